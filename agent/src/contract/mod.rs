@@ -1,0 +1,6 @@
+//! What other programs rely on: annotations, reason codes, hashes and CRD types.
+
+pub mod annotations;
+pub mod digest;
+pub mod reason;
+pub mod text;

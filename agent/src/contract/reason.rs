@@ -1,0 +1,127 @@
+//! A node's state, and the coded reason that goes with it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::text;
+
+const MAX_REASON_BYTES: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum NodeState {
+    Working,
+    Done,
+    /// It failed.
+    Degraded,
+    /// The config was refused, and nothing was touched.
+    Unreconcilable,
+}
+
+impl NodeState {
+    pub const ALL: [Self; 4] = [Self::Working, Self::Done, Self::Degraded, Self::Unreconcilable];
+
+    pub fn parse(text: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|state| state.to_string() == text)
+    }
+}
+
+impl fmt::Display for NodeState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+macro_rules! codes {
+    ($($code:ident => $state:ident,)*) => {
+        /// The word before the colon in a reason. docs/operate.md explains each.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum Code {
+            $($code,)*
+        }
+
+        impl Code {
+            pub const ALL: &[Self] = &[$(Self::$code,)*];
+
+            /// The state that a node is in for this reason.
+            pub fn state(self) -> NodeState {
+                match self {
+                    $(Self::$code => NodeState::$state,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    NoDesiredConfig => Done,
+    Paused => Done,
+    ProvenWithoutApi => Done,
+    PodsLost => Done,
+    StateReset => Done,
+    // `Degraded` instead while the drift is not repaired.
+    Drift => Done,
+    Applying => Working,
+    Draining => Working,
+    RollingBack => Working,
+    WaitingForKubelet => Working,
+    WaitingForOwner => Working,
+    InvalidConfig => Unreconcilable,
+    ProtectedChange => Unreconcilable,
+    DrainRefused => Unreconcilable,
+    UnsupportedChange => Unreconcilable,
+    ChangedInPlace => Unreconcilable,
+    ConfigNotFound => Degraded,
+    ConfigUnreadable => Degraded,
+    RolledBack => Degraded,
+    RollbackFailed => Degraded,
+    ProbationFailed => Degraded,
+    DrainFailed => Degraded,
+    KubeletDown => Degraded,
+    KubeletChanged => Degraded,
+    RuntimeDown => Degraded,
+    DiskUnusable => Degraded,
+    UnsupportedHost => Degraded,
+    HostError => Degraded,
+    InvalidSettings => Degraded,
+    StateTooNew => Degraded,
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// What happened, why, and what to do. It prints as `Code: message`, on one line of at most 1 KiB.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reason {
+    pub code: Code,
+    pub message: String,
+}
+
+impl Reason {
+    pub fn new(code: Code, message: impl AsRef<str>) -> Self {
+        let room = MAX_REASON_BYTES - format!("{code}: ").len();
+        Self { code, message: text::shorten(&text::inert(message.as_ref()), room) }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.code, self.message)
+    }
+}
+
+impl std::error::Error for Reason {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reason_is_one_line_of_at_most_a_kibibyte() {
+        let reason = Reason::new(Code::RolledBack, "é\n".repeat(2000)).to_string();
+        assert!(reason.len() <= 1024 && reason.starts_with("RolledBack: é\\n") && !reason.contains('\n'));
+    }
+}

@@ -1,0 +1,9 @@
+//! The parts of the `kubelet-agent` binary. They form a library only so that tests and fuzzers can reach them: the
+//! supported interface is the command line. A folder uses only those in rows below its own (docs/architecture.md).
+#![doc(hidden)]
+
+pub mod plan;
+
+pub mod contract;
+pub mod kubelet;
+pub mod machine_config;

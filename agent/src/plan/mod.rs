@@ -1,0 +1,1 @@
+//! Decides what a change means for one node. No I/O.
