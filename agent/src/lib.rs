@@ -2,6 +2,11 @@
 //! supported interface is the command line. A folder uses only those in rows below its own (docs/architecture.md).
 #![doc(hidden)]
 
+pub mod cli;
+
+pub mod cluster;
+pub mod telemetry;
+
 pub mod plan;
 
 pub mod contract;

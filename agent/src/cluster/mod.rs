@@ -1,0 +1,3 @@
+//! All contact with the API server.
+
+pub mod client;

@@ -1,0 +1,3 @@
+//! How a long-running process makes itself observable.
+
+pub mod logging;
