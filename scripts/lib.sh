@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# What the scripts beside this file share. Sourcing it moves to the top of the repository.
+
+cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." || exit
+TARGET=$(readlink -m "${CARGO_TARGET_DIR:-target}")
+export TARGET PATH=$PATH:/usr/sbin:/sbin
+
+die() { echo "${0##*/}: $*" >&2; exit 1; }
+is_root() { ((EUID == 0)); }
+
+heading() {
+	if [[ -t 1 && -z ${NO_COLOR:-} ]]; then printf '\n\033[1m== %s\033[0m\n' "$*"; else printf '\n== %s\n' "$*"; fi
+}
+
+# need COMMAND:PACKAGE...: installs the Debian package of each missing command.
+need() {
+	local tool missing=()
+	for tool; do
+		command -v "${tool%:*}" >/dev/null || missing+=("${tool#*:}")
+	done
+	((${#missing[@]})) || return 0
+	is_root || die "install these first: sudo apt-get install ${missing[*]}"
+	apt-get update -qq
+	DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Finds Rust, also under sudo, and installs it with rustup where there is none. Debian's own is too old.
+need_rust() {
+	local home
+	need cc:build-essential
+	for home in "$HOME" "$(getent passwd "${SUDO_USER:-root}" | cut -d: -f6)"; do
+		if ! command -v cargo >/dev/null && [[ -x $home/.cargo/bin/cargo ]]; then
+			export PATH=$home/.cargo/bin:$PATH RUSTUP_HOME=${RUSTUP_HOME:-$home/.rustup}
+		fi
+	done
+	command -v cargo >/dev/null && return
+	heading "Installing Rust into $HOME/.cargo"
+	need curl:curl update-ca-certificates:ca-certificates
+	curl --proto '=https' -fsS https://sh.rustup.rs | sh -s -- -y --no-modify-path
+	export PATH=$HOME/.cargo/bin:$PATH
+}
+
+# Gives this run a TMPDIR of its own, and takes down every lab in it at the end, also after Ctrl-C.
+own_labs() {
+	TMPDIR=$(mktemp -d -t kubelet-agent-XXXXXX)
+	export TMPDIR
+	trap remove_labs EXIT
+	trap 'exit 130' INT
+	trap 'exit 143' TERM HUP
+}
+
+remove_labs() {
+	local marker
+	trap '' INT TERM HUP
+	for marker in "$TMPDIR"/*/lab-cgroup; do
+		[[ ! -e $marker ]] || tests/lab/lab down "${marker%/*}"
+	done
+	rm -rf --one-file-system "$TMPDIR"
+}

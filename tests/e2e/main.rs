@@ -1,0 +1,7 @@
+//! End-to-end tests: the built binary against real etcd, kube-apiserver, systemd, containerd and kubelets.
+//! They need root, and `tests/lab/lab deps` to have run; `scripts/test` sees to that.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod harness;
+mod support;

@@ -1,0 +1,153 @@
+//! The life of one lab, and programs on its control network.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::api::Api;
+use super::{Background, Node, Output, run};
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// The binary under test. `KUBELET_AGENT_BINARY` names another than the one cargo built.
+pub fn binary() -> PathBuf {
+    std::env::var_os("KUBELET_AGENT_BINARY").map_or_else(|| env!("CARGO_BIN_EXE_kubelet-agent").into(), PathBuf::from)
+}
+
+/// Optional test data from OpenShift, such as `reference/rendered/rendered-worker.yaml`, which we do not redistribute.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let full = repository().join("../shared").join(path);
+    if !full.exists() {
+        println!("left out: ../shared/{path} is not there");
+    }
+    full.exists().then_some(full)
+}
+
+fn script() -> Command {
+    Command::new(repository().join("tests/lab/lab"))
+}
+
+/// A running cluster, taken down on drop. When the test fails, it first prints the nodes' journals.
+pub struct Lab {
+    pub(super) api: Api,
+    folder: Folder,
+    nodes: usize,
+}
+
+struct Folder(PathBuf);
+
+impl Lab {
+    /// Nodes are node1 to nodeN. With none, only etcd and the API server run.
+    pub fn up(nodes: usize) -> Self {
+        Self::start(nodes, &[&nodes.to_string()])
+    }
+
+    fn start(nodes: usize, arguments: &[&str]) -> Self {
+        assert!(nix::unistd::geteuid().is_root(), "the lab needs root");
+        let folder = Folder(tempfile::Builder::new().prefix("kube-lab-").tempdir().unwrap().keep());
+        run(script().arg("up").arg(&folder.0).args(arguments)).ok();
+        Self { api: Api::connect(&folder.0), folder, nodes }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.folder.0
+    }
+
+    /// Counts from 1.
+    pub fn node(&self, number: usize) -> Node<'_> {
+        assert!((1..=self.nodes).contains(&number), "this lab has no node{number}");
+        Node { lab: self, name: format!("node{number}") }
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = Node<'_>> {
+        (1..=self.nodes).map(|number| self.node(number))
+    }
+
+    /// The machine of etcd and the API server. It has a shell and a journal, but no kubelet.
+    pub fn control(&self) -> Node<'_> {
+        Node { lab: self, name: "control".into() }
+    }
+
+    /// `tests/lab/lab VERB DIR`, to add arguments to.
+    pub fn script(&self, verb: &str) -> Command {
+        let mut command = script();
+        command.arg(verb).arg(self.dir());
+        command
+    }
+
+    /// A program of this machine on the control network, with the admin's `KUBECONFIG`.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.script("run");
+        for proxy in ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"] {
+            command.env_remove(proxy);
+        }
+        command.arg(program);
+        command
+    }
+
+    /// Our binary on the control network: for `nodes`, `manifests` and `controller`, never for a node's commands.
+    pub fn cli(&self, arguments: &[&str]) -> Output {
+        run(self.command(binary()).args(arguments))
+    }
+
+    pub fn spawn_cli(&self, arguments: &[&str]) -> Background {
+        Background::start(self.command(binary()).args(arguments))
+    }
+
+    /// Makes a file of this machine visible in every node, and returns its path there.
+    pub fn share(&self, file: &Path) -> String {
+        let name = file.file_name().unwrap().to_str().unwrap();
+        let target = self.dir().join("share").join(name);
+        if !target.exists() {
+            fs::copy(file, &target).unwrap_or_else(|error| panic!("cannot copy {}: {error}", file.display()));
+        }
+        format!("/share/{name}")
+    }
+
+    pub fn stop_api(&self) {
+        self.control().sh("systemctl stop kube-apiserver");
+    }
+
+    pub fn start_api(&self) {
+        self.control().sh("systemctl start kube-apiserver");
+        super::wait_for("the API server", || self.try_get("/api/v1/namespaces/default"));
+    }
+
+    /// The audit log so far: an entry for each request, and two for each watch.
+    pub fn audit(&self) -> Vec<Value> {
+        let log = fs::read_to_string(self.dir().join("audit.log")).unwrap();
+        let whole_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+        whole_lines.map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            return;
+        }
+        for node in self.nodes() {
+            let journals = node.try_sh(
+                "journalctl -q -o short-precise -n 60 -u 'kubelet-agent*'; echo '--- the kubelet';
+                 journalctl -q -o short-precise -n 15 -u kubelet -u 'k3s*' -u 'rke2*' | cut -c1-400;
+                 for log in /var/log/pods/*kubelet-agent*/*/*.log; do [ ! -e $log ] || { echo \"--- $log\"; tail -n 40 $log; }; done",
+            );
+            eprintln!("--- {}: the agent\n{}{}", node.name, journals.stdout, journals.stderr);
+        }
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        if std::thread::panicking() && std::env::var_os("LAB_KEEP").is_some() {
+            return eprintln!("kept for you; end it with: tests/lab/lab down {}", self.0.display());
+        }
+        let down = run(script().arg("down").arg(&self.0));
+        assert!(down.success() || std::thread::panicking(), "{down}");
+    }
+}

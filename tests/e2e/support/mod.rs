@@ -1,0 +1,23 @@
+//! Drives the lab in tests/lab. `use crate::support::*` brings in all that a test needs.
+
+#![allow(dead_code, unused_imports, reason = "the tests and the benchmark each use a part")]
+
+mod agent;
+mod api;
+mod cluster;
+mod configs;
+mod lab;
+mod node;
+mod process;
+mod recorder;
+mod wait;
+
+pub use cluster::{path_of, pod};
+pub use configs::*;
+pub use kubelet_agent::contract::annotations;
+pub use lab::{Lab, binary, repository, shared};
+pub use node::{Annotations, Node};
+pub use process::{Background, Output, run, run_with_input};
+pub use recorder::Recorder;
+pub use serde_json::{Value, json};
+pub use wait::{Outcome, holds_for, wait_for, wait_for_within};
