@@ -47,6 +47,11 @@ impl Lab {
         Self::start(nodes, &[&nodes.to_string()])
     }
 
+    /// A node for each name in tests/lab/layouts, or `default`.
+    pub fn with_layouts(layouts: &[&str]) -> Self {
+        Self::start(layouts.len(), layouts)
+    }
+
     fn start(nodes: usize, arguments: &[&str]) -> Self {
         assert!(nix::unistd::geteuid().is_root(), "the lab needs root");
         let folder = Folder(tempfile::Builder::new().prefix("kube-lab-").tempdir().unwrap().keep());
