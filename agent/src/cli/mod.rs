@@ -1,5 +1,6 @@
 //! Arguments and printing, a file per command.
 
+mod manifests;
 pub mod output;
 
 use std::path::PathBuf;
@@ -25,11 +26,16 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Print RBAC and workloads, for `kubectl apply -f -`
+    Manifests(manifests::Args),
+}
 
 async fn dispatch(command: Option<Command>) -> anyhow::Result<Exit> {
     match command {
-        Some(command) => match command {},
+        Some(command) => match command {
+            Command::Manifests(args) => manifests::run(args).await,
+        },
         None => Ok(Exit::Usage),
     }
 }

@@ -32,3 +32,20 @@ pub const IGNORED: &str = "kubelet-agent.io/ignored";
 pub const CORDONED: &str = "kubelet-agent.io/cordoned";
 /// Written by operators: any change of its value lets failed configs be tried again.
 pub const RETRY: &str = "kubelet-agent.io/retry";
+
+/// What the controller reads and writes beyond OpenShift's API.
+pub mod controller {
+    /// On a pool, written by operators: how long the canary must stay healthy.
+    pub const SOAK: &str = "kubelet-agent.io/soak";
+    /// On a pool: where its rollout stands, as JSON.
+    pub const ROLLOUT: &str = "kubelet-agent.io/rollout";
+    /// On a pool: the failure that stopped its rollout, as JSON. Operators may remove it.
+    pub const HALTED: &str = "kubelet-agent.io/halted";
+    /// On a MachineConfig that we rendered: its pool. It outlives the pool, unlike the owner reference.
+    pub const RENDERED_FOR: &str = "kubelet-agent.io/renderedFor";
+    /// On the pools' CRD, it asks for the default pool; on our Lease, it holds the UID of the CRD that was served.
+    pub const DEFAULT_POOL: &str = "kubelet-agent.io/defaultPool";
+    /// Taints that we lift once a node is `Done`. The cluster autoscaler knows the second as a start-up taint.
+    pub const STARTUP_TAINTS: [&str; 2] =
+        ["kubelet-agent.io/startup", "startup-taint.cluster-autoscaler.kubernetes.io/kubelet-agent"];
+}

@@ -1,6 +1,7 @@
 //! What other programs rely on: annotations, reason codes, hashes and CRD types.
 
 pub mod annotations;
+pub mod crd;
 pub mod digest;
 pub mod reason;
 pub mod text;

@@ -1,0 +1,146 @@
+//! `manifests`: what a cluster needs, for `kubectl apply -f -`.
+
+use anyhow::Context as _;
+
+use super::output::{self, Exit};
+use crate::contract::crd::definition;
+
+const DEFAULT_IMAGE: &str = concat!("localhost/kubelet-agent:", env!("CARGO_PKG_VERSION"));
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also print the CRDs. Not for OpenShift, where they would replace the cluster's own
+    #[arg(long)]
+    crds: bool,
+    /// With --crds, do not have the controller create the pool "worker" (every node but the control plane)
+    #[arg(long, requires = "crds")]
+    no_default_pool: bool,
+    /// The image of the workloads
+    #[arg(long, default_value = DEFAULT_IMAGE, value_parser = image)]
+    image: String,
+    /// The namespace of the workloads
+    #[arg(short, long, default_value = "kubelet-agent", value_parser = namespace)]
+    namespace: String,
+    /// Leave out the controller and its RBAC
+    #[arg(long)]
+    no_controller: bool,
+    /// Leave out the agents' DaemonSet, where they are installed as a package
+    #[arg(long)]
+    no_daemonset: bool,
+    /// Do not let nodes read /configz. Agents then report changed fields as unverified
+    #[arg(long)]
+    no_configz: bool,
+    /// Have the controller report on a ClusterOperator (OpenShift)
+    #[arg(long, conflicts_with = "no_controller")]
+    cluster_operator: bool,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    output::print(&stream(&args)?)?;
+    Ok(Exit::Done)
+}
+
+fn stream(args: &Args) -> anyhow::Result<String> {
+    let workloads = !(args.no_controller && args.no_daemonset);
+    // Printing one of the cluster's own would relabel it, and make `kubectl delete -f -` fail.
+    let own_namespace = args.namespace != "default" && !args.namespace.starts_with("kube-");
+    let templates = [
+        (workloads && own_namespace, include_str!("namespace.yaml")),
+        (true, include_str!("agent-rbac.yaml")),
+        (!args.no_configz, include_str!("configz-rbac.yaml")),
+        (args.cluster_operator, include_str!("cluster-operator-rbac.yaml")),
+        (!args.no_controller, include_str!("controller.yaml")),
+    ];
+    let mut documents = Vec::new();
+    if args.crds {
+        for crd in definition::all(!args.no_default_pool) {
+            documents.push(serde_saphyr::to_string(&crd).context("cannot print a CRD")?);
+        }
+    }
+    documents.extend(templates.iter().filter(|(wanted, _)| *wanted).map(|(_, template)| fill(template, args)));
+    Ok(documents.join("---\n"))
+}
+
+fn fill(template: &str, args: &Args) -> String {
+    template
+        .replace("${NAMESPACE}", &args.namespace)
+        .replace("${IMAGE}", &args.image)
+        .replace("${CONTROLLER_ARGS}", if args.cluster_operator { ", --cluster-operator" } else { "" })
+}
+
+fn image(text: &str) -> Result<String, &'static str> {
+    let valid = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c));
+    valid.then(|| text.to_owned()).ok_or("an image looks like registry.example/kubelet-agent:1.0")
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    let valid = (1..=63).contains(&text.len())
+        && text.trim_matches('-') == text
+        && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    valid.then(|| text.to_owned()).ok_or("a namespace is up to 63 lower-case letters, digits and inner hyphens")
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+    use serde_json::Value;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        args: Args,
+    }
+
+    fn parse(flags: &str) -> Result<Args, clap::Error> {
+        Command::try_parse_from(["manifests"].into_iter().chain(flags.split_whitespace())).map(|command| command.args)
+    }
+
+    fn objects(flags: &str) -> Vec<Value> {
+        let text = stream(&parse(flags).unwrap()).unwrap();
+        assert!(!text.contains("${"), "a placeholder is left in {text}");
+        text.split("\n---\n").map(|document| serde_saphyr::from_str(document).unwrap()).collect()
+    }
+
+    fn count(flags: &str, kind: &str) -> usize {
+        objects(flags).iter().filter(|object| object["kind"] == kind).count()
+    }
+
+    #[test]
+    fn crds_are_printed_only_on_request_and_nothing_in_the_stream_needs_them() {
+        assert_eq!(count("", "CustomResourceDefinition"), 0);
+        assert_eq!(objects("--crds")[..3], definition::all(true));
+        assert!(objects("--crds").iter().all(|object| object["apiVersion"] != crate::contract::crd::API_VERSION));
+    }
+
+    #[test]
+    fn agents_alone_get_nothing_but_reading_machine_configs() {
+        let objects = objects("--no-controller --no-daemonset --no-configz");
+        assert_eq!(objects.len(), 2);
+        assert_eq!(
+            objects[0]["rules"].to_string(),
+            r#"[{"apiGroups":["machineconfiguration.openshift.io"],"resources":["machineconfigs"],"verbs":["get","list","watch"]}]"#
+        );
+    }
+
+    #[test]
+    fn the_image_and_namespace_reach_the_deployment() {
+        let objects = objects("--image example.com/a@sha256:00 --namespace 123 --cluster-operator");
+        let deployment = objects.iter().find(|object| object["kind"] == "Deployment").unwrap();
+        let container = &deployment["spec"]["template"]["spec"]["containers"][0];
+        assert_eq!(deployment["metadata"]["namespace"], "123");
+        assert_eq!(container["image"], "example.com/a@sha256:00");
+        assert_eq!(container["args"][2], "--cluster-operator");
+    }
+
+    #[test]
+    fn the_clusters_own_namespaces_are_not_printed() {
+        assert_eq!((count("", "Namespace"), count("-n kube-system", "Namespace")), (1, 0));
+    }
+
+    #[test]
+    fn values_that_would_break_the_yaml_are_refused() {
+        assert!(parse("--image a\"b").is_err() && parse("--namespace Ab").is_err());
+    }
+}

@@ -1,0 +1,140 @@
+//! Label selectors, with OpenShift's rule that an empty one selects nothing.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct Selector {
+    match_labels: Option<BTreeMap<String, String>>,
+    match_expressions: Option<Vec<Requirement>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+struct Requirement {
+    key: String,
+    /// In, NotIn, Exists or DoesNotExist.
+    operator: String,
+    values: Option<Vec<String>>,
+}
+
+impl Selector {
+    fn labels(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.match_labels.iter().flatten()
+    }
+
+    fn expressions(&self) -> &[Requirement] {
+        self.match_expressions.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.labels().next().is_none() && self.expressions().is_empty()
+    }
+
+    /// Why it is malformed. A malformed selector selects nothing.
+    pub fn flaw(&self) -> Option<String> {
+        self.expressions().iter().find_map(|Requirement { key, operator, values }| match operator.as_str() {
+            "In" | "NotIn" if values.as_ref().is_none_or(Vec::is_empty) => {
+                Some(format!("the operator {operator} on {key} needs values"))
+            }
+            "In" | "NotIn" | "Exists" | "DoesNotExist" => None,
+            _ => Some(format!("{operator:?} is not an operator; use In, NotIn, Exists or DoesNotExist")),
+        })
+    }
+
+    pub fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.selects_by(&|key| labels.get(key).map(String::as_str))
+    }
+
+    pub fn selects_by<'a>(&self, label: &dyn Fn(&str) -> Option<&'a str>) -> bool {
+        !self.is_empty()
+            && self.labels().all(|(key, value)| label(key) == Some(value))
+            && self.expressions().iter().all(|requirement| requirement.holds_for(label(&requirement.key)))
+    }
+}
+
+impl Requirement {
+    fn holds_for(&self, value: Option<&str>) -> bool {
+        let values = self.values.as_deref().unwrap_or_default();
+        let listed = values.iter().any(|listed| Some(listed.as_str()) == value);
+        match self.operator.as_str() {
+            "In" => listed,
+            "NotIn" => !listed && !values.is_empty(),
+            "Exists" => value.is_some(),
+            "DoesNotExist" => value.is_none(),
+            _ => false,
+        }
+    }
+}
+
+/// As `kubectl get -l` takes it.
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let labels = self.labels().map(|(key, value)| format!("{key}={value}"));
+        let expressions = self.expressions().iter().map(|Requirement { key, operator, values }| match &**operator {
+            "Exists" => key.clone(),
+            "DoesNotExist" => format!("!{key}"),
+            _ => format!("{key} {} ({})", operator.to_lowercase(), values.as_deref().unwrap_or_default().join(",")),
+        });
+        f.write_str(&labels.chain(expressions).collect::<Vec<_>>().join(","))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn selector(value: Value) -> Selector {
+        serde_json::from_value(value).unwrap()
+    }
+
+    fn expression(key: &str, operator: &str, values: Value) -> Selector {
+        selector(json!({"matchExpressions": [{"key": key, "operator": operator, "values": values}]}))
+    }
+
+    fn labels() -> BTreeMap<String, String> {
+        [("role", "worker"), ("flag", "")].map(|(key, value)| (key.to_owned(), value.to_owned())).into()
+    }
+
+    #[test]
+    fn an_empty_selector_selects_nothing() {
+        for empty in [json!({}), json!({"matchLabels": {}, "matchExpressions": null})] {
+            assert!(!selector(empty).selects(&labels()));
+        }
+    }
+
+    #[test]
+    fn every_label_must_match_and_empty_is_not_absent() {
+        assert!(selector(json!({"matchLabels": {"role": "worker", "flag": ""}})).selects(&labels()));
+        assert!(!selector(json!({"matchLabels": {"role": "worker", "other": ""}})).selects(&labels()));
+    }
+
+    #[test]
+    fn operators_work_as_in_kubernetes() {
+        for (key, operator, values, expected) in [
+            ("role", "In", json!(["infra", "worker"]), true),
+            ("other", "In", json!([""]), false),
+            ("role", "NotIn", json!(["worker"]), false),
+            ("other", "NotIn", json!(["worker"]), true),
+            ("flag", "Exists", Value::Null, true),
+            ("flag", "DoesNotExist", Value::Null, false),
+            ("other", "DoesNotExist", Value::Null, true),
+        ] {
+            let selector = expression(key, operator, values);
+            assert_eq!((selector.selects(&labels()), selector.flaw()), (expected, None), "{selector}");
+        }
+    }
+
+    #[test]
+    fn a_malformed_selector_says_why_and_selects_nothing() {
+        for malformed in [expression("role", "Is", json!(["worker"])), expression("role", "NotIn", json!([]))] {
+            assert!(malformed.flaw().is_some() && !malformed.selects(&labels()), "{malformed}");
+        }
+    }
+}
