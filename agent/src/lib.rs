@@ -5,6 +5,7 @@
 pub mod cli;
 
 pub mod cluster;
+pub mod host;
 pub mod telemetry;
 
 pub mod plan;

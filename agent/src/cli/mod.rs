@@ -1,5 +1,6 @@
 //! Arguments and printing, a file per command.
 
+pub mod input;
 mod manifests;
 pub mod output;
 

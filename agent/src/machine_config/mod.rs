@@ -1,3 +1,9 @@
 //! From a MachineConfig, or a file that a user gives us, to the kubelet's part of it.
 
+pub mod data_url;
 pub mod desired;
+pub mod file;
+mod ignition;
+pub mod kubelet_config;
+
+pub use self::ignition::{COMPLETE_PATH, OVERLAY_PATH, extract};

@@ -31,7 +31,8 @@ pub fn documents(text: &str, budget: &mut Budget, most: usize) -> Result<Vec<Tre
 fn invalid(error: &serde_json::Error) -> Problem {
     let text = error.to_string();
     let cause = text.split(" at line ").next().unwrap_or_default();
-    let advice = if error.is_eof() { "it may have been cut off" } else { "correct the syntax there" };
+    let advice =
+        if error.is_eof() { "it may have been cut off" } else { "a file that starts with { must be strict JSON" };
     let message = format!("not valid JSON: {cause} at column {}; {advice}", error.column());
     Problem::error("", message).at(Some(error.line()))
 }

@@ -1,0 +1,26 @@
+//! The FILE argument of a command.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use crate::contract::text::inert;
+use crate::host::input_file;
+use crate::kubelet::problem::Problem;
+
+/// The bytes of a file, or of standard input for `-`.
+pub fn read(path: &Path) -> Result<Vec<u8>, Problem> {
+    let (name, bytes) = if path == Path::new("-") {
+        ("standard input".to_owned(), input_file::read_from(io::stdin().lock()))
+    } else {
+        (inert(&path.to_string_lossy()), input_file::read(path))
+    };
+    bytes.map_err(|error| {
+        let advice = match error.kind() {
+            ErrorKind::FileTooLarge => "give one config, not a dump of many",
+            ErrorKind::IsADirectory => "name a file in it",
+            ErrorKind::PermissionDenied => "run as a user who may read it",
+            _ => "check the path",
+        };
+        Problem::error("", format!("cannot read {name}: {error}; {advice}"))
+    })
+}

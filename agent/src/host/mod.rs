@@ -1,0 +1,3 @@
+//! All contact with the machine.
+
+pub mod input_file;

@@ -1,0 +1,53 @@
+use super::*;
+
+const CLEAN: &str = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: 50\n";
+const KUBELET_CONFIG: &str = "apiVersion: machineconfiguration.openshift.io/v1\nkind: KubeletConfig\nspec:\n";
+
+fn written(file: &str) -> String {
+    String::from_utf8(read(file.as_bytes(), false).unwrap().complete.unwrap().bytes().to_vec()).unwrap()
+}
+
+#[test]
+fn a_file_that_the_kubelet_reads_alike_stays_byte_for_byte() {
+    let json = "{\n\t\"kind\": \"KubeletConfiguration\"\n}".to_owned();
+    for file in [CLEAN.to_owned(), format!("# why\n---\n{CLEAN}---\n"), json] {
+        assert_eq!(written(&file), file);
+    }
+}
+
+#[test]
+fn one_document_of_several_keeps_its_comments() {
+    let config = format!("# é\n{CLEAN}# the end\n");
+    assert_eq!(written(&format!("kind: InitConfiguration # é\n---\n{config}---\nkind: Other\n")), config);
+    assert_eq!(written(&format!("---\n---\n{CLEAN}")), CLEAN);
+}
+
+#[test]
+fn merge_makes_an_overlay_and_a_kubelet_config_always_is_one() {
+    let expected = as_overlay(CLEAN.into());
+    assert_eq!(read(CLEAN.as_bytes(), true).unwrap(), expected);
+    let file = format!("{KUBELET_CONFIG}  kubeletConfig: {{maxPods: 50}}\n");
+    assert_eq!(read(file.as_bytes(), false).unwrap(), expected);
+}
+
+#[test]
+fn problems_move_to_the_lines_of_the_users_file() {
+    let files = [
+        (format!("{KUBELET_CONFIG}  kubeletConfig:\n\n    maxPods: 50\n"), 6),
+        (format!("kind: Other\n---\n{CLEAN}"), 5),
+        ("{\"kubeletconfig\": {\"maxPods\": 50}}".to_owned(), 1),
+        (CLEAN.to_owned(), 3),
+    ];
+    for (file, line) in files {
+        let mut problems = [Problem::error("maxPods", "bad").at(Some(3))];
+        read_with_origin(file.as_bytes(), false).unwrap().1.locate(&mut problems);
+        assert_eq!(problems[0].line, Some(line), "{file}");
+    }
+}
+
+#[test]
+fn faults_of_the_wrapping_object_have_their_line() {
+    let refusal = |spec| read(format!("{KUBELET_CONFIG}{spec}").as_bytes(), false).unwrap_err().to_string();
+    assert!(refusal("  logLevel: 99\n").starts_with("spec.logLevel (line 4): "));
+    assert!(refusal("  kubeletConfig:\n    a: 1\n    a: 2\n").starts_with("spec.kubeletConfig.a (line 6): duplicate"));
+}
