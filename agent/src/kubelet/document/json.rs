@@ -6,12 +6,12 @@ use std::{fmt, io};
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
+use super::Audience;
 use super::limits::Budget;
 use super::tree::{Builder, Entry, Node, Shape, Step, Tree};
 use crate::kubelet::problem::Problem;
 
-/// The values that follow each other in `text`. More than `most` is an error.
-pub fn documents(text: &str, budget: &mut Budget, most: usize) -> Result<Vec<Tree>, Problem> {
+pub fn documents(text: &str, budget: &mut Budget, audience: Audience) -> Result<Vec<Tree>, Problem> {
     let cursor = Cursor { text: text.as_bytes(), offset: Cell::new(0), line: Cell::new(1) };
     let mut reader = Reader { builder: Builder::new(budget), cursor: &cursor, refusal: None };
     let mut json = serde_json::Deserializer::from_reader(&cursor);
@@ -22,7 +22,7 @@ pub fn documents(text: &str, budget: &mut Budget, most: usize) -> Result<Vec<Tre
         trees.push(reader.builder.finish(root, start..cursor.offset.get()));
         match json.end() {
             Ok(()) => return Ok(trees),
-            Err(error) if trees.len() == most => return Err(invalid(&error)),
+            Err(error) if audience == Audience::Kubelet => return Err(invalid(&error)),
             Err(_another_value_follows) => {}
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! No error quotes the file: it may be credentials, or hold a pull secret.
 
+mod dialect;
 pub mod encoding;
 mod json;
 pub mod limits;
@@ -17,6 +18,15 @@ use self::limits::{Budget, Limits};
 use self::tree::{Node, Tree};
 pub use self::write::{to_json, to_yaml};
 use super::problem::Problem;
+
+/// Who a file is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Audience {
+    /// It reads one document, in its own dialect of YAML.
+    Kubelet,
+    /// We read every document.
+    Agent,
+}
 
 #[derive(Clone)]
 pub struct Document {
@@ -71,19 +81,23 @@ fn first(bytes: &[u8], budget: &mut Budget) -> Result<Option<Tree>, Problem> {
     budget.file(bytes.len())?;
     let text = encoding::decode(bytes)?;
     // The kubelet chooses its reader by the first character, and does not fall back from JSON to YAML.
-    if is_json(bytes) { json::documents(&text, budget, 1) } else { yaml::documents(&text, budget, 1) }
-        .map(|trees| trees.into_iter().next())
+    if is_json(bytes) {
+        json::documents(&text, budget, Audience::Kubelet)
+    } else {
+        yaml::documents(&text, budget, Audience::Kubelet)
+    }
+    .map(|trees| trees.into_iter().next())
 }
 
 /// Every document of a file that is meant for us, not for the kubelet: JSON values in a row, or a YAML stream.
 pub fn parse_all(text: &str) -> Result<Vec<Tree>, Problem> {
     let budget = || Budget::new(&Limits::INPUT);
-    let yaml = || yaml::documents(text, &mut budget(), usize::MAX);
+    let yaml = || yaml::documents(text, &mut budget(), Audience::Agent);
     if !is_json(text.as_bytes()) {
         return yaml();
     }
     let mut json_budget = budget();
-    match json::documents(text, &mut json_budget, usize::MAX) {
+    match json::documents(text, &mut json_budget, Audience::Agent) {
         Err(problem) if !json_budget.is_spent() => yaml().map_err(|_| problem),
         result => result,
     }

@@ -6,23 +6,27 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, Span, StrInput};
 
+use super::dialect::Dialect;
 use super::limits::{Budget, MAX_DEPTH};
 use super::tree::{Builder, Entry, Node, Shape, Step, Tree};
-use super::{encoding, scalar};
+use super::{Audience, encoding, scalar};
 use crate::kubelet::problem::Problem;
 
-/// The first `most` documents of `text`. What follows them is not read.
-pub fn documents(text: &str, budget: &mut Budget, most: usize) -> Result<Vec<Tree>, Problem> {
+pub fn documents(text: &str, budget: &mut Budget, audience: Audience) -> Result<Vec<Tree>, Problem> {
     check_characters(text)?;
     let mut options = Options::default();
     options.set_emit_comments(false);
+    options.emit_anchor_events = true;
+    let dialect = (audience == Audience::Kubelet).then(|| Dialect::new(text));
     let parser = Parser::new_from_str_with_options(text, options);
-    let mut reader = Reader { parser, builder: Builder::new(budget), anchors: BTreeMap::new() };
+    let mut reader = Reader { parser, dialect, builder: Builder::new(budget), anchors: BTreeMap::new() };
     let mut trees = Vec::new();
-    while trees.len() < most {
+    while trees.is_empty() || audience == Audience::Agent {
         match reader.next()? {
             (Event::StreamEnd, _) => break,
-            (Event::DocumentStart(_, Some(version)), span) if (version.major, version.minor) != (1, 1) => {
+            (Event::DocumentStart(_, Some(version)), span)
+                if audience == Audience::Kubelet && (version.major, version.minor) != (1, 1) =>
+            {
                 return Err(fault(span, "the kubelet reads only YAML 1.1; remove the %YAML line"));
             }
             (Event::DocumentStart(..), start) => {
@@ -54,6 +58,7 @@ fn check_characters(text: &str) -> Result<(), Problem> {
 
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
+    dialect: Option<Dialect<'a>>,
     builder: Builder<'a>,
     anchors: BTreeMap<usize, Shape>,
 }
@@ -61,7 +66,11 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), Problem> {
         let event = self.parser.next_event().ok_or_else(|| Problem::error("", "not valid YAML: it ends too soon"))?;
-        event.map_err(|error| invalid(&error))
+        let (event, span) = event.map_err(|error| invalid(&error))?;
+        if let Some(dialect) = &mut self.dialect {
+            dialect.check(&event, span)?;
+        }
+        if matches!(event, Event::Anchor(..)) { self.next() } else { Ok((event, span)) }
     }
 
     fn node(&mut self, (event, span): (Event<'a>, Span)) -> Result<Node, Problem> {
