@@ -14,6 +14,10 @@ pub const DROP_IN_DIR: &str = "/etc/openshift/kubelet.conf.d";
 /// The file that a node starts with.
 pub const BASE_CONF: &str = include_str!("../../lab/node/kubelet.conf");
 pub const CONTROLLER_VERSION: &str = "0123456789abcdef0123456789abcdef01234567";
+/// Passes every check, and kills the kubelet at about the moment when it tells systemd that it is ready.
+pub const FATAL_LINES: &str = "podLogsDir: /proc/pod-logs";
+/// From the kubelet's last words then.
+pub const FATAL_ERROR: &str = "error creating pod logs root directory";
 
 /// The node's first file, and more top-level lines.
 pub fn kubelet_conf(extra: &str) -> String {
