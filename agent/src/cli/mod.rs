@@ -1,8 +1,10 @@
 //! Arguments and printing, a file per command.
 
+mod check;
 pub mod input;
 mod manifests;
 pub mod output;
+pub mod plan_view;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,6 +30,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Validate a config offline, and with --against show what it would change
+    Check(check::Args),
     /// Print RBAC and workloads, for `kubectl apply -f -`
     Manifests(manifests::Args),
 }
@@ -35,6 +39,7 @@ enum Command {
 async fn dispatch(command: Option<Command>) -> anyhow::Result<Exit> {
     match command {
         Some(command) => match command {
+            Command::Check(args) => check::run(args).await,
             Command::Manifests(args) => manifests::run(args).await,
         },
         None => Ok(Exit::Usage),

@@ -1,3 +1,4 @@
 //! All contact with the machine.
 
+pub mod facts;
 pub mod input_file;

@@ -1,6 +1,21 @@
 //! What a kubelet's configuration means.
 
 pub mod content;
+pub mod cpu_list;
+pub mod diff;
 pub mod document;
+pub mod duration;
+pub mod effective;
+pub mod fields;
+pub mod flags;
+pub mod gates;
 pub mod inputs;
+pub mod live;
+pub mod merge;
 pub mod problem;
+pub mod quantity;
+pub mod validate;
+pub mod value;
+pub mod version;
+
+pub use version::Version;

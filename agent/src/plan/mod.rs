@@ -1,1 +1,23 @@
 //! Decides what a change means for one node. No I/O.
+
+mod capacity;
+mod disruption;
+mod facts;
+mod host_checks;
+mod outcome;
+mod overridden;
+mod planner;
+mod protected;
+mod target;
+#[cfg(test)]
+mod tests;
+
+pub use disruption::Disruption;
+pub use facts::{
+    Checkpoint, ClusterFacts, FileState, HostFacts, KubeletVerdict, Observed, Pod, Running, Supply, Sysctl,
+};
+pub use host_checks::{CHECKPOINTS, KERNEL_DEFAULTS, referenced_files};
+pub use outcome::Plan;
+pub use overridden::Overridden;
+pub use planner::{plan, plan_offline};
+pub use target::{MergedOverlay, Target, target};

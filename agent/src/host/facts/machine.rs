@@ -1,0 +1,76 @@
+//! The machine's size and kernel, from /proc and /sys.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::read_to_string;
+use std::path::Path;
+
+use nix::sys::statfs::{TMPFS_MAGIC, statfs};
+use nix::sys::statvfs::statvfs;
+
+use crate::kubelet::cpu_list;
+use crate::plan::Supply;
+
+/// `kind` is `cpu` or `node`.
+pub fn online(kind: &str) -> Option<BTreeSet<u32>> {
+    cpu_list::parse(read_to_string(format!("/sys/devices/system/{kind}/online")).ok()?.trim())
+}
+
+/// By eviction signal.
+pub fn supplies(root_dir: &Path) -> BTreeMap<&'static str, Supply> {
+    let memory = read_to_string("/proc/meminfo").ok().and_then(|text| memory(&text));
+    let mut supplies = BTreeMap::from_iter(memory.map(|memory| ("memory.available", memory)));
+    supplies.extend(process_ids().map(|ids| ("pid.available", ids)));
+    let mut add_disk = |path, [space, inodes]: [&'static str; 2]| {
+        let Ok(disk) = statvfs::<Path>(path) else { return };
+        let supply = |all: u64, free: u64, unit: u64| {
+            let amount = |count: u64| i64::try_from(count.saturating_mul(unit)).unwrap_or(i64::MAX);
+            Supply { capacity: amount(all), available: amount(free) }
+        };
+        supplies.insert(space, supply(disk.blocks(), disk.blocks_available(), disk.fragment_size()));
+        supplies.insert(inodes, supply(disk.files(), disk.files_free(), 1));
+    };
+    add_disk(root_dir, ["nodefs.available", "nodefs.inodesFree"]);
+    // Only the runtime knows where its images are. With one of the usual places alone in use, it is that one.
+    let stores = ["/var/lib/containerd", "/var/lib/containers/storage"].map(Path::new);
+    if let [store] = stores.into_iter().filter(|store| store.is_dir()).collect::<Vec<_>>()[..] {
+        add_disk(store, ["imagefs.available", "imagefs.inodesFree"]);
+    }
+    // Some file systems do not count inodes.
+    supplies.retain(|_, supply| supply.capacity > 0);
+    supplies
+}
+
+fn memory(meminfo: &str) -> Option<Supply> {
+    let bytes = |name: &str| {
+        let kibibytes = meminfo.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?;
+        kibibytes.parse::<i64>().ok()?.checked_mul(1024)
+    };
+    Some(Supply { capacity: bytes("MemTotal:")?, available: bytes("MemAvailable:")? })
+}
+
+fn process_ids() -> Option<Supply> {
+    let limit = |name| read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().parse::<i64>().ok();
+    let capacity = limit("pid_max")?.min(limit("threads-max")?);
+    let load = read_to_string("/proc/loadavg").ok()?;
+    let tasks: i64 = load.split_once('/')?.1.split_whitespace().next()?.parse().ok()?;
+    Some(Supply { capacity, available: capacity - tasks })
+}
+
+pub fn swap_on() -> bool {
+    read_to_string("/proc/swaps").is_ok_and(|table| table.trim().lines().count() > 1)
+}
+
+pub fn cgroup_v1() -> bool {
+    statfs("/sys/fs/cgroup").is_ok_and(|mount| mount.filesystem_type() == TMPFS_MAGIC)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_is_in_bytes() {
+        let supply = memory("MemTotal:        2048 kB\nMemFree:  1 kB\nMemAvailable:    1024 kB\n");
+        assert_eq!(supply, Some(Supply { capacity: 2 << 20, available: 1 << 20 }));
+    }
+}

@@ -1,0 +1,112 @@
+//! What the planner needs to know about this machine.
+
+mod kubelet_binary;
+mod machine;
+mod sysctl;
+
+use std::io::{self, Read as _};
+use std::net::{IpAddr, UdpSocket};
+use std::os::unix::fs::OpenOptionsExt as _;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::kubelet::effective::Effective;
+use crate::kubelet::inputs::Inputs;
+use crate::plan::{CHECKPOINTS, Checkpoint, FileState, HostFacts, KubeletVerdict, referenced_files};
+
+/// Above any CA bundle or checkpoint.
+const MAX_READ_BYTES: u64 = 4 << 20;
+
+/// It changes nothing on the host. What cannot be found out is left out.
+pub async fn gather(kubelet_binary: Option<&Path>, root_dir: &Path, target: &Inputs) -> HostFacts {
+    let verdict = async {
+        match kubelet_binary {
+            Some(binary) => kubelet_binary::ask(binary, target).await,
+            None => KubeletVerdict::default(),
+        }
+    };
+    let version = async { kubelet_binary::version(kubelet_binary?).await };
+    // The first two start their processes when first polled, so the machine is read while they run.
+    let (verdict, version, facts) = tokio::join!(verdict, version, async { read_machine(root_dir, target) });
+    HostFacts { version, verdict, ..facts }
+}
+
+fn read_machine(root_dir: &Path, target: &Inputs) -> HostFacts {
+    let (config, _) = Effective::as_far_as_possible(target);
+    let files =
+        referenced_files(target, &config).into_iter().filter_map(|path| Some((path.clone(), file_state(&path)?)));
+    let addresses = ["address", "healthzBindAddress"].into_iter().filter_map(|field| config.text(field).parse().ok());
+    let checkpoints = CHECKPOINTS.into_iter().filter_map(|(name, _)| Some((name, checkpoint(&root_dir.join(name))?)));
+    HostFacts {
+        cpus: machine::online("cpu"),
+        numa_nodes: machine::online("node"),
+        supplies: machine::supplies(root_dir),
+        swap_on: machine::swap_on(),
+        cgroup_v1: machine::cgroup_v1(),
+        sysctls: if config.is_on("protectKernelDefaults") { sysctl::read(Path::new("/")) } else { Default::default() },
+        files: files.collect(),
+        foreign_addresses: addresses.filter(|address| is_foreign(*address)).collect(),
+        checkpoints: checkpoints.collect(),
+        ..HostFacts::default()
+    }
+}
+
+/// A path from a config may name a device or a pipe, which is never opened.
+fn file_state(path: &Path) -> Option<FileState> {
+    match path.metadata() {
+        Ok(metadata) if metadata.is_dir() => Some(FileState::Folder),
+        Ok(metadata) => {
+            let text = if metadata.is_file() { read_text(path)? } else { String::new() };
+            let (certificate, key) = (text.contains("-----BEGIN CERTIFICATE-----"), text.contains("PRIVATE KEY-----"));
+            Some(FileState::File { certificate, key })
+        }
+        Err(error) => {
+            matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory).then_some(FileState::Missing)
+        }
+    }
+}
+
+fn read_text(path: &Path) -> Option<String> {
+    let file = std::fs::File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path).ok()?;
+    let mut bytes = Vec::new();
+    file.take(MAX_READ_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Binding sends nothing.
+fn is_foreign(address: IpAddr) -> bool {
+    UdpSocket::bind((address, 0)).is_err_and(|error| error.kind() == io::ErrorKind::AddrNotAvailable)
+}
+
+fn checkpoint(path: &Path) -> Option<Checkpoint> {
+    let state: Option<Value> = serde_json::from_str(&read_text(path)?).ok();
+    let policy = state.as_ref().and_then(|state| state.get("policyName")?.as_str());
+    Some(policy.map_or(Checkpoint::Damaged, |policy| Checkpoint::Policy(policy.to_owned())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_are_told_apart_and_a_pipe_does_not_block() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name| folder.path().join(name);
+        std::fs::write(path("ca"), "-----BEGIN CERTIFICATE-----\n").unwrap();
+        nix::unistd::mkfifo(&path("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+        assert_eq!(file_state(&path("ca")), Some(FileState::File { certificate: true, key: false }));
+        assert_eq!(file_state(&path("pipe")), Some(FileState::File { certificate: false, key: false }));
+        assert_eq!(file_state(&path("ca/below")), Some(FileState::Missing));
+        assert_eq!(file_state(folder.path()), Some(FileState::Folder));
+    }
+
+    #[test]
+    fn a_checkpoint_names_its_policy_or_is_damaged() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        assert_eq!(checkpoint(file.path()), Some(Checkpoint::Damaged));
+        std::fs::write(file.path(), r#"{"policyName":"static","checksum":1}"#).unwrap();
+        assert_eq!(checkpoint(file.path()), Some(Checkpoint::Policy("static".into())));
+        assert_eq!(checkpoint(&file.path().with_extension("absent")), None);
+    }
+}

@@ -1,0 +1,64 @@
+//! What changes for the kubelet between two configurations, on effective values.
+
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::effective::{Effective, Origin};
+use super::inputs::Inputs;
+use super::problem::Problem;
+use super::{fields, value};
+
+/// Secrets are already masked in it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    /// Dotted. Each entry of a map is a change of its own; a list changes as a whole.
+    pub field: String,
+    /// `None`, null in JSON, is "unset".
+    pub from: Option<Value>,
+    pub to: Option<Value>,
+    /// Nothing sets the new value: it is the default.
+    pub to_default: bool,
+}
+
+impl Change {
+    pub fn shown_from(&self) -> String {
+        value::show(&self.field, self.from.as_ref())
+    }
+
+    pub fn shown_to(&self) -> String {
+        value::show(&self.field, self.to.as_ref())
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} -> {}", value::quote(&self.field), self.shown_from(), self.shown_to())
+    }
+}
+
+pub fn between(from: &Inputs, to: &Inputs) -> Result<Vec<Change>, Problem> {
+    Ok(changes(&Effective::of(from)?, &Effective::of(to)?))
+}
+
+/// In the order of their names.
+pub fn changes(from: &Effective, to: &Effective) -> Vec<Change> {
+    let mut names = from.names();
+    names.extend(to.names());
+    let change = |field: String| {
+        let masked = |effective: &Effective| effective.get(&field).map(|it| value::masked(&field, it));
+        let to_default = to.get(&field).is_some() && *to.origin(&field) == Origin::Default;
+        Change { from: masked(from), to: masked(to), to_default, field }
+    };
+    names.into_iter().filter(|name| differs(from, to, name)).map(change).collect()
+}
+
+/// For one of `Effective::names`.
+pub fn differs(a: &Effective, b: &Effective, dotted: &str) -> bool {
+    match fields::containing(dotted) {
+        Some((field, _)) => !value::same(field, a.get(dotted), b.get(dotted)),
+        None => a.get(dotted) != b.get(dotted),
+    }
+}

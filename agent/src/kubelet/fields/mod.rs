@@ -1,0 +1,327 @@
+//! What is known about each field of a v1beta1 KubeletConfiguration. The facts are in `table`.
+
+mod table;
+
+use std::ops::RangeInclusive;
+
+use serde_json::{Map, Value};
+pub use table::{DEFAULT_EVICTION_HARD, EVICTION_SIGNALS, FIELDS, OPTIONAL_SECTIONS};
+
+use super::version::Version;
+
+#[derive(Debug)]
+pub struct Field {
+    /// Dotted. A prefix of a path is a section.
+    pub path: &'static str,
+    pub kind: Kind,
+    /// As it would be written for the flag; empty when the default is the type's zero.
+    default: &'static str,
+    /// Whether an explicit `0`, `false` or `""` stands. Otherwise it means "use the default".
+    pub zero_stands: bool,
+    pub rule: Rule,
+    /// The command-line flag that beats it, or empty.
+    pub flag: &'static str,
+    pub since: Version,
+    /// The feature gate needed for any value but the default, or empty.
+    pub gate: &'static str,
+    pub impact: Impact,
+    pub protection: Protection,
+    pub configz: Configz,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Bool,
+    Int32,
+    Int64,
+    Float,
+    Text,
+    /// Relative to the main file's folder when it stands in that file.
+    File,
+    Duration,
+    /// A duration, or a number of nanoseconds.
+    DurationOrNanos,
+    /// A number, or a quantity in a string.
+    Quantity,
+    List(&'static Kind),
+    Map(&'static Kind),
+    /// An item of a list, by its members.
+    Record(&'static [(&'static str, Kind)]),
+}
+
+/// What a value must be, beyond its type. Rules across fields are in `validate::relations`.
+#[derive(Debug)]
+pub enum Rule {
+    Any,
+    Range(RangeInclusive<i64>),
+    /// The shortest and the longest duration; an empty bound is open.
+    Lasts(&'static str, &'static str),
+    ZeroOrSeconds,
+    /// For a list, of each item.
+    OneOf(&'static [&'static str]),
+    Fraction,
+    Ip,
+    Size,
+    CpuList,
+    CleanPath,
+    Endpoint,
+    TracingEndpoint,
+    Thresholds,
+    GracePeriods,
+    Reclaims,
+    Reservations,
+    QosShares,
+    Sysctls,
+    Taints,
+    NumaMemory,
+    Vmodule,
+    IdsPerPod,
+    ImagePatterns,
+}
+
+/// What a change asks of the running pods.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Impact {
+    Restart,
+    /// A restart, and only pods created afterwards see it.
+    NewPods,
+    /// A restart, but the value is only used when the Node is first registered.
+    Registration,
+    /// A drain if the running pods no longer fit.
+    Capacity,
+    Drain,
+    /// A drain and a fresh checkpoint, under the static policy or on a change of policy.
+    CpuManager,
+    MemoryManager,
+}
+
+/// Which changes would hand over the node or cut it off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protection {
+    None,
+    /// Each holds the consequence, to follow "this change ...".
+    Change(&'static str),
+    /// From zero or unset to anything else.
+    Set(&'static str),
+    /// To `false`, or to empty.
+    Unset(&'static str),
+    /// From the default to anything else.
+    LeaveDefault(&'static str),
+}
+
+/// How far the running kubelet's `/configz` can be believed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Configz {
+    Reliable,
+    /// When it is not set, the kubelet fills in a value that depends on its version or its host.
+    OnlyWhenSet,
+    /// It can show another value than the one in use.
+    Unreliable,
+}
+
+const fn field(path: &'static str, kind: Kind) -> Field {
+    Field {
+        path,
+        kind,
+        default: "",
+        zero_stands: false,
+        rule: Rule::Any,
+        flag: "",
+        since: Version::OLDEST,
+        gate: "",
+        impact: Impact::Restart,
+        protection: Protection::None,
+        configz: Configz::Reliable,
+    }
+}
+
+impl Field {
+    const fn or(self, default: &'static str) -> Self {
+        Self { default, ..self }
+    }
+
+    /// A pointer in Go: the default applies only when the field is absent.
+    const fn absent(self, default: &'static str) -> Self {
+        Self { default, zero_stands: true, ..self }
+    }
+
+    const fn rule(self, rule: Rule) -> Self {
+        Self { rule, ..self }
+    }
+
+    const fn flag(self, flag: &'static str) -> Self {
+        Self { flag, ..self }
+    }
+
+    const fn since(self, minor: u16) -> Self {
+        Self { since: Version::new(minor), ..self }
+    }
+
+    const fn gate(self, gate: &'static str) -> Self {
+        Self { gate, ..self }
+    }
+
+    const fn impact(self, impact: Impact) -> Self {
+        Self { impact, ..self }
+    }
+
+    const fn protect(self, protection: Protection) -> Self {
+        Self { protection, ..self }
+    }
+
+    const fn configz(self, configz: Configz) -> Self {
+        Self { configz, ..self }
+    }
+
+    pub fn has_default(&self) -> bool {
+        !self.default.is_empty()
+    }
+
+    /// The value in effect when nothing sets the field. `None` is "unset".
+    pub fn default_value(&self) -> Option<Value> {
+        match self.kind {
+            _ if self.has_default() => self.kind.read(self.default),
+            _ if self.zero_stands => None,
+            Kind::Bool => Some(false.into()),
+            Kind::Int32 | Kind::Int64 => Some(0.into()),
+            Kind::Duration => Some("0s".into()),
+            _ => None,
+        }
+    }
+}
+
+impl Kind {
+    /// A scalar or a list of them, as written on a command line.
+    pub fn read(self, text: &str) -> Option<Value> {
+        match self {
+            Self::Bool => go_bool(text).map(Value::from),
+            Self::Int32 | Self::Int64 => text.parse::<i64>().ok().map(Value::from),
+            Self::Float => text.parse::<f64>().ok().map(Value::from),
+            Self::List(item) => text.split(',').filter(|part| !part.is_empty()).map(|part| item.read(part)).collect(),
+            Self::Map(_) | Self::Record(_) => None,
+            _ => Some(text.into()),
+        }
+    }
+}
+
+/// Go's `strconv.ParseBool`.
+pub fn go_bool(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "TRUE" | "True" => Some(true),
+        "0" | "f" | "F" | "false" | "FALSE" | "False" => Some(false),
+        _ => None,
+    }
+}
+
+pub fn find(path: &str) -> Option<&'static Field> {
+    FIELDS.iter().find(|field| field.path == path)
+}
+
+/// The field that `dotted` names or lies in, and the rest: `evictionHard` and `memory.available`.
+pub fn containing(dotted: &str) -> Option<(&'static Field, Option<&str>)> {
+    FIELDS.iter().find_map(|field| match dotted.strip_prefix(field.path)? {
+        "" => Some((field, None)),
+        rest => Some((field, Some(rest.strip_prefix('.').or(rest.starts_with('[').then_some(rest))?))),
+    })
+}
+
+pub fn is_section(path: &str) -> bool {
+    FIELDS.iter().any(|field| field.path != path && is_within(field.path, path))
+}
+
+/// Whether `dotted` is `outer`, or a part of it.
+pub fn is_within(dotted: &str, outer: &str) -> bool {
+    dotted.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
+pub fn join(section: &str, key: &str) -> String {
+    if section.is_empty() { key.to_owned() } else { format!("{section}.{key}") }
+}
+
+/// The value of a field or section in a document.
+pub fn lookup<'a>(document: &'a Map<String, Value>, path: &str) -> Option<&'a Value> {
+    match path.split_once('.') {
+        Some((section, rest)) => lookup(document.get(section)?.as_object()?, rest),
+        None => document.get(path),
+    }
+}
+
+/// What a key of a document is.
+pub enum Entry {
+    Field(&'static Field),
+    Section,
+    Unknown,
+}
+
+/// Calls `visit` for each key but `apiVersion` and `kind`, and goes into sections.
+pub fn walk<'a>(document: &'a Map<String, Value>, visit: &mut impl FnMut(&str, Entry, &'a Value)) {
+    fn descend<'a>(section: &str, map: &'a Map<String, Value>, visit: &mut impl FnMut(&str, Entry, &'a Value)) {
+        for (key, value) in map {
+            let path = join(section, key);
+            match find(&path) {
+                _ if path == "apiVersion" || path == "kind" => {}
+                // A dotted key is one unknown key, not a way to reach into a section.
+                _ if key.contains('.') => visit(&path, Entry::Unknown, value),
+                Some(field) => visit(&path, Entry::Field(field), value),
+                None if is_section(&path) => {
+                    visit(&path, Entry::Section, value);
+                    value.as_object().into_iter().for_each(|inner| descend(&path, inner, visit));
+                }
+                None => visit(&path, Entry::Unknown, value),
+            }
+        }
+    }
+    descend("", document, visit);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn paths_and_flags_are_unique_and_defaults_have_their_type() {
+        let flags: Vec<_> = FIELDS.iter().map(|field| field.flag).filter(|flag| !flag.is_empty()).collect();
+        assert_eq!(flags.iter().collect::<BTreeSet<_>>().len(), flags.len());
+        assert_eq!(FIELDS.iter().map(|field| field.path).collect::<BTreeSet<_>>().len(), FIELDS.len());
+        for field in FIELDS.iter().filter(|field| field.has_default()) {
+            assert!(field.default_value().is_some(), "{}", field.path);
+        }
+    }
+
+    #[test]
+    fn entries_of_maps_are_found_in_their_field() {
+        let split = |dotted| containing(dotted).map(|(field, rest)| (field.path, rest));
+        assert_eq!(split("evictionSoft.memory.available"), Some(("evictionSoft", Some("memory.available"))));
+        assert_eq!(split("evictionSoftGracePeriod"), Some(("evictionSoftGracePeriod", None)));
+        assert_eq!(split("authentication"), None);
+    }
+
+    #[test]
+    fn the_table_has_exactly_upstreams_fields() {
+        let Ok(list) = std::fs::read_to_string("../shared/reference/upstream/kubelet-conf/v1beta1-fields-1.36.tsv")
+        else {
+            return println!("left out: upstream's list of fields is not there");
+        };
+        let rows: Vec<Vec<&str>> = list.lines().skip(1).map(|line| line.split('\t').collect()).collect();
+        let ours: BTreeSet<_> = FIELDS.iter().filter_map(|field| field.path.split('.').next()).collect();
+        assert_eq!(ours, rows.iter().map(|row| row[0]).collect());
+        for row in rows {
+            let Some(field) = find(row[0]) else {
+                assert_eq!((row[1], row[2] == "yes"), ("object", OPTIONAL_SECTIONS.contains(&row[0])), "{}", row[0]);
+                continue;
+            };
+            let kind = match field.kind {
+                Kind::Text | Kind::File => "string".to_owned(),
+                Kind::Float => "float64".to_owned(),
+                Kind::List(_) => "list".to_owned(),
+                Kind::Map(_) => "map".to_owned(),
+                other => format!("{other:?}").to_lowercase(),
+            };
+            // Upstream's list counts pointers only; a list can also be empty without being nil.
+            let pointer = field.zero_stands && kind != "list";
+            assert_eq!((kind.as_str(), pointer), (row[1], row[2] == "yes"), "{}", row[0]);
+        }
+    }
+}

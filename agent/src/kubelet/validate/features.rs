@@ -1,0 +1,102 @@
+//! Feature gates: their names, their locked values, and the fields that need them.
+
+use serde_json::Value;
+
+use super::Findings;
+use crate::contract::text;
+use crate::kubelet::fields::{self, FIELDS};
+use crate::kubelet::gates::{self, Gate, State};
+use crate::kubelet::value;
+
+/// More unknown gates than this are a distribution's own, not typos, and share one warning.
+const MOST_LISTED: usize = 3;
+
+pub(super) fn check(findings: &mut Findings) {
+    let config = findings.effective;
+    let known = gates::all();
+    let mut unknown = Vec::new();
+    for (name, setting) in config.entries("featureGates") {
+        match known.get(name.as_str()) {
+            Some(gate) => known_gate(findings, name, *gate, setting.as_bool().unwrap_or_default()),
+            None => match known.keys().find(|known| known.eq_ignore_ascii_case(name)) {
+                Some(meant) => findings.error(&path(name), format!("is not a feature gate; did you mean {meant}?")),
+                None => unknown.push(name.as_str()),
+            },
+        }
+    }
+    unknown_gates(findings, &unknown);
+    for field in FIELDS.iter().filter(|field| !field.gate.is_empty()) {
+        let value = config.get(field.path);
+        if value.is_some() && !value::same(field, value, field.default_value().as_ref()) {
+            require_gate(findings, field.path, field.gate);
+        }
+    }
+    let (base, dependent) = ("GracefulNodeShutdown", "GracefulNodeShutdownBasedOnPodPriority");
+    let is_off = |name| config.get(&path(name)) == Some(&Value::Bool(false));
+    if is_off(base) && !is_off(dependent) && findings.scope.version.is_none_or(|version| version.minor >= 35) {
+        findings.warning(&path(base), format!("from Kubernetes 1.35 it can be off only if {dependent} is off too"));
+    }
+}
+
+fn path(gate: &str) -> String {
+    fields::join("featureGates", gate)
+}
+
+fn known_gate(findings: &mut Findings, name: &str, gate: Gate, on: bool) {
+    let version = findings.scope.version;
+    let states = gate.states(version);
+    let (absent, locked) = (|state: &State| *state == State::Absent, |state: &State| *state == State::Locked(!on));
+    let message = match version {
+        Some(version) if states.iter().all(absent) && gate.is_removed(version) => {
+            format!("was removed by Kubernetes {version}, and a stock kubelet does not start with it; remove it")
+        }
+        Some(version) if states.iter().all(absent) => format!("is newer than Kubernetes {version}; remove it"),
+        Some(version) if states.iter().all(locked) => {
+            format!("is locked to {} in Kubernetes {version}; remove it", !on)
+        }
+        None if states.iter().any(locked) && states.iter().all(|state| absent(state) || locked(state)) => {
+            format!("is locked to {}; remove it", !on)
+        }
+        None if states.last().is_some_and(|state| absent(state) || locked(state)) => {
+            let what =
+                if states.last().is_some_and(absent) { "no longer have it" } else { "lock it to the other value" };
+            let message =
+                format!("newer kubelets {what}, and then do not start; remove it, or check with --kubelet-version");
+            return findings.warning(&path(name), message);
+        }
+        _ => return,
+    };
+    findings.error(&path(name), message);
+}
+
+fn unknown_gates(findings: &mut Findings, names: &[&str]) {
+    const RISK: &str = "a stock kubelet does not start with a gate that it lacks";
+    if names.len() > MOST_LISTED {
+        let listed = value::quote(&text::some_of(names, MOST_LISTED));
+        return findings
+            .warning("featureGates", format!("{listed} are not known to us; {RISK} (OpenShift's has more)"));
+    }
+    for name in names {
+        let hint = super::spelling::closest(name, gates::names()).map(|meant| format!("; did you mean {meant}?"));
+        findings.warning(&path(name), format!("is not known to us, and {RISK}{}", hint.unwrap_or_default()));
+    }
+}
+
+/// `field` is set, and works only with the gate on.
+pub(super) fn require_gate(findings: &mut Findings, field: &str, name: &str) {
+    let (config, version) = (findings.effective, findings.scope.version);
+    let Some(gate) = gates::find(name) else { return };
+    let too_new = |version| fields::containing(field).is_some_and(|(field, _)| field.since > version);
+    let message = format!("{} needs `{name}: true` in featureGates", value::quote(field));
+    let states: Vec<_> = gate.states(version).into_iter().filter(|state| *state != State::Absent).collect();
+    let is_off = |state: &State| matches!(state, State::Default(false) | State::Locked(false));
+    let by_group = ["AllAlpha", "AllBeta"].iter().any(|group| config.is_on(&path(group)));
+    match config.get(&path(name)).and_then(Value::as_bool) {
+        _ if version.is_some_and(too_new) => {}
+        Some(false) => findings.conflict(&[field, &path(name)], message),
+        Some(true) => {}
+        None if by_group || !states.iter().any(is_off) => {}
+        None if states.iter().all(is_off) => findings.conflict(&[field, &path(name)], message),
+        None => findings.warning(field, format!("{message} on older kubelets; check with --kubelet-version")),
+    }
+}

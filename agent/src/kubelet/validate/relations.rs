@@ -1,0 +1,150 @@
+//! Rules across fields.
+
+use serde_json::Value;
+
+use super::Findings;
+use crate::kubelet::fields;
+use crate::kubelet::quantity::Threshold;
+use crate::kubelet::version::Version;
+
+pub(super) fn check(findings: &mut Findings) {
+    images(findings);
+    serving(findings);
+    shutdown(findings);
+    cgroups(findings);
+    enforcement(findings);
+    soft_eviction(findings);
+    logs(findings);
+    if findings.effective.is_on("runOnce") {
+        findings.error("runOnce", "makes the kubelet exit instead of running the node; remove it");
+    }
+}
+
+fn images(findings: &mut Findings) {
+    let config = findings.effective;
+    let fields @ [high, low] = ["imageGCHighThresholdPercent", "imageGCLowThresholdPercent"];
+    if config.number(low) >= config.number(high) {
+        let (shown_low, shown_high) = (config.show(low), config.show(high));
+        findings.conflict(&fields, format!("{low} ({shown_low}) must be below {high} ({shown_high}); set both"));
+    }
+    let fields @ [most, least] = ["imageMaximumGCAge", "imageMinimumGCAge"];
+    if (1..=config.nanos(least)).contains(&config.nanos(most)) {
+        findings.conflict(&fields, format!("{most} must be 0s, or above {least} ({})", config.show(least)));
+    }
+    let fields @ [parallel, serialize] = ["maxParallelImagePulls", "serializeImagePulls"];
+    if config.number(parallel) > 1 && config.is_on(serialize) {
+        findings.conflict(&fields, format!("{parallel} above 1 needs `{serialize}: false`"));
+    }
+    let fields @ [list, policy] = ["preloadedImagesVerificationAllowlist", "imagePullCredentialsVerificationPolicy"];
+    if config.get(list).is_some() && config.text(policy) != "NeverVerifyAllowlistedImages" {
+        findings.conflict(&fields, format!("{list} needs `{policy}: NeverVerifyAllowlistedImages`"));
+    }
+}
+
+fn serving(findings: &mut Findings) {
+    let config = findings.effective;
+    let fields @ [certificate, key] = ["tlsCertFile", "tlsPrivateKeyFile"];
+    if config.get(certificate).is_some() != config.get(key).is_some() && !config.is_on("serverTLSBootstrap") {
+        findings.conflict(&fields, format!("{certificate} and {key} must be set together"));
+    }
+    let address = |port: &str| config.text(if port == "healthzPort" { "healthzBindAddress" } else { "address" });
+    for fields @ [a, b] in [["healthzPort", "port"], ["readOnlyPort", "port"], ["readOnlyPort", "healthzPort"]] {
+        let everywhere = [a, b].iter().any(|port| ["0.0.0.0", "::"].contains(&address(port)));
+        if config.number(a) > 0 && config.number(a) == config.number(b) && (everywhere || address(a) == address(b)) {
+            findings.conflict(&fields, format!("{a} and {b} are both {}; give each its own port", config.show(a)));
+        }
+    }
+}
+
+fn shutdown(findings: &mut Findings) {
+    let config = findings.effective;
+    let fields @ [critical, total] = ["shutdownGracePeriodCriticalPods", "shutdownGracePeriod"];
+    if config.nanos(critical) > config.nanos(total).max(0) {
+        findings.conflict(&fields, format!("{critical} must not be longer than {total} ({})", config.show(total)));
+    }
+    let by_priority = "shutdownGracePeriodByPodPriority";
+    if config.get(by_priority).is_some() && config.nanos(total) > 0 {
+        findings.conflict(&[by_priority, total], format!("use either {by_priority} or {total}, not both"));
+    }
+}
+
+fn cgroups(findings: &mut Findings) {
+    let config = findings.effective;
+    if config.get("systemCgroups").is_some() && config.get("cgroupRoot").is_none() {
+        findings.conflict(&["systemCgroups", "cgroupRoot"], "systemCgroups needs cgroupRoot; add `cgroupRoot: /`");
+    }
+    if config.text("systemCgroups") == "/" {
+        findings.error("systemCgroups", "cannot be the root cgroup; use one such as /system.slice");
+    }
+    for cgroup in ["systemReservedCgroup", "kubeReservedCgroup"] {
+        if config.get("reservedSystemCPUs").is_some() && config.get(cgroup).is_some() {
+            let message = format!("reservedSystemCPUs cannot be combined with {cgroup}; remove one of them");
+            findings.conflict(&["reservedSystemCPUs", cgroup], message);
+        }
+    }
+}
+
+fn enforcement(findings: &mut Findings) {
+    const FIELD: &str = "enforceNodeAllocatable";
+    let config = findings.effective;
+    let mut entries: Vec<&str> = config.items(FIELD).iter().filter_map(Value::as_str).collect();
+    entries.sort_unstable();
+    if entries.windows(2).any(|pair| pair[0] == pair[1]) {
+        findings.error(FIELD, "has an entry twice; remove one");
+    }
+    if entries.contains(&"none") && entries.len() > 1 {
+        findings.error(FIELD, "`none` must stand alone");
+    }
+    for (entry, cgroup) in [("system-reserved", "systemReservedCgroup"), ("kube-reserved", "kubeReservedCgroup")] {
+        let compressible = format!("{entry}-compressible");
+        let (whole, partly) = (entries.contains(&entry), entries.contains(&compressible.as_str()));
+        if whole && partly {
+            findings.error(FIELD, format!("use either {entry} or {compressible}, not both"));
+        }
+        if (whole || partly) && config.get(cgroup).is_none() {
+            findings.conflict(&[FIELD, cgroup], format!("enforcing {entry} needs {cgroup}"));
+        }
+        if partly && findings.scope.version.is_some_and(|version| version < Version::new(32)) {
+            findings.error(FIELD, format!("{compressible} is new in Kubernetes 1.32; use {entry}, or leave it out"));
+        }
+    }
+    if !config.is_on("cgroupsPerQOS") && entries.iter().any(|entry| *entry != "none") {
+        let message = format!("{FIELD} ({}) needs cgroupsPerQOS; write `{FIELD}: [none]`", config.show(FIELD));
+        findings.conflict(&["cgroupsPerQOS", FIELD], message);
+    }
+}
+
+fn soft_eviction(findings: &mut Findings) {
+    let config = findings.effective;
+    for (signal, threshold) in config.entries("evictionSoft") {
+        let (soft, grace) = (fields::join("evictionSoft", signal), fields::join("evictionSoftGracePeriod", signal));
+        let active = threshold.as_str().and_then(Threshold::parse).is_some_and(|it| it != Threshold::Off);
+        if active && fields::EVICTION_SIGNALS.contains(&signal.as_str()) && config.get(&grace).is_none() {
+            let message =
+                format!("a soft threshold needs a grace period; add `{signal}: 1m` to evictionSoftGracePeriod");
+            findings.conflict(&[&soft, &grace], message);
+        }
+    }
+}
+
+fn logs(findings: &mut Findings) {
+    let config = findings.effective;
+    let fields @ [query, handler] = ["enableSystemLogQuery", "enableSystemLogHandler"];
+    if config.is_on(query) && !config.is_on(handler) {
+        findings.conflict(&fields, format!("{query} needs `{handler}: true`"));
+    }
+    if config.get("logging.vmodule").is_some() && config.text("logging.format") != "text" {
+        findings.conflict(&["logging.vmodule", "logging.format"], "logging.vmodule works only with the text format");
+    }
+    let hidden = "showHiddenMetricsForVersion";
+    let previous = findings.scope.version.map(|version| Version::new(version.minor.saturating_sub(1)));
+    if let Some(text) = config.get(hidden).and_then(Value::as_str) {
+        match (text.parse::<Version>().ok().filter(|version| version.to_string() == text), previous) {
+            (given, Some(previous)) if given != Some(previous) => {
+                findings.error(hidden, format!("must be the version before the kubelet's, \"{previous}\""));
+            }
+            (None, _) => findings.error(hidden, "must be the version before the kubelet's, such as \"1.33\""),
+            _ => findings.warning(hidden, "stops every other version of the kubelet; remove it before an upgrade"),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Keys that the kubelet would ignore without a word.
+
+use serde_json::Value;
+
+use crate::kubelet::fields::{self, Entry, FIELDS, Kind};
+use crate::kubelet::merge::Object;
+use crate::kubelet::problem::Problem;
+use crate::kubelet::value;
+use crate::kubelet::version::Version;
+
+/// Longer than any real name; it bounds the work of comparing.
+const MAX_NAME_BYTES: usize = 64;
+/// Suggestions are costly, and a file with more strange keys than this is not a matter of typos.
+const MAX_LOOKED_UP: usize = 200;
+
+pub fn keys(document: &Object, version: Option<Version>) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    fields::walk(document, &mut |path, entry, value| match entry {
+        Entry::Unknown if problems.len() >= MAX_LOOKED_UP => problems.push(unknown(path)),
+        Entry::Unknown => problems.push(strange_key(document, path)),
+        Entry::Field(field) => {
+            if let Some(version) = version.filter(|it| *it < field.since && !value::is_zero(field.kind, value)) {
+                let message = format!("is new in Kubernetes {}; a {version} kubelet ignores it", field.since);
+                problems.push(Problem::warning(path, message));
+            }
+            if let Kind::List(Kind::Record(members)) = field.kind {
+                problems.extend(strange_members(path, members, value));
+            }
+        }
+        Entry::Section => {}
+    });
+    problems
+}
+
+fn strange_key(document: &Object, path: &str) -> Problem {
+    let dotted = fields::containing(path).is_some() || fields::is_section(path);
+    if dotted && fields::lookup(document, path).is_none() {
+        return Problem::error(path, "the kubelet ignores a key with dots; write each part as a level of its own");
+    }
+    let (section, key) = path.rsplit_once('.').unwrap_or(("", path));
+    if let Some(meant) = closest(key, siblings(section)) {
+        return misspelt(path, meant);
+    }
+    if let Some(field) = FIELDS.iter().find(|field| !field.flag.is_empty() && squeezed(field.flag) == squeezed(key)) {
+        return misspelt(path, field.path);
+    }
+    let misplaced = FIELDS.iter().find(|field| field.path.split('.').any(|part| part == key));
+    match misplaced.and_then(|field| field.path.get(..field.path.find(key)? + key.len())) {
+        Some(home) => Problem::error(path, format!("the kubelet ignores it at this level; did you mean {home}?")),
+        None if ["kubeletConfig", "kubeletconfig", "spec"].contains(&path) => {
+            Problem::error(path, "the kubelet ignores everything under it; move those fields to the top level")
+        }
+        None => unknown(path),
+    }
+}
+
+fn strange_members(path: &str, members: &[(&'static str, Kind)], list: &Value) -> Vec<Problem> {
+    let names = || members.iter().map(|(name, _)| *name);
+    let records = list.as_array().into_iter().flatten().enumerate();
+    let keys =
+        records.filter_map(|(index, item)| Some(item.as_object()?.keys().map(move |key| (index, key)))).flatten();
+    let problem = |(index, key): (usize, &String)| {
+        let path = format!("{path}[{index}].{key}");
+        closest(key, names()).map_or_else(|| unknown(&path), |meant| misspelt(&path, meant))
+    };
+    keys.filter(|(_, key)| !names().any(|name| name == *key)).map(problem).collect()
+}
+
+fn misspelt(path: &str, meant: &str) -> Problem {
+    Problem::error(path, format!("the kubelet would ignore this key; did you mean {meant}?"))
+}
+
+fn unknown(path: &str) -> Problem {
+    let message = format!(
+        "is not a field of Kubernetes {} to {}; the kubelet ignores it unless it is newer",
+        Version::OLDEST,
+        Version::NEWEST
+    );
+    Problem::warning(path, message)
+}
+
+/// The keys that may stand in `section`.
+fn siblings(section: &str) -> impl Iterator<Item = &'static str> {
+    let inside = move |path: &'static str| match section {
+        "" => Some(path),
+        _ => path.strip_prefix(section)?.strip_prefix('.'),
+    };
+    let header = ["apiVersion", "kind"].into_iter().filter(move |_| section.is_empty());
+    FIELDS.iter().filter_map(move |field| inside(field.path)?.split('.').next()).chain(header)
+}
+
+/// The name that `word` is a near miss of: another case, other separators, or a slip or two.
+pub fn closest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    if word.len() > MAX_NAME_BYTES {
+        return None;
+    }
+    let word = squeezed(word);
+    let allowed = if word.len() < 8 { 1 } else { 2 };
+    let similar_length = names.into_iter().map(|name| (squeezed(name), name));
+    let similar_length = similar_length.filter(|(name, _)| name.len().abs_diff(word.len()) <= allowed);
+    let distances = similar_length.map(|(squeezed, name)| (strsim::osa_distance(&word, &squeezed), name));
+    distances.filter(|(distance, _)| *distance <= allowed).min().map(|(_, name)| name)
+}
+
+/// "did you mean ...?" if `word` is close to one of `names`, or else the choices.
+pub fn suggest(word: &str, names: &[&str]) -> String {
+    match closest(word, names.iter().copied()) {
+        Some(meant) => format!("did you mean {meant}?"),
+        None => format!("use one of {}", crate::contract::text::some_of(names, 10)),
+    }
+}
+
+fn squeezed(name: &str) -> String {
+    name.chars().filter(|c| !matches!(c, '-' | '_' | ' ')).flat_map(char::to_lowercase).collect()
+}

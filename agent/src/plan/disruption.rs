@@ -1,0 +1,95 @@
+//! What each changed field asks of the node.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::facts::{Checkpoint, HostFacts};
+use super::host_checks::CHECKPOINTS;
+use crate::kubelet::diff::Change;
+use crate::kubelet::effective::Effective;
+use crate::kubelet::fields::{self, Impact};
+use crate::kubelet::problem::Problem;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Disruption {
+    None,
+    Restart,
+    Drain,
+    Refused,
+}
+
+impl fmt::Display for Disruption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::None => "none",
+            Self::Restart => "restart",
+            Self::Drain => "drain",
+            Self::Refused => "refused",
+        })
+    }
+}
+
+/// A reason to drain.
+pub(super) struct Drain {
+    pub cause: String,
+    pub checkpoint: Option<&'static str>,
+}
+
+/// The drains that the fields themselves ask for, whatever runs on the node.
+pub(super) fn drains(changes: &[Change], from: &Effective, to: &Effective) -> Vec<Drain> {
+    let [(cpu_state, cpu_policy), (memory_state, memory_policy)] = CHECKPOINTS;
+    let either = |field, policy| [from, to].iter().any(|config| config.text(field) == policy);
+    let (static_cpu, static_memory) = (either(cpu_policy, "static"), either(memory_policy, "Static"));
+    let cpus_by_amount = to.get("reservedSystemCPUs").is_none();
+    let drain = |change: &Change| {
+        let checkpoint = match (change.field.as_str(), impact(change)) {
+            (_, Impact::CpuManager) if static_cpu => Some(cpu_state),
+            (_, Impact::MemoryManager) if static_memory => Some(memory_state),
+            ("systemReserved.cpu" | "kubeReserved.cpu", _) if static_cpu && cpus_by_amount => Some(cpu_state),
+            ("systemReserved.memory" | "kubeReserved.memory" | "evictionHard.memory.available", _) if static_memory => {
+                Some(memory_state)
+            }
+            // Unset means the root.
+            ("cgroupRoot", _) if [from, to].iter().all(|it| ["", "/"].contains(&it.text("cgroupRoot"))) => return None,
+            (_, Impact::Drain) => None,
+            _ => return None,
+        };
+        Some(Drain { cause: change.field.clone(), checkpoint })
+    };
+    changes.iter().filter_map(drain).collect()
+}
+
+/// Checkpoints that would stop the kubelet at its next start, whatever has changed.
+pub(super) fn stale_checkpoints(to: &Effective, host: &HostFacts) -> Vec<Drain> {
+    let stale = |(file, policy): (&'static str, &str)| {
+        let state = match host.checkpoints.get(file)? {
+            Checkpoint::Policy(name) if name == to.text(policy) => return None,
+            Checkpoint::Policy(_) => format!("was written under another {policy}"),
+            Checkpoint::Damaged => "is damaged".to_owned(),
+        };
+        Some(Drain { cause: format!("the checkpoint {file} {state}"), checkpoint: Some(file) })
+    };
+    CHECKPOINTS.into_iter().filter_map(stale).collect()
+}
+
+/// Warnings for changes that do less, or more, than they seem to.
+pub(super) fn caveats(changes: &[Change], from: &Effective, to: &Effective) -> Vec<Problem> {
+    const SYSCTLS: &str = "allowedUnsafeSysctls";
+    let caveat = |change: &Change| {
+        let message = match impact(change) {
+            Impact::Registration => "is used only when the Node is first registered; this Node stays as it is",
+            _ if change.field == SYSCTLS && from.items(SYSCTLS).iter().any(|it| !to.items(SYSCTLS).contains(it)) => {
+                "running pods that use a sysctl which is no longer allowed are rejected at the restart; move them first"
+            }
+            _ => return None,
+        };
+        Some(Problem::warning(&change.field, message))
+    };
+    changes.iter().filter_map(caveat).collect()
+}
+
+fn impact(change: &Change) -> Impact {
+    fields::containing(&change.field).map_or(Impact::Restart, |(field, _)| field.impact)
+}

@@ -1,0 +1,126 @@
+//! What the planner is told about a node.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use super::target::MergedOverlay;
+use crate::kubelet::inputs::Inputs;
+use crate::kubelet::version::Version;
+
+#[derive(Clone, Debug)]
+pub struct Observed {
+    pub disk: Inputs,
+    pub running: Running,
+    pub merged: Option<MergedOverlay>,
+    /// The config last applied. A change is protected only if it is so against both this and the running one, so
+    /// that drift never blocks.
+    pub accepted: Option<Inputs>,
+    pub host: Option<HostFacts>,
+    pub cluster: Option<ClusterFacts>,
+    /// Fields or sections whose protection is lifted.
+    pub allowed: Vec<String>,
+    /// Where there is no host to ask.
+    pub version: Option<Version>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Running {
+    Loaded(Inputs),
+    /// The kubelet is down, or a file is newer than its process.
+    Unknown {
+        last_good: Option<Inputs>,
+    },
+}
+
+/// A pod on the node that has not ended, with its effective requests.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Pod {
+    pub namespace: String,
+    pub name: String,
+    pub cpu_millis: i64,
+    pub memory_bytes: i64,
+    pub ephemeral_bytes: i64,
+    /// Neither a DaemonSet's nor static.
+    pub evictable: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ClusterFacts {
+    pub pods: Vec<Pod>,
+    pub pod_cidrs: Vec<String>,
+}
+
+/// What could not be found out is left out, and is then not checked.
+#[derive(Clone, Debug, Default)]
+pub struct HostFacts {
+    pub version: Option<Version>,
+    pub verdict: KubeletVerdict,
+    /// Those that are online.
+    pub cpus: Option<BTreeSet<u32>>,
+    pub numa_nodes: Option<BTreeSet<u32>>,
+    /// By eviction signal.
+    pub supplies: BTreeMap<&'static str, Supply>,
+    pub swap_on: bool,
+    pub cgroup_v1: bool,
+    /// Those behind `protectKernelDefaults`.
+    pub sysctls: BTreeMap<&'static str, Sysctl>,
+    /// Those that `referenced_files` names.
+    pub files: BTreeMap<PathBuf, FileState>,
+    /// Addresses in the config that this host cannot listen on.
+    pub foreign_addresses: Vec<IpAddr>,
+    /// By file name; only those that exist.
+    pub checkpoints: BTreeMap<&'static str, Checkpoint>,
+}
+
+/// What the node's own kubelet binary says of the new config.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum KubeletVerdict {
+    Accepted,
+    /// With its error.
+    Rejected(String),
+    /// With the cause.
+    NotAsked(String),
+}
+
+impl Default for KubeletVerdict {
+    fn default() -> Self {
+        Self::NotAsked("it was not found".to_owned())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Supply {
+    pub capacity: i64,
+    pub available: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sysctl {
+    pub now: i64,
+    /// What sysctl.d or the kernel's command line sets at boot.
+    pub persisted: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileState {
+    Missing,
+    Folder,
+    /// Which PEM blocks it has.
+    File {
+        certificate: bool,
+        key: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Checkpoint {
+    Policy(String),
+    Damaged,
+}
+
+impl HostFacts {
+    pub(super) fn capacity(&self, signal: &str) -> Option<i64> {
+        self.supplies.get(signal).map(|supply| supply.capacity)
+    }
+}

@@ -1,0 +1,90 @@
+//! The planner's answer.
+
+use serde::Serialize;
+
+use super::disruption::Disruption;
+use super::overridden::Overridden;
+use super::target::Target;
+use crate::contract::digest::Digest;
+use crate::contract::reason::{Code, Reason};
+use crate::contract::text;
+use crate::kubelet::diff::Change;
+use crate::kubelet::problem::Problem;
+
+/// As many as a reason has room for.
+const ERRORS_IN_A_REASON: usize = 4;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    pub hash: Digest,
+    /// The bytes on disk differ.
+    pub changed: bool,
+    pub disruption: Disruption,
+    /// Why it is that class: mostly the field that causes it.
+    pub cause: Option<String>,
+    pub changes: Vec<Change>,
+    /// Errors first.
+    pub problems: Vec<Problem>,
+    pub overridden: Vec<Overridden>,
+    /// `namespace/name`.
+    pub pods_at_risk: Vec<String>,
+    /// Files in the kubelet's root folder to set aside.
+    pub checkpoints: Vec<String>,
+    /// The fields whose change is refused because they are protected.
+    pub protected: Vec<String>,
+    /// `None` when it cannot be computed.
+    #[serde(skip)]
+    pub target: Option<Target>,
+}
+
+impl Plan {
+    pub(super) fn empty(hash: Digest) -> Self {
+        Self {
+            hash,
+            changed: false,
+            disruption: Disruption::None,
+            cause: None,
+            changes: Vec::new(),
+            problems: Vec::new(),
+            overridden: Vec::new(),
+            pods_at_risk: Vec::new(),
+            checkpoints: Vec::new(),
+            protected: Vec::new(),
+            target: None,
+        }
+    }
+
+    /// A plan for input that could not even be read.
+    pub fn unreadable(hash: Digest, problem: Problem) -> Self {
+        let mut plan = Self::empty(hash);
+        plan.refuse(problem);
+        plan
+    }
+
+    /// Adds an error.
+    pub fn refuse(&mut self, problem: Problem) {
+        let errors = self.problems.iter().take_while(|problem| problem.is_error()).count();
+        self.problems.insert(errors, Problem::error(problem.field, problem.message).at(problem.line));
+        self.disruption = Disruption::Refused;
+        self.cause = None;
+    }
+
+    pub fn refusal(&self) -> Option<Reason> {
+        let errors: Vec<_> = self.problems.iter().filter(|problem| problem.is_error()).collect();
+        let (code, remedy) = match errors.len() {
+            0 => return None,
+            count if count == self.protected.len() => (Code::ProtectedChange, "Nothing was changed"),
+            _ => (Code::InvalidConfig, "Nothing was changed; correct the config"),
+        };
+        let shown: Vec<_> =
+            errors.iter().take(ERRORS_IN_A_REASON).map(|error| text::shorten(&error.to_string(), 700)).collect();
+        let more = match errors.len() - shown.len() {
+            0 => String::new(),
+            more => format!(" | and {more} more, which `kubelet-agent apply --dry-run` lists"),
+        };
+        let errors = shown.join(" | ") + &more;
+        let stop = if errors.ends_with(['?', '.']) { "" } else { "." };
+        Some(Reason::new(code, format!("{errors}{stop} {remedy}")))
+    }
+}

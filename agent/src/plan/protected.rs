@@ -1,0 +1,46 @@
+//! Changes that would hand over the node or cut it off.
+
+use crate::kubelet::effective::Effective;
+use crate::kubelet::fields::{self, FIELDS, Field, Protection};
+use crate::kubelet::problem::Problem;
+use crate::kubelet::{validate, value};
+
+/// An error for each change that is protected against every one of `baselines`.
+pub(super) fn check(to: &Effective, baselines: &[&Effective], allowed: &[String]) -> Vec<Problem> {
+    let (defaults, _) = Effective::as_far_as_possible(&validate::blank_host(false));
+    let refusal = |field: &'static Field| {
+        let from = match baselines.first() {
+            Some(from) => from,
+            // With every earlier config unreadable, what a path used to be is not known. Opening the node still shows.
+            None if matches!(field.protection, Protection::Change(_)) && field.path != "staticPodURL" => return None,
+            None => &defaults,
+        };
+        let consequence = violated(field, from, to)?;
+        baselines.iter().all(|from| violated(field, from, to).is_some()).then(|| {
+            let (path, old, new) = (field.path, from.show(field.path), to.show(field.path));
+            let message = format!("{old} -> {new} is a protected change: it {consequence}. {}", how_to_allow(path));
+            Problem::error(path, message)
+        })
+    };
+    FIELDS.iter().filter(|field| !is_allowed(field.path, allowed)).filter_map(refusal).collect()
+}
+
+pub(super) fn is_allowed(field: &str, allowed: &[String]) -> bool {
+    allowed.iter().any(|outer| !outer.is_empty() && fields::is_within(field, outer))
+}
+
+pub(super) fn how_to_allow(field: &str) -> String {
+    format!("If it is meant, pass --allow {field}, or add it to `allow` in the host's settings")
+}
+
+fn violated(field: &Field, from: &Effective, to: &Effective) -> Option<&'static str> {
+    let is_set = |config: &Effective| config.get(field.path).is_some_and(|it| !value::is_zero(field.kind, it));
+    let is_default = |config: &Effective| value::same(field, config.get(field.path), field.default_value().as_ref());
+    match field.protection {
+        Protection::None => None,
+        Protection::Change(why) => (!value::same(field, from.get(field.path), to.get(field.path))).then_some(why),
+        Protection::Set(why) => (!is_set(from) && is_set(to)).then_some(why),
+        Protection::Unset(why) => (is_set(from) && !is_set(to)).then_some(why),
+        Protection::LeaveDefault(why) => (is_default(from) && !is_default(to)).then_some(why),
+    }
+}

@@ -1,0 +1,163 @@
+//! The files that a desired config comes to on a given host.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::kubelet::content::Content;
+use crate::kubelet::document;
+use crate::kubelet::effective::{Effective, default_eviction_hard, in_file};
+use crate::kubelet::inputs::Inputs;
+use crate::kubelet::merge::{self, Object};
+use crate::kubelet::problem::Problem;
+use crate::kubelet::validate::shape;
+use crate::machine_config::desired::Desired;
+
+/// The main file without and with our overlay, on a host that has no `--config-dir`. Their difference is what a
+/// withdrawal takes back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MergedOverlay {
+    base: Content,
+    result: Content,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub inputs: Inputs,
+    pub merged: Option<MergedOverlay>,
+}
+
+/// Idempotent, and `inputs` equals `disk` when nothing needs to change.
+pub fn target(desired: &Desired, disk: &Inputs, merged: Option<&MergedOverlay>) -> Result<Target, Vec<Problem>> {
+    let overlays = read_desired(desired)?;
+    place(desired, &overlays, disk, merged).map_err(|problem| vec![problem])
+}
+
+/// The overlays, in order, once every file of `desired` is known to be a KubeletConfiguration.
+fn read_desired(desired: &Desired) -> Result<Vec<Object>, Vec<Problem>> {
+    let complete = desired.complete.iter().filter_map(|content| read(content, false).err());
+    let mut problems: Vec<_> = complete.collect();
+    let overlays =
+        desired.overlays.values().filter_map(|it| read(it, true).map_err(|it| problems.push(it)).ok()).collect();
+    if problems.is_empty() { Ok(overlays) } else { Err(problems) }
+}
+
+fn read(content: &Content, overlay: bool) -> Result<Object, Problem> {
+    let document = document::parse(content.bytes())?;
+    shape::header(&document.value, overlay).map_err(|problem| shape::locate(&document, problem))?;
+    Ok(document.value)
+}
+
+fn place(
+    desired: &Desired,
+    overlays: &[Object],
+    disk: &Inputs,
+    merged: Option<&MergedOverlay>,
+) -> Result<Target, Problem> {
+    let mut target = Target { inputs: disk.clone(), merged: None };
+    let into_main = disk.config_dir.is_none() && !overlays.is_empty();
+    if let Some(path) = &disk.config_file {
+        let named = |problem| in_file(path, problem);
+        let base = match (&desired.complete, merged) {
+            (Some(complete), _) => Some(complete.clone()),
+            (None, Some(merged)) => Some(merged.withdraw_from(disk.main()).map_err(named)?),
+            (None, None) => disk.main().cloned(),
+        };
+        if into_main {
+            target.merged = Some(MergedOverlay::new(base.as_ref(), overlays, disk.main()).map_err(named)?);
+        }
+        target.inputs.set(path, target.merged.as_ref().map(|merged| merged.result.clone()).or(base));
+    } else if desired.complete.is_some() || into_main {
+        let fix = if disk.config_dir.is_some() {
+            "apply an overlay instead"
+        } else {
+            "start it with --config or --config-dir"
+        };
+        return Err(Problem::error("", format!("this kubelet has no --config file to write to; {fix}")));
+    }
+    if let Some(path) = disk.our_drop_in() {
+        target.inputs.set(&path, None);
+        let content = drop_in(desired, overlays, &target.inputs);
+        target.inputs.set(&path, content);
+    }
+    let replaced = disk.files.iter().filter(|(path, old)| target.inputs.files.get(*path) != Some(old));
+    match replaced.into_iter().find(|(_, old)| holds_credentials(old)) {
+        Some((path, _)) => {
+            let message =
+                "this is a kubeconfig (kind: Config), and is never replaced; check the kubelet's --config flag";
+            Err(in_file(path, Problem::error("", message)))
+        }
+        None => Ok(target),
+    }
+}
+
+/// Also true of a kubeconfig that is too damaged to parse.
+fn holds_credentials(content: &Content) -> bool {
+    match document::parse(content.bytes()) {
+        Ok(document) => shape::is_kubeconfig(&document.value),
+        Err(_) => String::from_utf8_lossy(content.bytes()).lines().any(|line| {
+            let bare: String = line.chars().filter(|c| !matches!(c, ' ' | '\t' | '"' | '\'' | ',')).collect();
+            bare == "kind:Config" || bare.starts_with("client-key-data:")
+        }),
+    }
+}
+
+/// All overlays as one file. A single one that the kubelet can read keeps its bytes, comments included.
+fn drop_in(desired: &Desired, overlays: &[Object], below: &Inputs) -> Option<Content> {
+    let (first, later) = overlays.split_first()?;
+    if later.is_empty() && shape::header(first, false).is_ok() {
+        return desired.overlays.values().next().cloned();
+    }
+    let files_only = Inputs { args: Vec::new(), ..below.clone() };
+    let base = Effective::as_far_as_possible(&files_only).0.tree();
+    let mut patch = first.clone();
+    later.iter().for_each(|overlay| merge::compose(&mut patch, overlay, &base));
+    Some(document::to_yaml(&shape::with_header(patch)))
+}
+
+impl MergedOverlay {
+    /// Bytes that already say the right thing, `on_disk` or `base`, are kept.
+    fn new(base: Option<&Content>, overlays: &[Object], on_disk: Option<&Content>) -> Result<Self, Problem> {
+        let base = base.ok_or_else(missing)?;
+        let mut value = read(base, false)?;
+        for overlay in overlays {
+            keep_default_thresholds(&mut value, overlay);
+            merge::apply(&mut value, overlay);
+        }
+        let says_it = |content: &&Content| read(content, false).is_ok_and(|found| found == value);
+        let result =
+            on_disk.into_iter().chain([base]).find(says_it).cloned().unwrap_or_else(|| write_like(base, &value));
+        Ok(Self { base: base.clone(), result })
+    }
+
+    /// The main file without our values. Whatever others have changed in it since then stays.
+    fn withdraw_from(&self, main: Option<&Content>) -> Result<Content, Problem> {
+        let main = main.ok_or_else(missing)?;
+        if *main == self.result {
+            return Ok(self.base.clone());
+        }
+        let found = read(main, false)?;
+        let mut value = found.clone();
+        merge::revert(&mut value, &read(&self.base, false)?, &read(&self.result, false)?);
+        Ok(if value == found { main.clone() } else { write_like(main, &value) })
+    }
+}
+
+/// In a drop-in, a partial `evictionHard` keeps the default signals. An overlay must mean the same when it is merged.
+fn keep_default_thresholds(main: &mut Object, overlay: &Object) {
+    const FIELD: &str = "evictionHard";
+    if overlay.get(FIELD).is_some_and(Value::is_object) && main.get(FIELD).is_none_or(Value::is_null) {
+        main.insert(FIELD.to_owned(), default_eviction_hard().into());
+    }
+}
+
+fn write_like(model: &Content, value: &Object) -> Content {
+    if document::is_json(model.bytes()) { document::to_json(value) } else { document::to_yaml(value) }
+}
+
+fn missing() -> Problem {
+    Problem::error(
+        "",
+        "the file is missing, so an overlay cannot be merged or withdrawn; restore it, or apply a complete one",
+    )
+}
