@@ -4,6 +4,12 @@
 
 pub mod cli;
 
+pub mod daemon;
+
+pub mod apply;
+
+pub mod state;
+
 pub mod cluster;
 pub mod host;
 pub mod telemetry;
@@ -13,3 +19,4 @@ pub mod plan;
 pub mod contract;
 pub mod kubelet;
 pub mod machine_config;
+pub mod settings;

@@ -1,10 +1,20 @@
 //! Arguments and printing, a file per command.
 
+mod apply;
 mod check;
+mod ending;
+mod gate;
+mod history;
 pub mod input;
 mod manifests;
+mod on_host;
 pub mod output;
+mod pause;
 pub mod plan_view;
+mod recover;
+mod rollback;
+mod run;
+mod status;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -25,24 +35,48 @@ pub struct Cli {
     #[arg(long, global = true, env = "KUBELET_AGENT_ROOT", value_name = "DIR", help_heading = "Global options")]
     root: Option<PathBuf>,
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Command,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the node's daemon: follow the desired config, and report on the Node
+    Run(run::Args),
+    /// Apply a config to this host once, and prove it or roll it back
+    Apply(apply::Args),
+    /// Show this host's state, config and kubelet
+    Status(status::Args),
+    /// List the configs that this host has had
+    History(history::Args),
+    /// Go back to an earlier config from the history
+    Rollback(rollback::Args),
+    /// Stop the daemon from changing this node
+    Pause(pause::Args),
+    /// Let the daemon go on, and let configs that failed be tried again
+    Resume(pause::Args),
+    /// Prove the file that OpenShift's daemon has written, or put the old one back
+    Gate(gate::Args),
+    /// Finish or undo a change that was interrupted
+    Recover(recover::Args),
     /// Validate a config offline, and with --against show what it would change
     Check(check::Args),
     /// Print RBAC and workloads, for `kubectl apply -f -`
     Manifests(manifests::Args),
 }
 
-async fn dispatch(command: Option<Command>) -> anyhow::Result<Exit> {
+async fn dispatch(command: Command) -> anyhow::Result<Exit> {
     match command {
-        Some(command) => match command {
-            Command::Check(args) => check::run(args).await,
-            Command::Manifests(args) => manifests::run(args).await,
-        },
-        None => Ok(Exit::Usage),
+        Command::Run(args) => run::run(args).await,
+        Command::Apply(args) => apply::run(args).await,
+        Command::Status(args) => status::run(args).await,
+        Command::History(args) => history::run(args).await,
+        Command::Rollback(args) => rollback::run(args).await,
+        Command::Pause(args) => pause::pause(args).await,
+        Command::Resume(args) => pause::resume(args).await,
+        Command::Gate(args) => gate::run(args).await,
+        Command::Recover(args) => recover::run(args).await,
+        Command::Check(args) => check::run(args).await,
+        Command::Manifests(args) => manifests::run(args).await,
     }
 }
 

@@ -10,7 +10,8 @@ use kube::{Client, Config};
 
 /// The server ends each watch after this long, so that silence for any longer means a dead connection.
 pub const WATCH_SECONDS: u32 = 45;
-const READ_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
+const READ_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 3);
+const USER_AGENT: &str = concat!("kubelet-agent/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A client from `kubeconfig`, or else as kubectl finds one: `KUBECONFIG`, `~/.kube/config`, in-cluster credentials.
@@ -32,6 +33,7 @@ pub async fn configure(kubeconfig: Option<&Path>) -> anyhow::Result<Config> {
             anyhow::anyhow!("found no usable credentials for a cluster; pass --kubeconfig, or set KUBECONFIG")
         })?,
     };
+    config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(USER_AGENT)));
     config.connect_timeout = Some(CONNECT_TIMEOUT);
     config.read_timeout = Some(READ_TIMEOUT);
     Ok(config)

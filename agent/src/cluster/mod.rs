@@ -1,3 +1,12 @@
 //! All contact with the API server.
 
+pub mod backoff;
 pub mod client;
+pub mod configz;
+pub mod desired_config;
+pub mod drain;
+pub mod follow;
+pub mod link;
+pub mod own_node;
+pub mod own_pods;
+pub mod reporting;

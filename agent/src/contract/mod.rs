@@ -4,4 +4,5 @@ pub mod annotations;
 pub mod crd;
 pub mod digest;
 pub mod reason;
+pub mod report;
 pub mod text;

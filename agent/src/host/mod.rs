@@ -1,4 +1,16 @@
 //! All contact with the machine.
 
+pub mod clock;
 pub mod facts;
+pub mod file_watch;
+pub mod files;
+pub mod identity;
 pub mod input_file;
+pub mod kubelet_log;
+pub mod layout;
+pub mod probes;
+pub mod processes;
+pub mod service;
+pub mod settings_files;
+pub mod snapshot;
+pub mod systemd;

@@ -1,0 +1,123 @@
+//! Gathers what the planner needs to know of this host and its pods.
+
+use std::time::Duration;
+
+use super::site::Site;
+use super::survey::Survey;
+use crate::cluster::link::ApiError;
+use crate::cluster::own_node::{self, Health};
+use crate::cluster::own_pods;
+use crate::contract::reason::{Code, Reason};
+use crate::host::facts;
+use crate::kubelet::inputs::Inputs;
+use crate::kubelet::problem::Problem;
+use crate::machine_config::desired::Desired;
+use crate::plan::{self, ClusterFacts, Disruption, Observed, Plan, Running};
+use crate::settings::DrainPolicy;
+use crate::state::model::State;
+
+/// A host that cannot reach the API must still be quick to change.
+const API_PATIENCE: Duration = Duration::from_secs(4);
+
+pub async fn briefly<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+    tokio::time::timeout(API_PATIENCE, call).await.unwrap_or_else(|_| Err(ApiError::timed_out()))
+}
+
+pub struct Planned {
+    pub plan: Plan,
+    /// Why the plan is refused, if it is.
+    pub refusal: Option<Reason>,
+    /// What the API said of the node, or why it said nothing. `None` for a kubelet that is in no cluster.
+    pub cluster: Option<Result<Seen, ApiError>>,
+}
+
+pub struct Seen {
+    pub health: Health,
+    pub has_desired_config: bool,
+    pub running_pods: Vec<String>,
+}
+
+impl Planned {
+    pub fn refuse(&mut self, reason: Reason) {
+        self.plan.refuse(Problem::error("", reason.message.clone()));
+        self.refusal = Some(reason);
+    }
+}
+
+/// What is known without asking anyone.
+pub fn observed(site: &Site, state: &State, survey: &Survey) -> Observed {
+    let (disk, merged) = (&survey.disk.inputs, state.standing.merged.as_ref());
+    let last_good = || state.baseline.as_ref().map(|baseline| baseline.inputs.clone());
+    Observed {
+        disk: disk.clone(),
+        running: survey.loaded.clone().map_or_else(|| Running::Unknown { last_good: last_good() }, Running::Loaded),
+        merged: merged.cloned(),
+        accepted: state
+            .standing
+            .desired()
+            .and_then(|desired| plan::target(desired, disk, merged).ok())
+            .map(|it| it.inputs),
+        host: None,
+        cluster: None,
+        allowed: site.settings.allow.clone(),
+        version: None,
+    }
+}
+
+/// `trusted` says that this node ran on these bytes before, so that going back to them is no protected change.
+pub async fn plan(site: &Site, state: &State, survey: &Survey, desired: &Desired, trusted: bool) -> Planned {
+    let mut observed = observed(site, state, survey);
+    let target: Option<Inputs> =
+        plan::target(desired, &observed.disk, observed.merged.as_ref()).ok().map(|it| it.inputs);
+    let host =
+        async { Some(facts::gather(site.layout.binary.as_deref(), &site.layout.root_dir, target.as_ref()?).await) };
+    let api = async {
+        let link = site.link.as_ref()?;
+        Some(briefly(async { Ok((own_node::get(link).await?, own_pods::list(link).await?)) }).await)
+    };
+    let (host, api) = tokio::join!(host, api);
+    observed.host = host;
+    if trusted {
+        observed.accepted = target;
+    }
+    let cluster = api.map(|answer| {
+        let (node, mut pods) = answer?;
+        pods.retain(|pod| !pod.finished());
+        let has_desired_config = node.desired_config().is_some();
+        observed.cluster =
+            Some(ClusterFacts { pods: pods.iter().map(|pod| pod.for_plan()).collect(), pod_cidrs: node.pod_cidrs });
+        Ok(Seen {
+            health: node.health,
+            has_desired_config,
+            running_pods: pods.into_iter().map(|pod| pod.metadata.uid).collect(),
+        })
+    });
+    let plan = plan::plan(desired, &observed);
+    let mut planned = Planned { refusal: plan.refusal(), plan, cluster };
+    add_what_the_site_knows(site, &mut planned);
+    planned
+}
+
+fn add_what_the_site_knows(site: &Site, planned: &mut Planned) {
+    if !matches!(planned.plan.disruption, Disruption::Restart | Disruption::Drain) {
+        return;
+    }
+    let mut warn = |message: String| planned.plan.problems.push(Problem::warning("", message));
+    if site.layout.restarts_control_plane {
+        warn(format!("restarting {} also restarts the control plane on this node", site.layout.unit));
+    }
+    if let Some(Err(error)) = &planned.cluster {
+        warn(format!("the API did not answer ({error}), so it is unknown whether the running pods still fit"));
+    }
+    let obstacle = match site.settings.drain.policy {
+        _ if planned.plan.disruption != Disruption::Drain => return,
+        DrainPolicy::Refuse => "this node's drain.policy is \"refuse\"",
+        DrainPolicy::Evict if site.link.is_none() => "this kubelet is in no cluster",
+        DrainPolicy::Evict | DrainPolicy::Skip => return,
+    };
+    let message = format!(
+        "the change needs a drain, and {obstacle}. Empty the node yourself and run `kubelet-agent apply --no-drain`, \
+         or change drain.policy"
+    );
+    planned.refuse(Reason::new(Code::DrainRefused, message));
+}

@@ -1,0 +1,201 @@
+//! Restarts the kubelet and watches what becomes of it. A finished job, a good healthz and `Ready` are each also true of
+//! a crash-looping kubelet, so the proof asks for all of them, and for one process throughout.
+
+mod judge;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use jiff::Timestamp;
+pub use judge::SETTLE;
+use judge::{Finding, Judge, NodeFinding, judge_node};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::failpoint;
+use super::planning::briefly;
+use super::site::Site;
+use super::transaction::{Direction, Verdict};
+use crate::cluster::link::Link;
+use crate::cluster::own_node::{self, Health};
+use crate::contract::reason::Code;
+use crate::host::layout::Launch;
+use crate::host::probes;
+use crate::host::service::Life;
+use crate::host::snapshot::Snapshot;
+use crate::host::systemd::{Changes, Job};
+use crate::kubelet::effective::Effective;
+use crate::state::model::{Before, Failure, Fault};
+
+/// Signals say most of it at once. This covers the rest.
+const POLL: Duration = Duration::from_millis(250);
+const POLL_FOR_CHILD: Duration = Duration::from_millis(40);
+const API_POLL: Duration = Duration::from_secs(1);
+/// An API that fails for this long is taken to be down.
+const OUTAGE: Duration = Duration::from_secs(4);
+/// A rollback waits no longer than this for an API that it does not need.
+const ROLLBACK_API_PATIENCE: Duration = Duration::from_millis(500);
+
+fn systemd_failure(error: impl std::fmt::Display) -> Failure {
+    Failure { what: format!("{error:#}"), fault: Fault::Host(Code::HostError), invocation: None }
+}
+
+pub async fn stop(site: &Site) -> Result<(), Failure> {
+    let (unit, patience) = (&site.layout.unit, site.settings.proof.restart_timeout);
+    let mut changes = site.systemd.changes(vec![unit.clone()]);
+    site.systemd.enqueue(Job::Stop, unit).await.map_err(systemd_failure)?;
+    let stopped = async {
+        loop {
+            match site.status().await.map_err(|reason| systemd_failure(reason.message))?.life {
+                Life::Stopped | Life::Crashed { given_up: true, .. } => return Ok(()),
+                _ => changes.next_or(POLL).await,
+            }
+        }
+    };
+    timeout(patience, stopped)
+        .await
+        .unwrap_or_else(|_| Err(systemd_failure(format!("{unit} did not stop in {patience:?}"))))
+}
+
+/// Without `restart`, it proves a kubelet that someone else has started on these files.
+pub async fn prove(site: &Site, before: &Before, direction: Direction, restart: bool) -> Verdict {
+    let unit = &site.layout.unit;
+    let mut changes = site.systemd.changes(vec![unit.clone()]);
+    let expectation = Expectation::of(site, before, direction, restart).await;
+    let mut job = None;
+    if restart {
+        let restarted = async {
+            site.systemd.reset_failed(unit).await?;
+            site.systemd.enqueue(Job::Restart, unit).await
+        };
+        match restarted.await {
+            Ok(id) => job = Some(id),
+            Err(error) => return Verdict::Failed(systemd_failure(error)),
+        }
+        failpoint(if direction == Direction::Forward { "restarted" } else { "rollback-restarted" });
+    }
+    let mut process =
+        ProcessWatch { site, judge: Judge::new(job, site.settings.proof.restart_timeout), began: Instant::now() };
+    if let Err(verdict) = process.until_stable(&mut changes).await {
+        return verdict;
+    }
+    let config = Snapshot::take(&site.layout).ok().and_then(|disk| Effective::of(&disk.inputs).ok());
+    let signs = signs_of_life(site, config.as_ref().and_then(probes::healthz_address), expectation);
+    let outcome = tokio::select! {
+        outcome = signs => outcome,
+        verdict = process.until_lost(&mut changes) => return verdict,
+    };
+    // The signs must have been this process's.
+    match (process.until_stable(&mut changes).await, outcome) {
+        (Err(verdict), _) => verdict,
+        (Ok(()), Ok(heartbeat)) => Verdict::Proven { heartbeat },
+        (Ok(()), Err(what)) => Verdict::Failed(Failure { what, fault: Fault::Suspected, invocation: None }),
+    }
+}
+
+struct ProcessWatch<'a> {
+    site: &'a Site,
+    judge: Judge,
+    began: Instant,
+}
+
+impl ProcessWatch<'_> {
+    async fn until_stable(&mut self, changes: &mut Changes) -> Result<(), Verdict> {
+        let poll = if matches!(self.site.layout.launch, Launch::Supervised { .. }) { POLL_FOR_CHILD } else { POLL };
+        loop {
+            let status = self.site.status().await.map_err(|reason| Verdict::Failed(systemd_failure(reason.message)))?;
+            match self.judge.see(&status, self.began.elapsed()) {
+                Finding::Pending(within) => changes.next_or(within.min(poll)).await,
+                Finding::Stable => return Ok(()),
+                Finding::Failed(failure) => return Err(Verdict::Failed(failure)),
+                Finding::Interrupted => return Err(Verdict::Interrupted),
+            }
+        }
+    }
+
+    async fn until_lost(&mut self, changes: &mut Changes) -> Verdict {
+        loop {
+            changes.next_or(POLL).await;
+            if let Err(verdict) = self.until_stable(changes).await {
+                return verdict;
+            }
+        }
+    }
+}
+
+/// What the API is to show.
+enum Expectation<'a> {
+    /// There is no cluster, or no new process to hear from.
+    Nothing,
+    Unreachable,
+    Heartbeat {
+        link: &'a Link,
+        before: Health,
+        last: Option<Timestamp>,
+    },
+}
+
+impl<'a> Expectation<'a> {
+    async fn of(site: &'a Site, before: &Before, direction: Direction, restart: bool) -> Self {
+        let Some(link) = site.link.as_ref().filter(|_| site.layout.kubeconfig.is_some()) else { return Self::Nothing };
+        let Some(mut before) = before.node.clone() else { return Self::Unreachable };
+        let latest = match (direction, restart) {
+            (Direction::Back, false) => return Self::Nothing,
+            (Direction::Forward, false) => return Self::Heartbeat { link, last: before.heartbeat, before },
+            (Direction::Forward, true) => briefly(own_node::get(link)).await.ok(),
+            (Direction::Back, true) => {
+                timeout(ROLLBACK_API_PATIENCE, own_node::get(link)).await.ok().and_then(Result::ok)
+            }
+        };
+        let Some(latest) = latest.map(|node| node.health) else { return Self::Unreachable };
+        if direction == Direction::Back {
+            // Pressure that the failed config raised lingers for a while.
+            before.pressures.extend(latest.pressures);
+        }
+        // The heartbeat holds whole seconds of this host's clock, so one in the same second would not show.
+        let now = Timestamp::now();
+        if latest.heartbeat.is_some_and(|heartbeat| heartbeat.as_second() == now.as_second()) {
+            sleep(
+                Duration::from_secs(1)
+                    .saturating_sub(Duration::from_nanos(now.subsec_nanosecond().unsigned_abs().into())),
+            )
+            .await;
+        }
+        Self::Heartbeat { link, before, last: latest.heartbeat }
+    }
+}
+
+/// `Ok(false)` if the API could not be asked. The settle time is over by now, so the first look is usually the last.
+async fn signs_of_life(site: &Site, healthz: Option<SocketAddr>, expectation: Expectation<'_>) -> Result<bool, String> {
+    let patience = site.settings.proof.heartbeat_timeout;
+    let began = Instant::now();
+    while let Some(address) = healthz
+        && let Err(why) = probes::healthz(address).await
+    {
+        if began.elapsed() >= patience {
+            return Err(format!("healthz at {address} failed for {patience:?} ({why})"));
+        }
+        sleep(POLL).await;
+    }
+    let Expectation::Heartbeat { link, before, last } = expectation else {
+        return Ok(matches!(expectation, Expectation::Nothing));
+    };
+    let (mut reached_since, mut last_reached) = (began, Instant::now());
+    loop {
+        match briefly(own_node::get(link)).await {
+            Ok(node) => {
+                last_reached = Instant::now();
+                match judge_node(&node.health, &before, last) {
+                    NodeFinding::Good => return Ok(true),
+                    NodeFinding::Bad(what) => return Err(what),
+                    NodeFinding::Pending(what) if reached_since.elapsed() >= patience => {
+                        return Err(format!("{what} for {patience:?}"));
+                    }
+                    NodeFinding::Pending(_) => {}
+                }
+            }
+            Err(_) if last_reached.elapsed() >= OUTAGE => return Ok(false),
+            Err(_) => reached_since = Instant::now(),
+        }
+        sleep(if began.elapsed() < API_POLL { POLL } else { API_POLL }).await;
+    }
+}

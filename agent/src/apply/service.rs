@@ -1,0 +1,111 @@
+//! The transaction's kubelet, on a real host.
+
+use std::time::Duration;
+
+use super::change::Observer;
+use super::site::Site;
+use super::transaction::{Confirmation, Direction, Kubelet, Verdict};
+use super::{failpoint, proof, survey};
+use crate::contract::reason::{Code, Reason};
+use crate::host::layout;
+use crate::host::snapshot::Snapshot;
+use crate::host::{clock, kubelet_log, probes};
+use crate::kubelet::effective::{Effective, same_meaning};
+use crate::kubelet::inputs::Inputs;
+use crate::kubelet::live;
+use crate::state::model::{Baseline, Change, Failure, Fault, FileChange};
+
+pub struct HostKubelet<'a> {
+    pub site: &'a Site,
+    pub observer: &'a dyn Observer,
+}
+
+impl Kubelet for HostKubelet<'_> {
+    async fn reached(&self, step: &'static str) {
+        failpoint(step);
+    }
+
+    fn rolling_back(&self, failure: &Failure) {
+        self.observer.progress(Reason::new(Code::RollingBack, &failure.what));
+    }
+
+    async fn runs_disk(&self, baseline: Option<&Baseline>, patient: bool) -> bool {
+        let status = if patient { survey::steady_status(self.site, None).await } else { self.site.status().await };
+        let (Ok(status), Ok(disk)) = (status, Snapshot::take(&self.site.layout)) else { return false };
+        let loaded = status.process().and_then(|process| survey::loaded(process, &disk, baseline));
+        loaded.is_some_and(|loaded| same_meaning(&loaded, &disk.inputs))
+    }
+
+    async fn stop(&self, _: &Change) -> Result<(), Failure> {
+        proof::stop(self.site).await
+    }
+
+    async fn prove(&self, change: &Change, direction: Direction, restart: bool) -> Verdict {
+        proof::prove(self.site, &change.before, direction, restart).await
+    }
+
+    async fn host_trouble(&self, change: &Change) -> Option<Failure> {
+        let old = Snapshot::take(&self.site.layout).ok().map(|disk| change.undone(&disk.inputs));
+        host_trouble(self.site, old.as_ref()).await
+    }
+
+    async fn last_words(&self, invocation: &str) -> Option<String> {
+        kubelet_log::last_error(&self.site.layout, invocation).await
+    }
+
+    async fn confirm(&self, change: &Change, direction: Direction, baseline: Option<&Baseline>) -> Confirmation {
+        let mut confirmation =
+            Confirmation { baseline: self.baseline(change, direction, baseline).await, ..Confirmation::default() };
+        if direction == Direction::Back || !change.restart {
+            return confirmation;
+        }
+        confirmation.unverified = change.fields.clone();
+        if let Some(expected) = confirmation.baseline.as_ref().and_then(|baseline| Effective::of(&baseline.inputs).ok())
+        {
+            match survey::running_config(self.site, &expected).await {
+                Ok(running) => {
+                    let comparison = live::compare(&expected, &change.fields, &running);
+                    let describe =
+                        |(field, value): (String, String)| format!("{field} (the kubelet runs with {value})");
+                    confirmation.contradicted = comparison.different.into_iter().map(describe).collect();
+                    confirmation.unverified = comparison.unverified;
+                }
+                Err(error) => log::info!("the changed fields are unverified, as /configz is closed: {error}"),
+            }
+        }
+        confirmation
+    }
+
+    fn probation_start(&self) -> Option<(String, Duration)> {
+        (!self.site.settings.probation.duration.is_zero()).then(|| (clock::boot_id(), clock::uptime()))
+    }
+}
+
+impl HostKubelet<'_> {
+    /// `None` if another writer got in between, since then nobody knows which bytes the kubelet read.
+    async fn baseline(&self, change: &Change, direction: Direction, earlier: Option<&Baseline>) -> Option<Baseline> {
+        let site = self.site;
+        // The new process may have other flags than the old one had.
+        let layout = layout::discover(&site.systemd, &site.settings, &site.layout.args).await.ok()?;
+        let process = site.status().await.ok()?.process()?.id.clone();
+        let disk = Snapshot::take(&layout).ok()?;
+        let intact = |file: &FileChange| {
+            disk.inputs.files.get(&file.path)
+                == if direction == Direction::Forward { &file.new } else { &file.old }.as_ref()
+        };
+        let known = match earlier.filter(|earlier| earlier.process == process) {
+            Some(earlier) => same_meaning(&earlier.inputs, &disk.inputs),
+            None => change.restart && change.files.iter().all(intact),
+        };
+        known.then_some(Baseline { process, inputs: disk.inputs, stamp: Some(disk.stamp) })
+    }
+}
+
+/// A dead runtime or a full disk. The runtime's address comes from `good`, a config that has worked.
+pub async fn host_trouble(site: &Site, good: Option<&Inputs>) -> Option<Failure> {
+    let failure = |code, what| Some(Failure { what, fault: Fault::Host(code), invocation: None });
+    if let Err(what) = probes::disk(&site.layout.root_dir) {
+        return failure(Code::DiskUnusable, what);
+    }
+    failure(Code::RuntimeDown, probes::runtime(&Effective::of(good?).ok()?).await.err()?)
+}

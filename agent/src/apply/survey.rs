@@ -1,0 +1,204 @@
+//! What is on disk, and what the running kubelet loaded. The two need not be the same.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::proof::SETTLE;
+use super::site::Site;
+use crate::cluster::link::ApiError;
+use crate::cluster::{configz, own_node};
+use crate::contract::reason::{Code, Reason};
+use crate::host::service::{Life, Process, Status};
+use crate::host::snapshot::Snapshot;
+use crate::host::{kubelet_log, probes};
+use crate::kubelet::effective::{Effective, same_meaning};
+use crate::kubelet::inputs::Inputs;
+use crate::kubelet::live;
+use crate::machine_config::desired::Desired;
+use crate::plan::{self, MergedOverlay};
+use crate::state::model::{Baseline, State};
+
+/// How long a kubelet that is starting or stopping is waited for.
+const PATIENCE: Duration = Duration::from_secs(15);
+const POLL: Duration = Duration::from_millis(250);
+
+pub struct Survey {
+    pub disk: Snapshot,
+    pub status: Status,
+    /// `None` if the kubelet is down, or a file is newer than it and we have no record.
+    pub loaded: Option<Inputs>,
+    pub healthy: bool,
+}
+
+impl Survey {
+    /// Also refreshes the baseline in `state`, which the caller saves or not.
+    pub async fn take(site: &Site, state: &mut State) -> Result<Self, Reason> {
+        let known = state.baseline.as_ref().map(|baseline| baseline.process.as_str());
+        let status = steady_status(site, known).await?;
+        let disk = Snapshot::take(&site.layout)?;
+        let Some(process) = status.process().cloned() else {
+            return Ok(Self { disk, status, loaded: None, healthy: false });
+        };
+        let mut loaded = loaded(&process, &disk, state.baseline.as_ref());
+        if known == Some(&process.id) {
+            return Ok(Self { disk, status, loaded, healthy: true });
+        }
+        if loaded.is_none() && confirmed_by_configz(site, &disk.inputs).await {
+            loaded = Some(disk.inputs.clone());
+        }
+        let likely = loaded.as_ref().or(state.baseline.as_ref().map(|it| &it.inputs)).unwrap_or(&disk.inputs);
+        let healthy = process.age >= SETTLE && answers_healthz(likely).await;
+        if let Some(inputs) = loaded.clone().filter(|_| healthy) {
+            state.baseline = Some(Baseline { process: process.id, inputs, stamp: Some(disk.stamp.clone()) });
+        }
+        Ok(Self { disk, status, loaded, healthy })
+    }
+
+    /// Whether the kubelet is running with all that `desired` asks for.
+    pub fn runs(&self, desired: &Desired, merged: Option<&MergedOverlay>) -> bool {
+        self.loaded.as_ref().is_some_and(|loaded| {
+            plan::target(desired, loaded, merged).is_ok_and(|target| same_meaning(&target.inputs, loaded))
+        })
+    }
+
+    /// Why the kubelet is not healthy, in its own words where it left any.
+    pub async fn kubelet_down(&self, site: &Site) -> Reason {
+        let unit = &site.layout.unit;
+        let message = match &self.status.life {
+            Life::Stopped => format!("{unit} is stopped, and the agent leaves it so. Run `systemctl start {unit}`"),
+            Life::Running(_) => format!("the kubelet is running, but its healthz fails. See `journalctl -u {unit}`"),
+            _ => match kubelet_log::last_error(&site.layout, &self.status.invocation).await {
+                Some(error) => match stale_checkpoint(&error) {
+                    Some(name) => format!(
+                        "the kubelet does not start because of its checkpoint, not its config. Drain the node and \
+                         remove {}. It says: {error}",
+                        site.layout.root_dir.join(name).display()
+                    ),
+                    None => format!("the kubelet does not stay up. It says: {error}. See `journalctl -u {unit}`"),
+                },
+                None => format!("the kubelet is not running. See `systemctl status {unit}`"),
+            },
+        };
+        Reason::new(Code::KubeletDown, message)
+    }
+}
+
+pub fn missing_config_file(path: &std::path::Path) -> Reason {
+    let message =
+        format!("the kubelet's config file {} does not exist; put it back, or correct --config", path.display());
+    Reason::new(Code::UnsupportedHost, message)
+}
+
+/// The checkpoint file that the kubelet's last words blame.
+pub fn stale_checkpoint(error: &str) -> Option<&'static str> {
+    let error = error.to_lowercase();
+    let about = |manager| error.contains(manager) && (error.contains("state") || error.contains("checkpoint"));
+    [("memory manager", "memory_manager_state"), ("cpu manager", "cpu_manager_state")]
+        .into_iter()
+        .find_map(|(manager, file)| (about(manager) || error.contains(file)).then_some(file))
+}
+
+/// What `process` loaded, if that can be known from the record or from the files' times.
+pub fn loaded(process: &Process, disk: &Snapshot, baseline: Option<&Baseline>) -> Option<Inputs> {
+    if let Some(baseline) = baseline.filter(|baseline| baseline.process == process.id) {
+        return Some(baseline.inputs.clone());
+    }
+    let untouched = baseline.is_some_and(|baseline| baseline.stamp.as_ref() == Some(&disk.stamp));
+    let removed = baseline.is_some_and(|it| it.inputs.files.keys().any(|path| !disk.inputs.files.contains_key(path)));
+    let main_missing = disk.inputs.config_file.is_some() && disk.inputs.main().is_none();
+    let older = disk.newest_file < process.started && (!removed || disk.newest_folder < process.started);
+    (!main_missing && (untouched || older)).then(|| disk.inputs.clone())
+}
+
+/// Waits out a start or a stop, and the moment in which a kubelet that is about to die looks well.
+pub async fn steady_status(site: &Site, known_process: Option<&str>) -> Result<Status, Reason> {
+    let give_up = Instant::now() + PATIENCE;
+    loop {
+        let status = site.status().await?;
+        let steady = match &status.life {
+            Life::Running(process) => process.age >= SETTLE || known_process == Some(&process.id),
+            Life::Changing { .. } => false,
+            Life::Crashed { .. } | Life::Killed | Life::Stopped => true,
+        };
+        if steady || Instant::now() >= give_up {
+            return Ok(status);
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+async fn answers_healthz(inputs: &Inputs) -> bool {
+    match Effective::of(inputs).ok().as_ref().and_then(probes::healthz_address) {
+        Some(address) => probes::healthz(address).await.is_ok(),
+        None => true,
+    }
+}
+
+async fn confirmed_by_configz(site: &Site, inputs: &Inputs) -> bool {
+    let Ok(config) = Effective::of(inputs) else { return false };
+    running_config(site, &config).await.is_ok_and(|running| live::agrees(&config, &running))
+}
+
+/// `/configz` of a kubelet that listens where `config` says.
+pub async fn running_config(site: &Site, config: &Effective) -> Result<Value, ApiError> {
+    let unavailable = |why: &str| ApiError::Unreachable(why.to_owned());
+    let link = site.link.as_ref().ok_or_else(|| unavailable("the kubelet has no credentials to ask with"))?;
+    let address = probes::server_address(config).ok_or_else(|| unavailable("the kubelet's server is off"))?;
+    let given = config.get("tlsCertFile").and_then(Value::as_str).filter(|path| !path.is_empty());
+    let certificate = given.map_or_else(|| site.layout.cert_dir.join("kubelet.crt"), PathBuf::from);
+    let node_ip = async || super::planning::briefly(own_node::get(link)).await.ok()?.internal_ip;
+    configz::fetch(link, address, &certificate, node_ip).await
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+    use crate::contract::digest::Digest;
+
+    fn at(seconds: u64) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)
+    }
+
+    fn inputs(text: &str) -> Inputs {
+        Inputs { config_file: Some("/c".into()), files: [("/c".into(), text.into())].into(), ..Inputs::default() }
+    }
+
+    fn disk(text: &str, written: u64) -> Snapshot {
+        let stamp = Digest::of([&written.to_be_bytes()[..]]);
+        Snapshot { inputs: inputs(text), stamp, newest_file: at(written), newest_folder: at(written) }
+    }
+
+    fn process(id: &str, started: u64) -> Process {
+        Process { id: id.into(), age: Duration::from_secs(9), started: at(started) }
+    }
+
+    #[test]
+    fn a_file_newer_than_the_process_is_unproven_unless_recorded() {
+        let baseline = Baseline { process: "1".into(), inputs: inputs("old"), stamp: Some(disk("old", 5).stamp) };
+        assert_eq!(loaded(&process("1", 10), &disk("new", 5), None), Some(inputs("new")));
+        assert_eq!(loaded(&process("1", 10), &disk("new", 20), None), None);
+        assert_eq!(loaded(&process("1", 10), &disk("new", 20), Some(&baseline)), Some(inputs("old")));
+        // Another process may have read other bytes before these came back.
+        assert_eq!(loaded(&process("2", 15), &disk("old", 20), Some(&baseline)), None);
+    }
+
+    #[test]
+    fn untouched_files_are_known_whatever_the_clock_did() {
+        let baseline = Baseline { process: "1".into(), inputs: inputs("old"), stamp: Some(disk("old", 4000).stamp) };
+        assert_eq!(loaded(&process("2", 500), &disk("old", 4000), Some(&baseline)), Some(inputs("old")));
+    }
+
+    #[test]
+    fn a_drop_in_removed_after_the_start_is_still_in_the_process() {
+        let mut baseline = Baseline { process: "1".into(), inputs: inputs("main"), stamp: None };
+        baseline.inputs.files.insert("/d/x.conf".into(), "more".into());
+        let removed_at = |time| Snapshot { newest_folder: at(time), ..disk("main", 5) };
+        assert_eq!(loaded(&process("2", 10), &removed_at(20), Some(&baseline)), None);
+        assert_eq!(loaded(&process("2", 10), &removed_at(8), Some(&baseline)), Some(inputs("main")));
+    }
+}

@@ -1,0 +1,212 @@
+//! The transaction. It is journalled before the first change and driven from the journal alone, so that any later
+//! process can take it from wherever it stopped to one of two ends: proven, or rolled back.
+
+mod files;
+mod outcome;
+#[cfg(test)]
+mod tests;
+
+use files::Side;
+
+use crate::contract::reason::{Code, Reason};
+use crate::state::model::{Baseline, Change, Failure, Fault, Origin, Phase, Transaction};
+use crate::state::store::{self, Store};
+
+/// A config that keeps taking the agent or the host down with it must not be tried for ever.
+const MOST_ATTEMPTS: u32 = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Direction {
+    Forward,
+    Back,
+}
+
+pub enum Verdict {
+    Proven {
+        heartbeat: bool,
+    },
+    Failed(Failure),
+    /// Someone else restarted or killed the kubelet, which says nothing about the config.
+    Interrupted,
+}
+
+/// What a proven kubelet turned out to be running.
+#[derive(Default)]
+pub struct Confirmation {
+    pub baseline: Option<Baseline>,
+    pub unverified: Vec<String>,
+    pub contradicted: Vec<String>,
+}
+
+/// The transaction's one seam.
+pub trait Kubelet {
+    /// Marks a step as taken.
+    async fn reached(&self, step: &'static str);
+    fn rolling_back(&self, failure: &Failure);
+    /// Whether a running kubelet is known to have the files that are on disk now. `patient` waits out a start.
+    async fn runs_disk(&self, baseline: Option<&Baseline>, patient: bool) -> bool;
+    async fn stop(&self, change: &Change) -> Result<(), Failure>;
+    async fn prove(&self, change: &Change, direction: Direction, restart: bool) -> Verdict;
+    /// What else on the host could explain a failure.
+    async fn host_trouble(&self, change: &Change) -> Option<Failure>;
+    async fn last_words(&self, invocation: &str) -> Option<String>;
+    async fn confirm(&self, change: &Change, direction: Direction, baseline: Option<&Baseline>) -> Confirmation;
+    /// Where and when probation starts, if it is on.
+    fn probation_start(&self) -> Option<(String, std::time::Duration)>;
+}
+
+pub async fn begin(store: &mut Store, change: Change, summary: String, kubelet: &impl Kubelet) -> Result<(), Reason> {
+    if change.files.is_empty() && !change.restart {
+        outcome::commit(store, change, summary, true, kubelet).await;
+        return Ok(());
+    }
+    store.state.transaction = Some(Transaction { change: change.clone(), phase: Phase::Trying { attempt: 1 } });
+    let mut ready = store.reserve().and_then(|()| store.save());
+    if ready.is_ok() {
+        kubelet.reached("journalled").await;
+        ready = files::stage(&change.files).map_err(store::unusable);
+    }
+    if let Err(reason) = ready {
+        outcome::close(store, &change);
+        return Err(reason);
+    }
+    kubelet.reached("staged").await;
+    drive(store, change, summary, 1, kubelet).await
+}
+
+pub async fn resume(store: &mut Store, pending: Transaction, kubelet: &impl Kubelet) -> Result<(), Reason> {
+    let Transaction { change, phase } = pending;
+    match phase {
+        Phase::Trying { attempt } => {
+            drive(store, change, "finished after an interruption".into(), attempt + 1, kubelet).await
+        }
+        Phase::RollingBack(failure) => Err(roll_back(store, change, failure, kubelet).await),
+    }
+}
+
+async fn drive(
+    store: &mut Store,
+    change: Change,
+    summary: String,
+    first: u32,
+    kubelet: &impl Kubelet,
+) -> Result<(), Reason> {
+    let what = format!("the change was interrupted {MOST_ATTEMPTS} times, by kills, restarts or reboots");
+    let mut failure = Failure { what, fault: Fault::Suspected, invocation: None };
+    for attempt in first..=MOST_ATTEMPTS {
+        match try_once(store, &change, attempt, kubelet).await.unwrap_or_else(Verdict::Failed) {
+            Verdict::Proven { heartbeat } => {
+                kubelet.reached("proven").await;
+                outcome::commit(store, change, summary, heartbeat, kubelet).await;
+                kubelet.reached("committed").await;
+                return Ok(());
+            }
+            Verdict::Interrupted => continue,
+            Verdict::Failed(found) => failure = found,
+        }
+        // A reboot may have broken the kubelet since it was last seen healthy.
+        if failure.fault == Fault::Config && (attempt > 1 || !change.before.healthy) {
+            failure.fault = Fault::Suspected;
+        }
+        break;
+    }
+    if !matches!(failure.fault, Fault::Host(_)) {
+        failure = kubelet.host_trouble(&change).await.unwrap_or(failure);
+    }
+    kubelet.reached("failed").await;
+    Err(roll_back(store, change, failure, kubelet).await)
+}
+
+async fn try_once(
+    store: &mut Store,
+    change: &Change,
+    attempt: u32,
+    kubelet: &impl Kubelet,
+) -> Result<Verdict, Failure> {
+    let mut started = false;
+    if attempt > 1 {
+        store.state.transaction = Some(Transaction { change: change.clone(), phase: Phase::Trying { attempt } });
+        store.save_or_log();
+        let written = Side::New.is_on_disk(&change.files);
+        if change.origin == Origin::Gate && !written {
+            let what = "the gate was interrupted, and OpenShift's daemon has taken the file back".to_owned();
+            return Err(Failure { what, fault: Fault::Host(Code::RolledBack), invocation: None });
+        }
+        files::stage(&change.files).map_err(disk_failure)?;
+        started = change.restart && kubelet.runs_disk(store.state.baseline.as_ref(), true).await && written;
+    }
+    if !started {
+        clear_checkpoints(change, kubelet).await?;
+    }
+    for file in &change.files {
+        files::put_in_place(file, Side::New).map_err(disk_failure)?;
+        kubelet.reached("written").await;
+    }
+    if !change.restart {
+        return Ok(Verdict::Proven { heartbeat: true });
+    }
+    Ok(kubelet.prove(change, Direction::Forward, !started).await)
+}
+
+async fn clear_checkpoints(change: &Change, kubelet: &impl Kubelet) -> Result<(), Failure> {
+    if !change.checkpoints.is_empty() {
+        kubelet.stop(change).await?;
+        kubelet.reached("stopped").await;
+        files::set_aside(&change.checkpoints).map_err(disk_failure)?;
+        kubelet.reached("checkpoints-set-aside").await;
+    }
+    Ok(())
+}
+
+fn disk_failure(error: std::io::Error) -> Failure {
+    Failure { what: error.to_string(), fault: Fault::Host(Code::DiskUnusable), invocation: None }
+}
+
+/// Needs neither the API nor free space, and goes on even where the journal cannot be written.
+pub async fn roll_back(store: &mut Store, change: Change, failure: Failure, kubelet: &impl Kubelet) -> Reason {
+    store.state.transaction = Some(Transaction { change: change.clone(), phase: Phase::RollingBack(failure.clone()) });
+    store.save_or_log();
+    kubelet.rolling_back(&failure);
+    kubelet.reached("rolling-back").await;
+    let restored = restore(store, &change, &failure, kubelet).await;
+    kubelet.reached("rollback-proven").await;
+    outcome::fail(store, change, failure, restored, kubelet).await
+}
+
+async fn restore(store: &Store, change: &Change, failure: &Failure, kubelet: &impl Kubelet) -> Result<(), Failure> {
+    if change.files.iter().all(|file| file.old == file.new) && change.checkpoints.is_empty() {
+        return Err(Failure {
+            what: "there is no last good copy to restore".into(),
+            fault: Fault::Suspected,
+            invocation: None,
+        });
+    }
+    for file in &change.files {
+        // Anything else in OpenShift's file is what its daemon put there since.
+        if change.origin != Origin::Gate || Side::New.is_on_disk(std::slice::from_ref(file)) {
+            files::put_in_place(file, Side::Old).map_err(disk_failure)?;
+        }
+        kubelet.reached("restored").await;
+    }
+    if failure.fault == Fault::Host(Code::KubeletDown) {
+        // An administrator stopped it, and it is theirs to start.
+        return files::set_aside(&change.checkpoints).map_err(disk_failure);
+    }
+    for attempt in 1..=MOST_ATTEMPTS {
+        let started = kubelet.runs_disk(store.state.baseline.as_ref(), attempt > 1).await;
+        if !started {
+            clear_checkpoints(change, kubelet).await?;
+        }
+        match kubelet.prove(change, Direction::Back, !started).await {
+            Verdict::Proven { .. } => return Ok(()),
+            // One that we did not start may have met the other config's checkpoint.
+            Verdict::Failed(failure) if !started => return Err(failure),
+            Verdict::Failed(_) | Verdict::Interrupted => {}
+        }
+    }
+    Err(Failure {
+        what: "something else keeps restarting the kubelet".into(),
+        fault: Fault::Suspected,
+        invocation: None,
+    })
+}

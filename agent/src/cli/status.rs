@@ -1,0 +1,190 @@
+//! `status`: this host, as the agent sees it. It changes nothing, and works with the API and the daemon down.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::on_host;
+use super::output::{self, Exit, Output};
+use crate::apply::report;
+use crate::apply::site::Site;
+use crate::apply::survey::{self, Survey};
+use crate::contract::digest::Digest;
+use crate::contract::reason::{Code, NodeState, Reason};
+use crate::contract::report::{Mode, Report, rfc3339};
+use crate::host::identity::Identity;
+use crate::host::service::Life;
+use crate::host::settings_files;
+use crate::state::model::State;
+use crate::state::store::Store;
+use crate::state::{self, lock, pause, status_file};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// For probes: print nothing, and exit 1 unless a daemon is running on this host
+    #[arg(long)]
+    live: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    node: String,
+    state: NodeState,
+    /// As in the annotation.
+    reason: String,
+    desired_config: Option<String>,
+    current_config: Option<String>,
+    config_hash: Option<Digest>,
+    controller_version: Option<String>,
+    agent_version: String,
+    applied_at: Option<String>,
+    mode: Mode,
+    paused: Option<String>,
+    overridden: Vec<String>,
+    unverified: Vec<String>,
+    ignored: Option<String>,
+    daemon_running: bool,
+    probation: bool,
+    failed_configs: Vec<Digest>,
+    kubelet: Option<Kubelet>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Kubelet {
+    unit: String,
+    state: &'static str,
+    config_file: Option<PathBuf>,
+    config_dir: Option<PathBuf>,
+    kubeconfig: Option<PathBuf>,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    on_host::require_root("status")?;
+    let daemon_running = lock::Kind::Daemon.is_held();
+    if args.live {
+        return Ok(if daemon_running { Exit::Done } else { Exit::Failed });
+    }
+    let (settings, state) = (settings_files::load(), Store::new(state::FOLDER).peek());
+    let trouble = settings.as_ref().err().or(state.as_ref().err()).cloned();
+    let (settings, mut state) = (settings.unwrap_or_default(), state.unwrap_or_default());
+    let site = Site::discover(settings.clone(), &state).await;
+    let report = match (status_file::read().filter(|_| daemon_running), trouble, &site) {
+        (Some(report), ..) => report,
+        (None, Some(reason), _) => report::report(&state, Some(reason), Vec::new()),
+        (None, None, Err(reason)) => report::report(&state, Some(reason.clone()), Vec::new()),
+        (None, None, Ok(site)) => look(site, &mut state).await,
+    };
+    let site = site.ok();
+    let status = Status {
+        node: Identity::find(&settings, site.as_ref().map(|site| &site.layout)).credentials.node,
+        state: report.state,
+        reason: report.reason.map(|reason| reason.to_string()).unwrap_or_default(),
+        desired_config: report.observed_config,
+        current_config: report.current_config,
+        config_hash: report.config_hash,
+        controller_version: report.controller_version,
+        agent_version: report.agent_version,
+        applied_at: report.applied_at.map(rfc3339),
+        mode: report.mode,
+        paused: pause::since().map(rfc3339),
+        overridden: report.overridden,
+        unverified: report.unverified,
+        ignored: report.ignored,
+        daemon_running,
+        probation: state.probation.is_some(),
+        failed_configs: state.failed.into_iter().map(|failed| failed.hash).collect(),
+        kubelet: match site {
+            Some(site) => Some(Kubelet::of(site).await),
+            None => None,
+        },
+    };
+    args.output.show(&status, || status.text())?;
+    Ok(Exit::Done)
+}
+
+/// The report for a host where no daemon keeps one.
+async fn look(site: &Site, state: &mut State) -> Report {
+    let survey = match Survey::take(site, state).await {
+        Ok(survey) => survey,
+        Err(reason) => return report::report(state, Some(reason), Vec::new()),
+    };
+    let moved_off =
+        state.standing.desired().is_some_and(|desired| !survey.runs(desired, state.standing.merged.as_ref()));
+    let reason = match site.layout.config_file.as_ref().filter(|_| survey.disk.inputs.main().is_none()) {
+        Some(path) => Some(survey::missing_config_file(path)),
+        None if state.transaction.is_some() => Some(Reason::new(
+            Code::Applying,
+            "a change is under way; if it was interrupted, run `kubelet-agent recover`",
+        )),
+        None if !survey.healthy => Some(survey.kubelet_down(site).await),
+        None if moved_off => {
+            let reason =
+                Reason::new(Code::Drift, "the kubelet is not known to run on the config that was last applied");
+            return Report { state: NodeState::Degraded, ..report::report(state, Some(reason), Vec::new()) };
+        }
+        None if state.applied().is_none() => {
+            Some(Reason::new(Code::NoDesiredConfig, "no config has been applied on this host"))
+        }
+        None => state.note.clone(),
+    };
+    report::report(state, reason, Vec::new())
+}
+
+impl Kubelet {
+    async fn of(site: Site) -> Self {
+        let state = match site.status().await.map(|status| status.life) {
+            Ok(Life::Running(_)) => "running",
+            Ok(Life::Changing { .. } | Life::Killed) => "starting",
+            Ok(Life::Crashed { .. }) => "crashed",
+            Ok(Life::Stopped) => "stopped",
+            Err(_) => "unknown",
+        };
+        let layout = site.layout;
+        Self {
+            unit: layout.unit,
+            state,
+            config_file: layout.config_file,
+            config_dir: layout.config_dir,
+            kubeconfig: layout.kubeconfig,
+        }
+    }
+}
+
+impl Status {
+    fn text(&self) -> String {
+        let list = |items: &[String]| Some(items.join(", "));
+        let kubelet = self.kubelet.as_ref();
+        let path = |path: Option<&PathBuf>| path.map(|path| path.display().to_string());
+        let daemon = if self.daemon_running { "running" } else { "not running" };
+        let rows = [
+            ("Node", Some(self.node.clone())),
+            ("State", Some(format!("{}{}", self.state, if self.probation { " (on probation)" } else { "" }))),
+            ("Reason", Some(self.reason.clone())),
+            ("Paused since", self.paused.clone()),
+            ("Desired config", self.desired_config.clone()),
+            ("Current config", self.current_config.clone()),
+            ("Hash", self.config_hash.as_ref().map(Digest::to_string)),
+            ("Applied at", self.applied_at.clone()),
+            ("Controller version", self.controller_version.clone()),
+            ("Overridden", list(&self.overridden)),
+            ("Unverified", list(&self.unverified)),
+            ("Ignored", self.ignored.clone()),
+            (
+                "Failed configs",
+                list(&self.failed_configs.iter().map(|hash| hash.short().to_owned()).collect::<Vec<_>>()),
+            ),
+            ("Kubelet", kubelet.map(|it| format!("{}, {}", it.unit, it.state))),
+            ("Config file", kubelet.and_then(|it| path(it.config_file.as_ref()))),
+            ("Drop-in folder", kubelet.and_then(|it| path(it.config_dir.as_ref()))),
+            ("Agent", Some(format!("{}, {} mode, daemon {daemon}", self.agent_version, self.mode))),
+        ];
+        let shown = rows
+            .into_iter()
+            .filter_map(|(label, value)| Some(vec![label.to_owned(), value.filter(|it| !it.is_empty())?]));
+        output::table(&shown.collect::<Vec<_>>())
+    }
+}

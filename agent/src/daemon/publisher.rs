@@ -1,0 +1,60 @@
+//! Keeps the Node's annotations equal to the latest report, so that no change ever waits for the API.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+use super::board::Board;
+use crate::cluster::backoff::Backoff;
+use crate::cluster::link::Link;
+use crate::cluster::reporting::{self, Gist};
+use crate::contract::report::Report;
+
+/// The watch lags our own patch. It also bounds a fight with whoever else writes our annotations.
+const WATCH_LAG: Duration = Duration::from_secs(2);
+
+pub async fn keep_published(link: &Link, board: &Board) -> Infallible {
+    let (mut reports, mut contact) = (board.report.subscribe(), board.contact.subscribe());
+    let mut sent: Option<Report> = None;
+    let mut failing: Option<Backoff> = None;
+    loop {
+        let report = reports.borrow_and_update().clone();
+        let node = contact.borrow_and_update().node().cloned();
+        let due = report.zip(node).filter(|(report, node)| {
+            !reporting::is_on(node, report) || sent.as_ref().is_some_and(|sent| sent != report)
+        });
+        let Some((report, node)) = due else {
+            tokio::select! { _ = reports.changed() => {}, _ = contact.changed() => {} }
+            continue;
+        };
+        let last = sent.as_ref().map_or_else(|| Gist::on(&node), Gist::of);
+        let pause = match reporting::publish(link, &report, &last).await {
+            Ok(()) => {
+                if failing.take().is_some() {
+                    log::info!("the Node takes our reports again");
+                }
+                sent = Some(report);
+                WATCH_LAG
+            }
+            Err(error) => {
+                // Where the server does not answer at all, the Node's watcher says so.
+                if failing.is_none() && error.code().is_some_and(|code| code != 404) {
+                    log::warn!("cannot report on the Node: {error}. Trying again");
+                }
+                failing.get_or_insert_default().next(Duration::from_millis(500), Duration::from_secs(16))
+            }
+        };
+        tokio::select! { _ = reports.changed() => {}, () = sleep(pause) => {} }
+    }
+}
+
+/// On the way out, so that a node is not left `Working` by a stop.
+pub async fn publish_last(link: &Link, board: &Board) {
+    let (report, node) = (board.report.borrow().clone(), board.contact.borrow().node().cloned());
+    if let Some((report, node)) = report.zip(node).filter(|(report, node)| !reporting::is_on(node, report))
+        && !matches!(timeout(WATCH_LAG, reporting::publish(link, &report, &Gist::on(&node))).await, Ok(Ok(())))
+    {
+        log::warn!("the last report did not reach the Node");
+    }
+}

@@ -1,0 +1,292 @@
+//! One pass: look at the host, do what is due, and report.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::attempt::Attempt;
+use super::board::{Board, Want};
+use super::setback::Setback;
+use super::upkeep::Upkeep;
+use super::{Options, source};
+use crate::apply::change::{self, Halt, Observer as _};
+use crate::apply::probation::{self, Officer};
+use crate::apply::site::Site;
+use crate::apply::survey::Survey;
+use crate::apply::{admission, report};
+use crate::cluster::link::Link;
+use crate::contract::annotations::RETRY as RETRY_ANNOTATION;
+use crate::contract::reason::{Code, NodeState, Reason};
+use crate::contract::report::{Mode, Report};
+use crate::host::identity::{self, Identity};
+use crate::host::layout::{self, Layout, owner};
+use crate::host::service::Life;
+use crate::host::settings_files;
+use crate::host::systemd::Systemd;
+use crate::machine_config::desired::Desired;
+use crate::settings::Settings;
+use crate::state::model::{Applied, Origin};
+use crate::state::store::{self, Store};
+use crate::state::{self, lock, pause};
+
+/// For trouble that no watch covers.
+pub const RETRY: Duration = Duration::from_secs(10);
+
+pub struct Reconciler<'a> {
+    pub options: Options,
+    pub board: &'a Board,
+    pub systemd: Systemd,
+    pub link: Link,
+    pub store: Store,
+    /// The last that were valid, and the last that was found: we still need to report while either is broken.
+    settings: Settings,
+    layout: Option<Layout>,
+    credential_files: Vec<PathBuf>,
+    officer: Officer,
+    pub setback: Option<Setback>,
+    pub upkeep: Upkeep,
+    again_at: Option<Instant>,
+}
+
+impl<'a> Reconciler<'a> {
+    pub async fn new(options: Options, board: &'a Board) -> Self {
+        let (systemd, store) = (Systemd::default(), Store::new(state::FOLDER));
+        let settings = with_options(settings_files::load().unwrap_or_default(), &options);
+        let layout =
+            layout::discover(&systemd, &settings, store.peek().unwrap_or_default().remembered_args()).await.ok();
+        let Identity { credentials, files } = Identity::find(&settings, layout.as_ref());
+        Self {
+            options,
+            board,
+            systemd,
+            link: Link::new(credentials),
+            store,
+            settings,
+            layout,
+            credential_files: files,
+            officer: Officer::default(),
+            setback: None,
+            upkeep: Upkeep::default(),
+            again_at: None,
+        }
+    }
+
+    pub fn units(&self) -> Vec<String> {
+        layout::candidate_units(&self.settings)
+    }
+
+    pub fn watched_paths(&self) -> Vec<PathBuf> {
+        let mut paths = vec![self.store.path(), pause::path(), owner::OPENSHIFT_DAEMON_FOLDER.into()];
+        paths.extend(
+            settings_files::paths().into_iter().chain(self.credential_files.clone()).chain(self.options.source.clone()),
+        );
+        match &self.layout {
+            Some(layout) => {
+                paths.extend([&layout.config_file, &layout.config_dir, &layout.binary].into_iter().flatten().cloned())
+            }
+            None => paths.extend(identity::USUAL_KUBECONFIGS.map(PathBuf::from)),
+        }
+        paths
+    }
+
+    pub fn again_in(&mut self, pause: Duration) {
+        let due = Instant::now() + pause;
+        self.again_at = Some(self.again_at.map_or(due, |earlier| earlier.min(due)));
+    }
+
+    /// Returns when another is due even if nothing happens.
+    pub async fn pass(&mut self) -> Option<Duration> {
+        self.again_at = None;
+        if let Some(path) = &self.options.source {
+            self.board.want.send_replace(source::read_file(path));
+        }
+        let lock = self.lock().await;
+        let want = self.board.want.borrow().clone();
+        let outcome = match &lock {
+            Ok(_) => self.converge(&want).await,
+            Err(reason) => Err(reason.clone().into()),
+        };
+        let report = match outcome {
+            Ok(report) => report,
+            // The cordon stays, since the next config may need it too.
+            Err(Halt::Cancelled) if !*self.board.stopping.borrow() => return Some(Duration::ZERO),
+            Err(Halt::Cancelled) => {
+                self.report(Some(Reason::new(Code::Draining, "the agent was stopped during the drain")))
+            }
+            Err(Halt::Failed(reason)) => {
+                self.again_in(RETRY);
+                self.report(Some(reason))
+            }
+        };
+        self.lift_cordon().await;
+        // Until we know what is wanted, the Node's last word stands.
+        self.board.post(Report { observed_config: want.name(), ..report }, want != Want::Unknown);
+        self.again_at.map(|due| due.saturating_duration_since(Instant::now()))
+    }
+
+    async fn lock(&self) -> Result<lock::Lock, Reason> {
+        let say_who_has_it = async {
+            loop {
+                tokio::time::sleep(Duration::from_millis(200)).await;
+                if let Some(origin) = self.store.peek().ok().and_then(|state| Some(state.transaction?.change.origin)) {
+                    let who = if origin == Origin::Gate { "the gate" } else { "another kubelet-agent command" };
+                    let want = self.board.want.borrow().clone();
+                    self.progress(&want)
+                        .progress(Reason::new(Code::Applying, format!("{who} is changing the kubelet's config")));
+                    return std::future::pending().await;
+                }
+            }
+        };
+        tokio::select! {
+            lock = lock::Kind::Change.acquire(|| ()) => lock.map_err(store::unusable),
+            never = say_who_has_it => never,
+        }
+    }
+
+    async fn converge(&mut self, want: &Want) -> Result<Report, Halt> {
+        let settings = settings_files::load().map(|settings| self.settings = with_options(settings, &self.options));
+        self.board.listen.send_if_modified(|old| std::mem::replace(old, self.settings.metrics.listen) != *old);
+        let loaded = self.store.load();
+        let layout = layout::discover(&self.systemd, &self.settings, self.store.state.remembered_args()).await;
+        self.layout = layout.clone().ok().or(self.layout.take());
+        let Identity { credentials, files } = Identity::find(&self.settings, self.layout.as_ref());
+        self.link.set_credentials(credentials);
+        self.credential_files = files;
+        loaded?;
+
+        let (progress, began) = (self.progress(want), Instant::now());
+        if let Some(outcome) =
+            change::recover(&mut self.store, &self.settings, &self.systemd, Some(&self.link), &progress).await
+        {
+            self.board.metrics.count_apply(outcome.as_ref().copied(), began.elapsed());
+            if let Err(reason) = outcome {
+                log::warn!("an interrupted change was undone: {reason}");
+            }
+            return Err(Halt::Cancelled);
+        }
+        settings?;
+        let site = Site::new(self.settings.clone(), self.systemd.clone(), layout?, Some(self.link.clone()));
+        let report = self.decide(&site, want).await;
+        match (self.store.save(), report) {
+            (Err(reason), Ok(report)) if report.state == NodeState::Done => Err(reason.into()),
+            (_, report) => report,
+        }
+    }
+
+    async fn decide(&mut self, site: &Site, want: &Want) -> Result<Report, Halt> {
+        self.note_what_operators_asked(want);
+        let survey = Survey::take(site, &mut self.store.state).await?;
+        self.upkeep.require_config_file(site, &self.store.state, &survey)?;
+        self.upkeep.keep_original(&self.store, &survey);
+
+        let (node, progress) =
+            (self.board.contact.borrow().node().map(|node| node.health.clone()), self.progress(want));
+        if let Some(reason) = self.officer.look(site, &mut self.store, &survey, node, &progress).await {
+            log::warn!("probation failed: {reason}");
+            return Err(Halt::Cancelled);
+        }
+        if self.store.state.probation.is_some() {
+            self.again_in(probation::TICK.min(site.settings.probation.duration));
+        }
+
+        if let Some(since) = pause::since() {
+            let message = format!("the agent changes nothing since {since:.0}; run `kubelet-agent resume` on the node");
+            let reason = self.kubelet_trouble(site, &survey).await.unwrap_or(Reason::new(Code::Paused, message));
+            return Ok(self.hands_off(site, &survey, reason));
+        }
+        if !self.store.state.managed {
+            let reason = Reason::new(
+                Code::NoDesiredConfig,
+                "the Node has no desiredConfig, so the kubelet's files are left alone",
+            );
+            return Ok(self.hands_off(site, &survey, reason));
+        }
+        let content = match want {
+            Want::Config { content, .. } => Some(&**content),
+            Want::Unknown | Want::Nothing => None,
+        };
+        if owner::mode() == Mode::Observe {
+            return Ok(self.observe(site, &survey, content).await);
+        }
+        let complaint = match content {
+            Some(Ok(desired)) => self.follow(site, &survey, desired, want).await?,
+            Some(Err(reason)) => Some(reason.clone()),
+            None => None,
+        };
+        // Whatever became of the desired config, the standing one is looked after.
+        let survey = Survey::take(site, &mut self.store.state).await?;
+        let upkept = self.keep_up(site, &survey, want).await?;
+        Ok(match complaint {
+            Some(reason) => Report { state: reason.code.state(), reason: Some(reason), ..upkept },
+            None => upkept,
+        })
+    }
+
+    fn note_what_operators_asked(&mut self, want: &Want) {
+        let state = &mut self.store.state;
+        if *want != Want::Unknown {
+            state.managed = *want != Want::Nothing;
+        }
+        let retry =
+            self.board.contact.borrow().node().and_then(|node| node.annotation(RETRY_ANNOTATION).map(str::to_owned));
+        if retry.is_some() && retry != state.retry {
+            state.retry = retry;
+            state.forgive();
+        }
+    }
+
+    /// Makes `desired` the standing config, or says why not.
+    async fn follow(
+        &mut self,
+        site: &Site,
+        survey: &Survey,
+        desired: &Desired,
+        want: &Want,
+    ) -> Result<Option<Reason>, Halt> {
+        let standing = &self.store.state.standing;
+        if standing.desired() == Some(desired) {
+            self.setback = None;
+            return Ok(None);
+        }
+        if let Err(reason) = admission::admit(desired, &self.store.state, &site.settings) {
+            return Ok(Some(reason));
+        }
+        let same_bytes =
+            |it: &&Applied| (&it.desired.complete, &it.desired.overlays) == (&desired.complete, &desired.overlays);
+        if let Some(applied) = standing.applied.as_ref().filter(same_bytes) {
+            self.store.state.standing = standing.with(desired, standing.merged.clone(), applied.binary.clone());
+            return Ok(None);
+        }
+        if survey.status.life == Life::Stopped {
+            return Ok(self.kubelet_trouble(site, survey).await);
+        }
+        let mut setback = self.setback.take();
+        let outcome = self.attempt(site, survey, Attempt { desired, origin: Origin::Daemon, want }, &mut setback).await;
+        self.setback = setback;
+        if matches!(outcome, Ok(None)) && self.store.state.probation.is_some() {
+            self.again_in(probation::TICK.min(site.settings.probation.duration));
+        }
+        outcome
+    }
+
+    async fn lift_cordon(&mut self) {
+        let cordoned = self.board.contact.borrow().node().is_some_and(|node| node.cordoned_by_us());
+        if cordoned && let Err(error) = change::uncordon(&self.link).await {
+            log::warn!("cannot lift our cordon: {error}. Trying again");
+            self.again_in(RETRY);
+        }
+    }
+
+    pub fn report(&self, reason: Option<Reason>) -> Report {
+        report::report(&self.store.state, reason, self.upkeep.overridden.clone())
+    }
+}
+
+fn with_options(settings: Settings, options: &Options) -> Settings {
+    Settings {
+        kubeconfig: options.kubeconfig.clone().or(settings.kubeconfig),
+        node_name: options.node_name.clone().or(settings.node_name),
+        ..settings
+    }
+}

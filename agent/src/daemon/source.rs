@@ -1,0 +1,108 @@
+//! Where the desired config comes from: the Node and the MachineConfig that it names, or a file.
+
+use std::convert::Infallible;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::board::{Board, Contact, Want};
+use crate::cluster::desired_config;
+use crate::cluster::follow::{Object, Sighting, follow};
+use crate::cluster::link::Link;
+use crate::cluster::own_node::OwnNode;
+use crate::contract::annotations::RETRY;
+use crate::contract::reason::{Code, Reason};
+use crate::host::input_file;
+use crate::machine_config;
+
+/// A MachineConfig that cannot be read while the Node can is reported after this many tries.
+const TRIES_BEFORE_UNREADABLE: u32 = 3;
+
+pub async fn follow_node(link: &Link, board: &Board) -> Infallible {
+    let mut see = |sighting| {
+        let last = board.contact.borrow().clone();
+        let contact = match (sighting, &last) {
+            (Sighting::Failed(_), Contact::Lost { .. }) | (Sighting::Absent, Contact::NoNode) => return,
+            (Sighting::Failed(error), _) => {
+                log::warn!(
+                    "lost the API server: {error}. The kubelet stays protected, and reports follow when it is back"
+                );
+                Contact::Lost { since: Timestamp::now() }
+            }
+            (Sighting::Absent, _) => {
+                log::warn!(
+                    "there is no Node {}; waiting for it. If that is the wrong name, set node_name",
+                    link.node_name()
+                );
+                Contact::NoNode
+            }
+            (Sighting::Present(node), _) => Contact::Node(OwnNode::of(&node)),
+        };
+        if matches!(last, Contact::Lost { .. }) {
+            log::info!("the API server is back");
+        }
+        // Not for heartbeats, and not for our own reports.
+        let of_interest = |contact: &Contact| {
+            let node = contact.node()?;
+            Some((node.annotation(RETRY).map(str::to_owned), node.cordoned_by_us(), node.health.not_ready.is_some()))
+        };
+        if of_interest(&last) != of_interest(&contact) {
+            board.wake.notify_one();
+        }
+        board.contact.send_replace(contact);
+    };
+    follow(link, Object::OwnNode, &mut see).await
+}
+
+pub async fn follow_desired_config(link: &Link, board: &Board) -> Infallible {
+    let mut contact = board.contact.subscribe();
+    // `None` until the Node has been seen.
+    let mut following: Option<Option<String>> = None;
+    loop {
+        let named = |contact: &Contact| contact.node().map(|node| node.desired_config().map(str::to_owned));
+        let renamed = async {
+            let seen = contact.wait_for(|contact| named(contact).is_some_and(|name| Some(name) != following)).await;
+            seen.ok().and_then(|contact| named(&contact))
+        };
+        following = tokio::select! {
+            name = renamed => name,
+            never = follow_named(link, board, following.clone()) => match never {},
+        };
+    }
+}
+
+async fn follow_named(link: &Link, board: &Board, named: Option<Option<String>>) -> Infallible {
+    board.set_want(if named == Some(None) { Want::Nothing } else { Want::Unknown });
+    let Some(Some(name)) = named else { return std::future::pending().await };
+    let want = |content| board.set_want(Want::Config { name: Some(name.clone()), content: Box::new(content) });
+    if let Err(reason) = desired_config::check_name(&name) {
+        want(Err(reason));
+        return std::future::pending().await;
+    }
+    let mut failures = 0;
+    let mut see = |sighting| {
+        let passing = matches!(&sighting, Sighting::Failed(error) if !matches!(error.code(), Some(403 | 404)));
+        // An outage is the Node's watcher's to report, and changes nothing about what we want.
+        failures = if passing && board.contact.borrow().node().is_some() { failures + 1 } else { 0 };
+        if !passing || failures == TRIES_BEFORE_UNREADABLE {
+            want(desired_config::interpret(&name, sighting));
+        }
+    };
+    follow(link, Object::MachineConfig(&name), &mut see).await
+}
+
+pub fn read_file(path: &Path) -> Want {
+    let content = match input_file::read(path) {
+        Ok(bytes) => machine_config::file::read(&bytes, false)
+            .map_err(|problem| Reason::new(Code::InvalidConfig, format!("{}: {problem}", path.display()))),
+        Err(error) => {
+            let code = if error.kind() == ErrorKind::NotFound { Code::ConfigNotFound } else { Code::ConfigUnreadable };
+            Err(Reason::new(
+                code,
+                format!("cannot read {}: {error}. It is applied as soon as that changes", path.display()),
+            ))
+        }
+    };
+    Want::Config { name: content.as_ref().ok().and_then(|desired| desired.name.clone()), content: Box::new(content) }
+}

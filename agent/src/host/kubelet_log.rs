@@ -1,0 +1,77 @@
+//! The kubelet's own words on why it exited.
+
+use std::fs::File;
+use std::io::{Read as _, Seek as _, SeekFrom};
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use super::layout::{Launch, Layout};
+use crate::contract::text::shorten;
+
+const LONGEST_QUOTE: usize = 480;
+const TAIL_BYTES: u64 = 256 * 1024;
+
+/// `None` if the log has nothing, or cannot be read: a report goes out without the quote rather than not at all.
+pub async fn last_error(layout: &Layout, invocation: &str) -> Option<String> {
+    let log = match &layout.launch {
+        Launch::Supervised { log } => tail(log)?,
+        Launch::Direct | Launch::Embedded => journal(invocation).await?,
+    };
+    fatal_line(&String::from_utf8_lossy(&log)).map(|line| shorten(&line, LONGEST_QUOTE))
+}
+
+async fn journal(invocation: &str) -> Option<Vec<u8>> {
+    let mut command = tokio::process::Command::new("journalctl");
+    command.args(["--no-pager", "--all", "--output=cat", "--lines=500"]);
+    command.arg(format!("_SYSTEMD_INVOCATION_ID={invocation}")).stdin(Stdio::null()).kill_on_drop(true);
+    Some(tokio::time::timeout(Duration::from_secs(5), command.output()).await.ok()?.ok()?.stdout)
+}
+
+fn tail(path: &Path) -> Option<Vec<u8>> {
+    let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL_BYTES))).ok()?;
+    file.read_to_end(&mut bytes).ok().map(|_| bytes)
+}
+
+fn fatal_line(log: &str) -> Option<String> {
+    const FATAL: [&str; 4] = ["\"command failed\"", "\"Failed to start ", "\"Failed to listen", "level=fatal"];
+    let is_klog = |line: &str, levels: &[char]| {
+        line.starts_with(levels) && line.get(1..5).is_some_and(|date| date.bytes().all(|byte| byte.is_ascii_digit()))
+    };
+    let fatal = |line: &&str| {
+        line.starts_with("panic: ") || line.starts_with("Error: ") || FATAL.iter().any(|mark| line.contains(mark))
+    };
+    let lines = || log.lines().rev().filter(|line| !line.trim().is_empty());
+    let error = || lines().find(|line| is_klog(line, &['E', 'F']));
+    let line =
+        lines().find(fatal).or_else(error).or_else(|| lines().next().filter(|line| !is_klog(line, &['I', 'W'])))?;
+    let message = line.split_once("] ").filter(|_| is_klog(line, &['E', 'F'])).map_or(line, |(_, message)| message);
+    let message = message.strip_prefix("\"command failed\" err=").unwrap_or(message);
+    // After a failed validation the kubelet prints its whole config, secrets included.
+    let message = message.split(", path: &").next().unwrap_or(message);
+    Some(
+        message.replace("\\\"", "'").replace("\" err=\"", ": ").replace("\\n", " ").trim_matches(['"', ' ']).to_owned(),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::fatal_line;
+
+    #[test]
+    fn the_fatal_line_is_found_among_later_noise() {
+        let log = "I0101 00:00:00.1 7 a.go:1] starting\n\
+                   E0101 00:00:00.2 7 kubelet.go:9] \"Failed to start ContainerManager\" err=\"policy \\\"x\\\" differs\"\n\
+                   E0101 00:00:00.3 7 b.go:2] \"unrelated\"\n";
+        assert_eq!(fatal_line(log).unwrap(), "Failed to start ContainerManager: policy 'x' differs");
+        assert_eq!(fatal_line("panic: unknown gate\n\ngoroutine 1:\nmain.main()\n").unwrap(), "panic: unknown gate");
+        assert_eq!(fatal_line("I0101 00:00:00.1 7 a.go:1] fine\n"), None);
+    }
+
+    #[test]
+    fn the_config_that_the_kubelet_dumps_is_left_out() {
+        let log = "E0101 00:00:00.2 7 run.go:72] \"command failed\" err=\"bad port, path: &TypeMeta{} secret\"";
+        assert_eq!(fatal_line(log).unwrap(), "bad port");
+    }
+}

@@ -1,0 +1,159 @@
+//! Where this host keeps its kubelet, learnt from the kubelet's real arguments.
+
+mod command_line;
+pub mod owner;
+mod rancher;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::processes;
+use super::systemd::{Systemd, Unit};
+use crate::contract::reason::{Code, Reason};
+use crate::kubelet::inputs::flag;
+use crate::settings::Settings;
+
+/// k3s and RKE2 come first: a host that moved to one of them often still has a disabled kubelet.service.
+const UNITS: [&str; 5] =
+    ["k3s.service", "k3s-agent.service", "rke2-server.service", "rke2-agent.service", "kubelet.service"];
+
+/// How the kubelet relates to its unit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Launch {
+    /// The unit is the kubelet's own.
+    Direct,
+    /// It is part of the unit's program, as in k3s.
+    Embedded,
+    /// The unit's program starts it, starts it again, and keeps its log, as in RKE2.
+    Supervised { log: PathBuf },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Layout {
+    pub unit: String,
+    pub launch: Launch,
+    pub restarts_control_plane: bool,
+    pub binary: Option<PathBuf>,
+    pub args: Vec<String>,
+    pub config_file: Option<PathBuf>,
+    pub config_dir: Option<PathBuf>,
+    pub kubeconfig: Option<PathBuf>,
+    pub root_dir: PathBuf,
+    pub cert_dir: PathBuf,
+}
+
+pub fn candidate_units(settings: &Settings) -> Vec<String> {
+    match &settings.kubelet_unit {
+        Some(unit) if unit.ends_with(".service") => vec![unit.clone()],
+        Some(unit) => vec![format!("{unit}.service")],
+        None => UNITS.map(str::to_owned).into(),
+    }
+}
+
+fn unsupported(message: String) -> Reason {
+    Reason::new(Code::UnsupportedHost, message)
+}
+
+/// `remembered` are the arguments last seen, for a stopped kubelet whose wrapper script hides them.
+pub async fn discover(systemd: &Systemd, settings: &Settings, remembered: &[String]) -> Result<Layout, Reason> {
+    if let Some((owner, place)) = owner::foreign() {
+        return Err(unsupported(format!(
+            "{owner} owns the kubelet's configuration on this host; change it in {place}"
+        )));
+    }
+    let (name, unit) = find_unit(systemd, settings).await?;
+    let layout = Layout::of(name, &unit, remembered);
+    match (&layout.config_file, &layout.config_dir) {
+        (None, None) => Err(unsupported(format!(
+            "{} starts the kubelet with neither --config nor --config-dir, so it has no config file; add one of them",
+            layout.unit
+        ))),
+        (None, Some(folder)) if !folder.is_dir() => Err(unsupported(format!(
+            "the kubelet's drop-in folder {} does not exist; create it (k3s and RKE2 do from version 1.32)",
+            folder.display()
+        ))),
+        _ => Ok(layout),
+    }
+}
+
+async fn find_unit(systemd: &Systemd, settings: &Settings) -> Result<(String, Unit), Reason> {
+    let names = candidate_units(settings);
+    let units = futures::future::try_join_all(names.iter().map(|name| systemd.unit(name))).await;
+    let units = units.map_err(|error| unsupported(format!("{error:#}. The agent needs root, systemd and D-Bus")))?;
+    let present = names.iter().zip(units).filter(|(_, unit)| unit.load_state != "not-found");
+    // RKE2 installs both of its units, and only one is in use.
+    let in_use =
+        |unit: &Unit| (unit.active_state != "inactive" || unit.job.is_some(), !unit.started.since_boot.is_zero());
+    let Some((name, unit)) = present.max_by_key(|(_, unit)| (in_use(unit), unit.load_state == "loaded")) else {
+        return Err(unsupported(format!(
+            "there is no kubelet unit (looked for {}); install one, or name it with kubelet_unit in the settings",
+            names.join(", ")
+        )));
+    };
+    match unit.load_state.as_str() {
+        "loaded" => Ok((name.clone(), unit)),
+        "masked" => {
+            Err(unsupported(format!("{name} is masked, so it cannot be restarted; run `systemctl unmask {name}`")))
+        }
+        state => Err(unsupported(format!("systemd cannot load {name} ({state}); see `systemctl status {name}`"))),
+    }
+}
+
+impl Layout {
+    fn of(name: String, unit: &Unit, remembered: &[String]) -> Self {
+        let files: Vec<String> = unit.environment_files.iter().flat_map(std::fs::read_to_string).collect();
+        let environment = command_line::environment(&unit.environment, &files);
+        let command = command_line::expand(&unit.command, &environment);
+        let options = |product| name.starts_with(product).then(|| rancher::Options::read(product, command.clone()));
+        let running = || processes::kubelet_in(unit).map(|(_, words)| words);
+        let split = |words: Vec<String>| words.split_first().map(|(program, args)| (locate(program), args.to_vec()));
+
+        let (launch, binary, args) = if let Some(k3s) = options("k3s") {
+            (Launch::Embedded, None, k3s.kubelet_args())
+        } else if let Some(rke2) = options("rke2") {
+            let agent = rke2.agent_folder();
+            let binary = Some(agent.with_file_name("bin/kubelet")).filter(|path| path.exists());
+            let known = || if remembered.is_empty() { rke2.kubelet_args() } else { remembered.to_vec() };
+            let args = running().and_then(split).map_or_else(known, |(_, args)| args);
+            (Launch::Supervised { log: agent.join("logs/kubelet.log") }, binary, args)
+        } else {
+            let found = running().or_else(|| command_line::kubelet_words(&unit.command, &environment)).and_then(split);
+            // Last, a kubelet under another name, or a wrapper that passes its arguments on.
+            let hidden =
+                || if remembered.is_empty() { command.iter().skip(1).cloned().collect() } else { remembered.to_vec() };
+            let (binary, args) = found.unwrap_or_else(|| (None, hidden()));
+            (Launch::Direct, binary, args)
+        };
+
+        let base = Path::new("/").join(unit.working_directory.trim_start_matches(['!', '-']));
+        let path = |name| {
+            flag(&args, name).filter(|value| !value.is_empty()).map(|value| base.join(value).components().collect())
+        };
+        Self {
+            restarts_control_plane: launch != Launch::Direct && command.iter().any(|word| word == "server"),
+            config_file: path("config"),
+            config_dir: path("config-dir"),
+            kubeconfig: path("kubeconfig"),
+            root_dir: path("root-dir").unwrap_or_else(|| "/var/lib/kubelet".into()),
+            cert_dir: path("cert-dir").unwrap_or_else(|| "/var/lib/kubelet/pki".into()),
+            unit: name,
+            launch,
+            binary,
+            args,
+        }
+    }
+
+    /// Changes when the kubelet is upgraded.
+    pub fn binary_stamp(&self) -> Option<String> {
+        Some(super::snapshot::stamp(&std::fs::metadata(self.binary.as_ref()?).ok()?))
+    }
+}
+
+/// A bare name is looked up where systemd looks.
+fn locate(program: &str) -> Option<PathBuf> {
+    let folders = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin"];
+    folders.iter().map(|folder| Path::new(folder).join(program)).find(|path| path.is_file())
+}

@@ -1,0 +1,61 @@
+//! Host-wide locks. The kernel releases one when its holder dies, however that happens.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io;
+use std::os::unix::fs::OpenOptionsExt as _;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::RUNTIME_FOLDER;
+use crate::host::files;
+
+const RETRY: Duration = Duration::from_millis(25);
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    /// Held by whoever may change the state or the kubelet's files.
+    Change,
+    /// Held by the one daemon that is active.
+    Daemon,
+}
+
+pub struct Lock {
+    _file: File,
+}
+
+impl Kind {
+    fn path(self) -> PathBuf {
+        Path::new(RUNTIME_FOLDER).join(match self {
+            Self::Change => "change.lock",
+            Self::Daemon => "daemon.lock",
+        })
+    }
+
+    /// Calls `waiting` once if another process has it.
+    pub async fn acquire(self, waiting: impl FnOnce()) -> io::Result<Lock> {
+        files::create_folder(Path::new(RUNTIME_FOLDER), 0o700)?;
+        let path = self.path();
+        let file = OpenOptions::new()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open(&path)
+            .map_err(files::failed("open", &path))?;
+        let mut waiting = Some(waiting);
+        // Polled, because a blocking wait could not be cancelled.
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Lock { _file: file }),
+                Err(TryLockError::Error(error)) => return Err(files::failed("lock", &path)(error)),
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(RETRY).await,
+            }
+            if let Some(waiting) = waiting.take() {
+                waiting();
+            }
+        }
+    }
+
+    pub fn is_held(self) -> bool {
+        File::open(self.path()).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+}

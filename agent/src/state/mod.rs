@@ -1,0 +1,13 @@
+//! What the agent keeps on the host. docs/state.md describes the format.
+
+pub mod history;
+pub mod lock;
+pub mod model;
+pub mod pause;
+pub mod status_file;
+pub mod store;
+
+/// Survives a reboot.
+pub const FOLDER: &str = "/var/lib/kubelet-agent";
+/// In memory, so it can be written when the disk cannot.
+pub const RUNTIME_FOLDER: &str = "/run/kubelet-agent";

@@ -1,0 +1,37 @@
+//! The pause switch. It is a file of its own, so that it can be set while a drain holds the lock.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use super::FOLDER;
+use crate::contract::report::rfc3339;
+use crate::host::files;
+
+pub fn path() -> PathBuf {
+    Path::new(FOLDER).join("paused")
+}
+
+/// The file's existence is what counts, so `touch` pauses too.
+pub fn since() -> Option<Timestamp> {
+    let modified = path().metadata().ok()?.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
+    let written = std::fs::read_to_string(path()).ok().and_then(|text| text.trim().parse().ok());
+    Some(written.or(modified).unwrap_or_default())
+}
+
+pub fn set() -> io::Result<()> {
+    if since().is_some() {
+        return Ok(());
+    }
+    files::create_folder(Path::new(FOLDER), 0o700)?;
+    match files::replace(&path(), format!("{}\n", rfc3339(Timestamp::now())).as_bytes()) {
+        // An empty file needs no free block.
+        Err(error) if error.kind() == io::ErrorKind::StorageFull => files::replace(&path(), b""),
+        result => result,
+    }
+}
+
+pub fn clear() -> io::Result<()> {
+    files::remove(&path())
+}

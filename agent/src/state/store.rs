@@ -1,0 +1,230 @@
+//! Loads and saves state.json, also when it is damaged, from a newer release, or on a full disk.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, ErrorKind, Write as _};
+use std::path::{Path, PathBuf};
+
+use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
+use serde::{Deserialize, Serialize};
+
+use super::model::State;
+use crate::contract::reason::{Code, Reason};
+use crate::host::files;
+
+pub const FORMAT_VERSION: u32 = 1;
+const RESERVE_MARGIN: usize = 16 * 1024;
+
+#[derive(Serialize)]
+struct Envelope<'a> {
+    version: u32,
+    #[serde(flatten)]
+    state: &'a State,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    version: u32,
+}
+
+/// Only the holder of the change lock may `load` and `save`.
+pub struct Store {
+    folder: PathBuf,
+    pub state: State,
+    /// What the file held when we last read or wrote it.
+    on_disk: State,
+}
+
+enum Found {
+    Whole(Box<State>),
+    Damaged(String),
+}
+
+impl Store {
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into(), state: State::default(), on_disk: State::default() }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.folder.join("state.json")
+    }
+
+    /// Reads without changing anything, so it needs no lock.
+    pub fn peek(&self) -> Result<State, Reason> {
+        Ok(match self.read()? {
+            Found::Whole(state) => *state,
+            Found::Damaged(_) => State::default(),
+        })
+    }
+
+    /// What could not be saved stays in memory, unless another process has changed the file since.
+    pub fn load(&mut self) -> Result<(), Reason> {
+        match self.read()? {
+            Found::Whole(state) if *state == self.on_disk => {}
+            Found::Whole(state) => (self.on_disk, self.state) = ((*state).clone(), *state),
+            Found::Damaged(why) => {
+                let aside = self.folder.join("state.json.damaged");
+                files::rename(&self.path(), &aside).map_err(unusable)?;
+                self.on_disk = State::default();
+                let message = format!(
+                    "the state file was damaged ({why}) and is kept as {}. Failed configs and values that an overlay \
+                     replaced may be forgotten; `kubelet-agent resume` clears this note",
+                    aside.display()
+                );
+                self.state.note = Some(Reason::new(Code::StateReset, message));
+            }
+        }
+        Ok(())
+    }
+
+    fn read(&self) -> Result<Found, Reason> {
+        let path = self.path();
+        let Some(bytes) = files::optional(fs::read(&path)).map_err(files::failed("read", &path)).map_err(unusable)?
+        else {
+            return Ok(Found::Whole(Box::default()));
+        };
+        let state = match serde_json::from_slice(&bytes) {
+            Ok(Version { version }) if version > FORMAT_VERSION => {
+                let message = format!(
+                    "{} has format {version}, and this agent knows only {FORMAT_VERSION}, so it changes nothing. \
+                     Install the newer agent again, or move the file away",
+                    path.display()
+                );
+                return Err(Reason::new(Code::StateTooNew, message));
+            }
+            version => version.and_then(|_| serde_json::from_slice(&bytes)),
+        };
+        // Not the parser's own words, which can quote a stored config.
+        Ok(state.map_or_else(|error| Found::Damaged(format!("at line {}", error.line())), Found::Whole))
+    }
+
+    /// Writes nothing if nothing has changed.
+    pub fn save(&mut self) -> Result<(), Reason> {
+        if self.state == self.on_disk {
+            return Ok(());
+        }
+        let write = || {
+            let bytes = self.bytes()?;
+            files::create_folder(&self.folder, 0o700)?;
+            match files::replace(&self.path(), &bytes) {
+                Err(error) if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
+                    self.write_through_reserve(bytes).map_err(|_| error)
+                }
+                result => result,
+            }
+        };
+        write().map_err(unusable)?;
+        self.on_disk = self.state.clone();
+        Ok(())
+    }
+
+    /// For steps that must go on even if they cannot be recorded, such as a rollback.
+    pub fn save_or_log(&mut self) {
+        if let Err(reason) = self.save() {
+            log::error!("going on without saving the state: {}", reason.message);
+        }
+    }
+
+    fn bytes(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = serde_json::to_vec_pretty(&Envelope { version: FORMAT_VERSION, state: &self.state })?;
+        bytes.push(b'\n');
+        Ok(bytes)
+    }
+
+    fn reserve_path(&self) -> PathBuf {
+        self.folder.join("reserve")
+    }
+
+    /// Sets aside room for a later state, so that a rollback can be recorded on a disk that has filled up.
+    pub fn reserve(&self) -> Result<(), Reason> {
+        let reserve = || {
+            let needed = self.bytes()?.len() + RESERVE_MARGIN;
+            if self.reserve_path().metadata().is_ok_and(|metadata| metadata.len() >= needed as u64) {
+                return Ok(());
+            }
+            files::create_folder(&self.folder, 0o700)?;
+            files::replace(&self.reserve_path(), &vec![b' '; 2 * needed])
+        };
+        reserve().map_err(unusable)
+    }
+
+    /// Overwrites the reserve in place and swaps it in. The file that it replaces becomes the next reserve.
+    fn write_through_reserve(&self, mut bytes: Vec<u8>) -> io::Result<()> {
+        let (reserve, path) = (self.reserve_path(), self.path());
+        let mut file = OpenOptions::new().write(true).open(&reserve)?;
+        let room = usize::try_from(file.metadata()?.len()).map_err(io::Error::other)?;
+        bytes.resize(bytes.len().max(room), b' ');
+        file.write_all(&bytes)?;
+        file.sync_all()?;
+        renameat2(AT_FDCWD, &reserve, AT_FDCWD, &path, RenameFlags::RENAME_EXCHANGE)?;
+        files::sync_folder_of(&path)
+    }
+}
+
+pub fn unusable(error: io::Error) -> Reason {
+    match error.kind() {
+        ErrorKind::PermissionDenied if !nix::unistd::geteuid().is_root() => {
+            Reason::new(Code::HostError, format!("{error}. Run this as root"))
+        }
+        _ => Reason::new(
+            Code::DiskUnusable,
+            format!("{error}. Free space or repair the disk; the agent then tries again"),
+        ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn store_with(text: &str) -> (tempfile::TempDir, Store) {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path());
+        fs::write(store.path(), text).unwrap();
+        (folder, store)
+    }
+
+    #[test]
+    fn a_damaged_file_is_set_aside_and_reported() {
+        for text in ["", "{\"version\": 1, \"failed\": [", "{\"version\": 1, \"failed\": \"secret\"}", "{}"] {
+            let (folder, mut store) = store_with(text);
+            store.load().unwrap();
+            let note = store.state.note.unwrap();
+            assert!(note.code == Code::StateReset && !note.message.contains("secret"), "{note}");
+            assert_eq!(fs::read_to_string(folder.path().join("state.json.damaged")).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn a_newer_file_is_left_alone() {
+        let text = "{\"version\": 2, \"failed\": \"reshaped\"}";
+        let (_folder, mut store) = store_with(text);
+        assert_eq!(store.load().unwrap_err().code, Code::StateTooNew);
+        assert_eq!(fs::read_to_string(store.path()).unwrap(), text);
+    }
+
+    #[test]
+    fn the_reserve_can_be_used_again_and_again() {
+        let (_folder, mut store) = store_with("{\"version\": 1}");
+        store.reserve().unwrap();
+        for retries in 1..4 {
+            store.state.retries = retries;
+            store.write_through_reserve(store.bytes().unwrap()).unwrap();
+            assert_eq!(store.peek().unwrap().retries, retries);
+        }
+    }
+
+    #[test]
+    fn what_was_not_saved_lasts_until_another_process_writes() {
+        let (_folder, mut store) = store_with("{\"version\": 1}");
+        store.state.retries = 5;
+        store.load().unwrap();
+        assert_eq!(store.state.retries, 5);
+        fs::write(store.path(), "{\"version\": 1, \"retries\": 9}").unwrap();
+        store.load().unwrap();
+        assert_eq!(store.state.retries, 9);
+    }
+}
