@@ -1,0 +1,104 @@
+//! Changes that need the node empty.
+
+use super::adopted;
+use crate::support::annotations as a;
+use crate::support::*;
+
+const STATIC: &str = "cpuManagerPolicy: static\nreservedSystemCPUs: '0'";
+const BUDGET: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets/keep-db";
+
+fn policy(node: &Node) -> String {
+    let checkpoint: Value = serde_json::from_str(&node.read("/var/lib/kubelet/cpu_manager_state")).unwrap();
+    checkpoint["policyName"].as_str().unwrap().to_owned()
+}
+
+fn guard_a_pod(lab: &Lab, node: &Node) -> String {
+    let container = node.run_pod("db");
+    lab.kubectl(&["create", "pdb", "keep-db", "--selector=app=db", "--min-available=1"]);
+    wait_for("the budget", || lab.get(BUDGET)["status"]["currentHealthy"] == 1);
+    container
+}
+
+fn wait_blocked(node: &Node) {
+    node.wait_annotations("the blocked drain", |seen| seen.code() == "Draining" && seen.reason().contains("keep-db"));
+    assert!(node.is_cordoned());
+}
+
+#[test]
+fn the_cpu_manager_goes_to_static_and_back_with_a_drain_that_respects_budgets() {
+    let lab = Lab::up(1);
+    let node = adopted(&lab);
+    let spec = pod("daemon", &node.name)["spec"].clone();
+    let template = json!({"metadata": {"labels": {"app": "daemon"}}, "spec": spec});
+    lab.apply(&json!({
+        "apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "daemon", "namespace": "default"},
+        "spec": {"selector": {"matchLabels": {"app": "daemon"}}, "template": template},
+    }));
+    node.write("/etc/kubernetes/manifests/static.json", pod("static", "").to_string());
+    node.run_pod("web");
+    let db = guard_a_pod(&lab, &node);
+    let pods = || {
+        lab.list("/api/v1/namespaces/default/pods").iter().map(|pod| pod["metadata"]["uid"].clone()).collect::<Vec<_>>()
+    };
+    let before = wait_for("four pods", || Some(pods()).filter(|pods| pods.len() == 4));
+
+    node.desire(&machine_config("static", &kubelet_conf(STATIC)));
+    wait_blocked(&node);
+    wait_for("the unguarded pod to go", || pods().len() == 3);
+    assert_eq!((node.container_of("db"), node.read(KUBELET_CONF).as_str()), (Some(db), BASE_CONF));
+    lab.delete(BUDGET);
+    let done = node.wait_done("static");
+    assert!(!node.is_cordoned() && !done.has(a::CORDONED));
+    assert_eq!(policy(&node), "static");
+    let after = pods();
+    assert!(
+        after.len() == 2 && after.iter().all(|pod| before.contains(pod)),
+        "the DaemonSet's and the static pod stay"
+    );
+
+    // The rollback meets a checkpoint of the other policy.
+    node.desire(&machine_config("bad", &kubelet_conf(FATAL_LINES)));
+    node.wait_reason("RolledBack");
+    assert_eq!((policy(&node).as_str(), node.is_cordoned()), ("static", false));
+
+    lab.kubectl(&["cordon", &node.name]);
+    node.set_desired("base");
+    node.wait_done("base");
+    assert_eq!((policy(&node).as_str(), node.is_cordoned()), ("none", true), "an administrator's cordon stays");
+}
+
+#[test]
+fn a_drain_that_is_withdrawn_times_out_or_is_forbidden_leaves_the_node_as_it_was() {
+    let lab = Lab::up(1);
+    let node = adopted(&lab);
+    let (db, kubelet) = (guard_a_pod(&lab, &node), node.kubelet_invocation());
+    let untouched = || {
+        assert!(!node.is_cordoned());
+        assert_eq!((node.read(KUBELET_CONF).as_str(), node.kubelet_invocation()), (BASE_CONF, kubelet.clone()));
+    };
+    node.desire(&machine_config("static", &kubelet_conf(STATIC)));
+    wait_blocked(&node);
+    node.set_desired("base");
+    node.wait_done("base");
+    untouched();
+
+    node.set_desired("static");
+    wait_blocked(&node);
+    node.sh("systemctl kill -s KILL kubelet-agent; systemctl stop kubelet-agent");
+    node.set_desired("base");
+    node.settings("[drain]\npolicy = 'refuse'");
+    node.sh("systemctl start kubelet-agent");
+    node.wait_done("base");
+    untouched();
+
+    node.set_desired("static");
+    assert_eq!(node.wait_reason("DrainRefused").state(), "Unreconcilable");
+    node.settings("[drain]\ntimeout = '2s'");
+    let failed = node.wait_reason("DrainFailed");
+    assert!(failed.state() == "Degraded" && failed.reason().contains("default/db"), "{failed:#?}");
+    untouched();
+
+    node.agent(&["apply", "--no-drain"]).exits(0);
+    node.wait_done("static");
+    assert_eq!((policy(&node).as_str(), node.container_of("db")), ("static", Some(db)));
+}

@@ -1,0 +1,35 @@
+//! One node and its agent, on the default layout.
+
+mod by_hand;
+mod drain;
+mod drift;
+mod main_job;
+mod probation;
+mod refusals;
+mod rollback;
+
+use crate::support::*;
+
+/// A node whose agent has adopted the file that it started with, as the config `base`.
+fn adopted(lab: &Lab) -> Node<'_> {
+    lab.install_api();
+    let node = lab.node(1);
+    node.install_agent();
+    node.desire(&machine_config("base", BASE_CONF));
+    node.wait_done("base");
+    node
+}
+
+fn max_pods(count: u32) -> String {
+    kubelet_conf(&format!("maxPods: {count}"))
+}
+
+/// Adds lines to the `[Service]` section of the kubelet's unit.
+fn tweak_kubelet_unit(node: &Node, lines: &str) {
+    node.write("/etc/systemd/system/kubelet.service.d/test.conf", format!("[Service]\n{lines}\n"));
+    node.sh("systemctl daemon-reload");
+}
+
+fn assert_nothing_staged(node: &Node) {
+    assert_eq!(node.sh("find /etc/kubernetes /etc/openshift /var/lib/kubelet-agent -name '.*kubelet-agent*'"), "");
+}

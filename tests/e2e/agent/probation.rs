@@ -1,0 +1,84 @@
+//! Failures that show only after `Done`.
+
+use std::time::Duration;
+
+use super::{adopted, max_pods, tweak_kubelet_unit};
+use crate::support::annotations as a;
+use crate::support::*;
+
+#[test]
+fn a_crash_loop_after_done_is_rolled_back_and_other_restarts_are_not() {
+    let lab = Lab::up(1);
+    let node = adopted(&lab);
+    tweak_kubelet_unit(&node, "RestartSec=2");
+    node.desire(&machine_config("new", &max_pods(70)));
+    node.wait_done("new");
+    let recorder = node.record();
+    let settled = || {
+        wait_for("the kubelet", || node.kubelet_is_healthy());
+        let state = || serde_json::from_str::<Value>(&node.read("/var/lib/kubelet-agent/state.json")).unwrap();
+        wait_for("the agent to have seen it", || state()["baseline"]["process"] == node.kubelet_invocation());
+        node.wait_done("new");
+        assert_eq!(node.agent(&["status", "-o", "json"]).json()["probation"], true);
+    };
+    node.sh("systemctl restart kubelet");
+    settled();
+    node.reboot();
+    settled();
+    node.sh("pkill -STOP -x containerd; systemctl restart --no-block kubelet");
+    wait_for("crashes on a dead runtime", || node.unit_property("kubelet", "NRestarts").parse::<u32>().unwrap() >= 2);
+    node.sh("pkill -CONT -x containerd");
+    settled();
+    assert!(recorder.seen().iter().all(|seen| seen.current() == "new"));
+
+    // On SIGABRT the kubelet exits by itself, as on a panic.
+    let crash = format!("while sleep 1; do ! grep -q 'maxPods: 70' {KUBELET_CONF} || pkill -ABRT -x kubelet; done");
+    node.sh(&format!("systemd-run -q -u crasher sh -c \"{crash}\""));
+    let failed = node.wait_reason("RolledBack");
+    assert!(failed.reason().contains("during probation"), "{}", failed.reason());
+    assert_eq!([failed.current(), failed.get(a::CONFIG_HASH)], ["base", &hash_of(BASE_CONF)]);
+    assert_eq!((node.read(KUBELET_CONF).as_str(), node.max_pods()), (BASE_CONF, 110));
+}
+
+#[test]
+fn a_lost_ready_and_a_port_that_stays_closed_are_rolled_back() {
+    let lab = Lab::up(1);
+    let node = adopted(&lab);
+    node.settings("[probation]\ngrace = '3s'");
+    node.desire(&machine_config("unapproved", &kubelet_conf("serverTLSBootstrap: true")));
+    assert!(node.wait_reason("RolledBack").reason().contains("kubectl logs"));
+    assert_eq!(node.configz()["serverTLSBootstrap"], Value::Null);
+
+    // The network plugin has no config while the kubelet has this one.
+    node.desire(&machine_config("unready", &kubelet_conf("maxPods: 71\nnodeStatusUpdateFrequency: 2s")));
+    node.wait_done("unready");
+    let cni = "/etc/cni/net.d/lab.conflist";
+    node.sh(&format!(
+        "mv {cni} /root/cni; systemd-run -q -u cni sh -c \"while grep -q 'maxPods: 71' {KUBELET_CONF}; do sleep 0.1; done; mv /root/cni {cni}\""
+    ));
+    assert!(node.wait_reason("RolledBack").reason().contains("not Ready"));
+    assert_eq!(node.read(KUBELET_CONF), BASE_CONF);
+}
+
+#[test]
+fn pods_that_the_restart_ends_are_reported_and_probation_ends() {
+    let lab = Lab::up(1);
+    let node = adopted(&lab);
+    node.settings("[probation]\nduration = '20s'");
+    // A restarted kubelet admits its pods again, and turns away one whose selector no longer matches.
+    lab.patch(&node.path(), &json!({"metadata": {"labels": {"disk": "fast"}}}));
+    let mut picky = pod("picky", &node.name);
+    picky["spec"]["nodeSelector"] = json!({"disk": "fast"});
+    lab.apply(&picky);
+    wait_for("the pod", || node.container_of("picky"));
+    lab.patch(&node.path(), &json!({"metadata": {"labels": {"disk": null}}}));
+    node.desire(&machine_config("new", &max_pods(72)));
+    let lost = node.wait_reason("PodsLost");
+    assert!(lost.is_done("new") && lost.reason().contains("default/picky (NodeAffinity)"), "{lost:#?}");
+
+    wait_for("the end of probation", || node.agent(&["status", "-o", "json"]).json()["probation"] == false);
+    tweak_kubelet_unit(&node, "ExecStartPre=/bin/false\nRestartSec=2");
+    node.sh("systemctl restart --no-block kubelet");
+    node.wait_reason("KubeletDown");
+    holds_for(Duration::from_secs(1), "nothing is rolled back any more", || node.read(KUBELET_CONF) == max_pods(72));
+}
