@@ -1,0 +1,8 @@
+//! The built binary as a user runs it on a laptop: no root, no cluster.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod bad_input;
+mod limits;
+mod saved_files;
+mod support;
