@@ -74,6 +74,7 @@ fn a_new_config_is_proven_and_reported_and_the_same_bytes_change_only_annotation
     holds_for(Duration::from_secs(6), "an idle agent logs and writes nothing", || activity() == before);
     assert_eq!(node.kubelet_invocation(), kubelet);
     assert_eq!(node.sh("journalctl -q -p warning -t kubelet-agent"), "");
+    assert!(!node.agent_journal().contains("could not be asked"), "the unit's sandbox lets the kubelet's binary run");
     assert!(node.sh("journalctl -q -o cat STATE=Done CONFIG=one").contains("running on one"));
 }
 

@@ -54,7 +54,7 @@ fn a_lost_ready_and_a_port_that_stays_closed_are_rolled_back() {
     node.wait_done("unready");
     let cni = "/etc/cni/net.d/lab.conflist";
     node.sh(&format!(
-        "mv {cni} /root/cni; systemd-run -q -u cni sh -c \"while grep -q 'maxPods: 71' {KUBELET_CONF}; do sleep 0.1; done; mv /root/cni {cni}\""
+        "mv {cni} /root/cni; systemd-run -q -u cni sh -c \"while grep -q 'maxPods: 71' {KUBELET_CONF}; do sleep 0.1; done; cp /root/cni {cni}\""
     ));
     assert!(node.wait_reason("RolledBack").reason().contains("not Ready"));
     assert_eq!(node.read(KUBELET_CONF), BASE_CONF);

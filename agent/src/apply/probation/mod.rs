@@ -31,6 +31,8 @@ pub struct Officer {
     case: Option<(String, Duration)>,
     evidence: Evidence,
     pods_counted: bool,
+    /// Each look at the port is a line in the kubelet's log, so they end once it has been open.
+    port_opened: bool,
 }
 
 impl Officer {
@@ -53,12 +55,12 @@ impl Officer {
         let mut ours = disk.clone();
         change.files.iter().for_each(|file| ours.set(&file.path, file.new.clone()));
         let old = change.undone(disk);
-        let port =
-            Effective::of(disk).ok().as_ref().and_then(probes::server_address).filter(|_| change.before.served_tls);
-        let port_closed = match port {
-            Some(address) => !probes::serves_tls(address).await,
-            None => false,
-        };
+        let port = Effective::of(disk).ok().as_ref().and_then(probes::server_address);
+        let port = port.filter(|_| change.before.served_tls && !self.port_opened);
+        if let Some(address) = port {
+            self.port_opened = probes::serves_tls(address).await;
+        }
+        let port_closed = port.is_some() && !self.port_opened;
         // A kubelet that fails on someone else's edit says nothing about our config.
         let host_is_well = same_meaning(&ours, disk) && host_trouble(site, Some(&old)).await.is_none();
         let reached = node.is_some();
