@@ -8,6 +8,7 @@ pub mod daemon;
 
 pub mod apply;
 
+pub mod controller;
 pub mod state;
 
 pub mod cluster;
@@ -15,6 +16,8 @@ pub mod host;
 pub mod telemetry;
 
 pub mod plan;
+pub mod render;
+pub mod rollout;
 
 pub mod contract;
 pub mod kubelet;

@@ -2,11 +2,13 @@
 
 mod apply;
 mod check;
+mod controller;
 mod ending;
 mod gate;
 mod history;
 pub mod input;
 mod manifests;
+mod nodes;
 mod on_host;
 pub mod output;
 mod pause;
@@ -60,6 +62,10 @@ enum Command {
     Recover(recover::Args),
     /// Validate a config offline, and with --against show what it would change
     Check(check::Args),
+    /// Show the fleet, or wait for a rollout
+    Nodes(nodes::Args),
+    /// Render pools and roll them out, where OpenShift's controller is absent
+    Controller(controller::Args),
     /// Print RBAC and workloads, for `kubectl apply -f -`
     Manifests(manifests::Args),
 }
@@ -77,6 +83,8 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Recover(args) => recover::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Manifests(args) => manifests::run(args).await,
+        Command::Nodes(args) => nodes::run(args).await,
+        Command::Controller(args) => controller::run(args).await,
     }
 }
 

@@ -5,6 +5,7 @@ pub mod client;
 pub mod configz;
 pub mod desired_config;
 pub mod drain;
+pub mod fleet;
 pub mod follow;
 pub mod link;
 pub mod own_node;

@@ -3,6 +3,7 @@
 pub mod annotations;
 pub mod crd;
 pub mod digest;
+pub mod object;
 pub mod reason;
 pub mod report;
 pub mod text;

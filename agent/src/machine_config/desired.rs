@@ -13,7 +13,7 @@ pub struct Desired {
     /// The MachineConfig's name; `None` for any other kind of file.
     pub name: Option<String>,
     pub controller_version: Option<String>,
-    /// A MachineConfigPool is the MachineConfig's owner.
+    /// A MachineConfigPool is the MachineConfig's owner, or was until it was deleted.
     pub pool_owned: bool,
     /// A whole kubelet.conf, to be written byte for byte.
     pub complete: Option<Content>,

@@ -73,7 +73,7 @@ fn image(text: &str) -> Result<String, &'static str> {
     valid.then(|| text.to_owned()).ok_or("an image looks like registry.example/kubelet-agent:1.0")
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
+pub fn namespace(text: &str) -> Result<String, &'static str> {
     let valid = (1..=63).contains(&text.len())
         && text.trim_matches('-') == text
         && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::desired::Desired;
+use crate::contract::annotations::controller::RENDERED_FOR;
 use crate::contract::annotations::openshift::CONTROLLER_VERSION;
 use crate::contract::text;
 use crate::kubelet::content::Content;
@@ -47,7 +48,8 @@ pub fn extract(object: &Value) -> Result<Desired, Problem> {
     Ok(Desired {
         name: metadata["name"].as_str().map(str::to_owned),
         controller_version: metadata["annotations"][CONTROLLER_VERSION].as_str().map(str::to_owned),
-        pool_owned: list(&metadata["ownerReferences"]).iter().any(|owner| owner["kind"] == "MachineConfigPool"),
+        pool_owned: list(&metadata["ownerReferences"]).iter().any(|owner| owner["kind"] == "MachineConfigPool")
+            || metadata["annotations"][RENDERED_FOR].is_string(),
         complete,
         overlays,
         ignored: ignored::summarise(spec, &others),

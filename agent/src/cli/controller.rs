@@ -1,0 +1,61 @@
+//! `controller`: renders pools and rolls them out.
+
+use std::net::{AddrParseError, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use tokio::net::TcpListener;
+
+use super::output::Exit;
+use crate::cluster::client;
+use crate::controller::{self, Options};
+use crate::telemetry::logging;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The credentials. Without it: KUBECONFIG, ~/.kube/config, or the pod's
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Also report on a ClusterOperator named kubelet-agent (OpenShift)
+    #[arg(long)]
+    cluster_operator: bool,
+    /// Serve /metrics, /healthz and /readyz on IP:PORT, or with :PORT on every address
+    #[arg(long, value_name = "ADDRESS", value_parser = addresses)]
+    listen: Option<Addresses>,
+    /// The namespace of the Lease. Every controller of a cluster must use the same
+    #[arg(long, default_value = "kube-system", value_name = "NAMESPACE", value_parser = super::manifests::namespace)]
+    lease_namespace: String,
+    /// How long a standby waits for a silent leader
+    #[arg(long, default_value_t = 15, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(3..=3600))]
+    lease_duration: u64,
+}
+
+/// The first that can be bound is used.
+#[derive(Clone)]
+struct Addresses(Vec<SocketAddr>);
+
+fn addresses(text: &str) -> Result<Addresses, AddrParseError> {
+    Ok(Addresses(match text.strip_prefix(':').and_then(|port| port.parse::<u16>().ok()) {
+        // The IPv6 socket takes IPv4 as well, where there is IPv6 at all.
+        Some(port) => vec![(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()],
+        None => vec![text.parse()?],
+    }))
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    logging::init()?;
+    let client = client::for_operator(args.kubeconfig.as_deref()).await?;
+    let listener = match &args.listen {
+        Some(Addresses(addresses)) => Some(TcpListener::bind(&addresses[..]).await.context("cannot use --listen")?),
+        None => None,
+    };
+    let options = Options {
+        lease_namespace: args.lease_namespace,
+        lease_duration: Duration::from_secs(args.lease_duration),
+        cluster_operator: args.cluster_operator,
+        listener,
+    };
+    controller::run(client, options).await?;
+    Ok(Exit::Done)
+}

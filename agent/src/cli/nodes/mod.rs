@@ -1,0 +1,129 @@
+//! `nodes`: the fleet, from the Nodes' annotations.
+
+mod listing;
+mod verdict;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::bail;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use self::listing::Listing;
+use self::verdict::{Cluster, Verdict};
+use super::output::{self, Exit, Output};
+use crate::cluster::client;
+use crate::cluster::fleet::kind::Kind;
+use crate::cluster::fleet::{Change, Fleet, State};
+use crate::kubelet::duration;
+
+/// How long to go on waiting when nothing is moving: an agent may just be starting.
+const PATIENCE: Duration = Duration::from_secs(15);
+const LOOK_INTERVAL: Duration = Duration::from_millis(200);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The credentials. Without it: KUBECONFIG, ~/.kube/config, or the pod's
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Only this pool and its nodes
+    #[arg(long, value_name = "NAME")]
+    pool: Option<String>,
+    /// Show progress until every node runs what was last applied (exit 0), or that has failed (exit 1)
+    #[arg(long)]
+    wait: bool,
+    /// Give up waiting after this long, such as 10m
+    #[arg(long, requires = "wait", value_name = "DURATION", value_parser = timeout)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    output: Output,
+}
+
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into()));
+    let with_unit = || Some(Duration::from_nanos(duration::nanos(text)?.try_into().ok()?));
+    seconds.or_else(with_unit).ok_or("a duration looks like 90s or 10m")
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    let client = client::for_operator(args.kubeconfig.as_deref()).await?;
+    let mut fleet = Fleet::watch(&client, &KINDS);
+    let mut verdict = Verdict::Waiting("waiting for the API server".to_owned());
+    let work = async {
+        load(&mut fleet, args.wait).await?;
+        if let Some(pool) = args.pool.as_ref().filter(|pool| fleet.pools.get(pool).is_none()) {
+            bail!("there is no pool named {pool}; `kubectl get machineconfigpools` lists them");
+        }
+        if args.wait {
+            wait(&mut fleet, args.pool.as_deref(), &mut verdict).await;
+        }
+        Ok(())
+    };
+    match args.timeout {
+        Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or(Ok(()))?,
+        None => work.await?,
+    }
+    let listing = Listing::of(&Cluster::of(&fleet), args.pool.as_deref());
+    args.output.show(&listing, || listing.text())?;
+    match verdict {
+        _ if !args.wait => {}
+        Verdict::Done(summary) => output::tell(&summary),
+        Verdict::Failed(cause) | Verdict::Stuck(cause) => bail!("{cause}"),
+        Verdict::Waiting(progress) => bail!("timed out: {progress}"),
+    }
+    Ok(Exit::Done)
+}
+
+const KINDS: [Kind; 4] = [Kind::Nodes, Kind::Pools, Kind::MachineConfigs, Kind::KubeletConfigs];
+
+/// A listing needs only the Nodes. Waiting needs all: what cannot be read could be an edit that is yet to land.
+async fn load(fleet: &mut Fleet, wait: bool) -> anyhow::Result<()> {
+    while KINDS.iter().any(|kind| *fleet.state(*kind) == State::Loading) {
+        fleet.next().await;
+    }
+    for kind in KINDS.into_iter().filter(|kind| !fleet.is_known(*kind)) {
+        let State::Failed(failure) = fleet.state(kind) else { continue };
+        if wait || kind == Kind::Nodes {
+            bail!("cannot list {}: {failure}", kind.plural());
+        }
+        output::tell(&format!("warning: shown without {}, which cannot be listed: {failure}", kind.plural()));
+    }
+    Ok(())
+}
+
+/// Keeps `verdict` up to date, and returns once it is final.
+async fn wait(fleet: &mut Fleet, pool: Option<&str>, verdict: &mut Verdict) {
+    let mut give_up = None;
+    let (mut told, mut next_line) = (String::new(), Instant::now());
+    loop {
+        *verdict = match KINDS.into_iter().find(|kind| !fleet.is_known(*kind)) {
+            Some(kind) => Verdict::Waiting(format!("lost the watch on {}; trying again", kind.plural())),
+            None => Cluster::of(fleet).verdict(pool),
+        };
+        let progress = match verdict {
+            Verdict::Done(_) | Verdict::Failed(_) => return,
+            Verdict::Stuck(_) if give_up.is_some_and(|time| Instant::now() >= time) => return,
+            Verdict::Stuck(progress) => {
+                give_up.get_or_insert(Instant::now() + PATIENCE);
+                progress
+            }
+            Verdict::Waiting(progress) => {
+                give_up = None;
+                progress
+            }
+        };
+        if *progress != told && Instant::now() >= next_line {
+            output::tell(progress);
+            (told, next_line) = (progress.clone(), Instant::now() + PROGRESS_INTERVAL);
+        }
+        let change = async { while matches!(fleet.next().await, Change::None) {} };
+        if timeout_at(Instant::now() + PROGRESS_INTERVAL, change).await.is_ok() {
+            // Changes come in bursts, and each look costs as much as the fleet is large.
+            tokio::select! {
+                () = sleep(LOOK_INTERVAL) => {}
+                () = async { loop { fleet.next().await; } } => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Whether the fleet runs what was last applied. It trusts no status that could speak of an earlier edit.
+
+use crate::cluster::fleet::Fleet;
+use crate::contract::crd::condition;
+use crate::contract::text::some_of;
+use crate::render::inputs::{Inputs, KubeletConfig, MachineConfig};
+use crate::rollout::membership::{self, Members};
+use crate::rollout::node::{Node, Progress};
+use crate::rollout::pool::Pool;
+use crate::rollout::status::{halt_message, named};
+
+/// Worst last.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Done(String),
+    /// What is left needs a person, or an agent.
+    Stuck(String),
+    Waiting(String),
+    Failed(String),
+}
+
+pub struct Cluster<'a> {
+    pub nodes: Vec<&'a Node>,
+    pub pools: Vec<&'a Pool>,
+    pub machine_configs: Vec<&'a MachineConfig>,
+    pub kubelet_configs: Vec<&'a KubeletConfig>,
+}
+
+impl Verdict {
+    fn text(&self) -> &str {
+        let (Self::Done(text) | Self::Stuck(text) | Self::Waiting(text) | Self::Failed(text)) = self;
+        text
+    }
+
+    fn with(&self, text: String) -> Self {
+        match self {
+            Self::Done(_) => Self::Done(text),
+            Self::Stuck(_) => Self::Stuck(text),
+            Self::Waiting(_) => Self::Waiting(text),
+            Self::Failed(_) => Self::Failed(text),
+        }
+    }
+}
+
+impl<'a> Cluster<'a> {
+    pub fn of(fleet: &'a Fleet) -> Self {
+        Self {
+            nodes: fleet.nodes.iter().collect(),
+            pools: fleet.active_pools(),
+            machine_configs: fleet.machine_configs.iter().collect(),
+            kubelet_configs: fleet.kubelet_configs.iter().collect(),
+        }
+    }
+
+    pub fn machine_config(&self, name: &str) -> Option<&'a MachineConfig> {
+        self.machine_configs.iter().copied().find(|config| config.meta.name == name)
+    }
+
+    pub fn verdict(&self, only: Option<&str>) -> Verdict {
+        let members = membership::members(&self.pools, self.nodes.iter().copied());
+        let mut verdicts = Vec::new();
+        for pool in self.pools.iter().filter(|pool| only.is_none_or(|only| only == pool.name())) {
+            let Some(members) = members.get(pool.name()) else { continue };
+            let verdict = self.unrendered(pool).unwrap_or_else(|| rollout(pool, members));
+            verdicts.push(verdict.with(format!("pool {}: {}", pool.name(), verdict.text())));
+        }
+        match only {
+            Some(pool) if verdicts.is_empty() => return Verdict::Failed(format!("the pool {pool} was deleted")),
+            Some(_) => {}
+            None => {
+                verdicts.extend(self.kubelet_configs.iter().filter_map(|config| self.homeless(config)));
+                verdicts.extend(self.outside_pools());
+            }
+        }
+        let Some(worst) = verdicts.iter().max() else {
+            return Verdict::Stuck("no node has an agent or a desired config".to_owned());
+        };
+        let finished = matches!(worst, Verdict::Done(_));
+        let open = verdicts.iter().filter(|verdict| finished || !matches!(verdict, Verdict::Done(_)));
+        worst.with(open.map(Verdict::text).collect::<Vec<_>>().join("; "))
+    }
+
+    /// `None` once the pool's target is made from the inputs as they are now.
+    fn unrendered(&self, pool: &Pool) -> Option<Verdict> {
+        let (machine_configs, kubelet_configs) = (self.machine_configs.iter(), self.kubelet_configs.iter());
+        let inputs = Inputs::select(&pool.meta, &pool.spec, machine_configs.copied(), kubelet_configs.copied());
+        let health = condition::find(pool.status.conditions(), "ControllerAvailable");
+        let pending = match health.filter(|health| health.status == "False") {
+            Some(health) => Verdict::Stuck(format!("the controller is failing: {}", health.message)),
+            None => Verdict::Waiting("waiting for a controller to render the last change".to_owned()),
+        };
+        match (&pool.pace, &pool.record) {
+            (Err(flaw), _) => Some(Verdict::Failed(flaw.clone())),
+            (_, None) => self.unrendered_by_openshift(pool, &inputs, pending),
+            (_, Some(record)) if record.inputs != inputs.fingerprint() => Some(pending),
+            (_, Some(record)) => match &record.error {
+                Some(error) => Some(Verdict::Failed(error.clone())),
+                None => (record.config != pool.target() || record.config.is_empty()).then_some(pending),
+            },
+        }
+    }
+
+    /// OpenShift's controller takes two steps, seconds apart: KubeletConfig to MachineConfig, and those to the target.
+    fn unrendered_by_openshift(&self, pool: &Pool, inputs: &Inputs, pending: Verdict) -> Option<Verdict> {
+        for config in &inputs.kubelet_configs {
+            match config.status.conditions().last() {
+                Some(last) if config.status.observed_generation == config.meta.generation => {
+                    if last.kind == "Failure" {
+                        return Some(Verdict::Failed(format!("KubeletConfig {}: {}", config.meta.name, last.message)));
+                    }
+                }
+                _ => return Some(pending),
+            }
+        }
+        let is_listed = |config: &&MachineConfig| pool.sources().iter().any(|source| source.name == config.meta.name);
+        let complete = |config: &&'a MachineConfig| config.content.as_ref().ok()?.complete.as_ref();
+        let wanted =
+            inputs.machine_configs.iter().rev().find_map(|config| config.content.as_ref().ok()?.complete.as_ref());
+        let current = self.kubelet_configs.iter().all(|config| !config.meta.is_deleting())
+            && pool.sources().len() == inputs.machine_configs.len()
+            && inputs.machine_configs.iter().all(is_listed)
+            && self.machine_config(pool.target()).is_some_and(|target| complete(&target) == wanted);
+        (!current).then_some(pending)
+    }
+
+    /// A KubeletConfig that selects no pool reaches no node.
+    fn homeless(&self, config: &KubeletConfig) -> Option<Verdict> {
+        let about = |text: &str| format!("KubeletConfig {}: {text}", config.meta.name);
+        match &config.selector {
+            Err(problem) => Some(Verdict::Failed(about(&problem.to_string()))),
+            Ok(selector) if self.pools.iter().any(|pool| selector.selects(&pool.meta.labels)) => None,
+            Ok(selector) => Some(Verdict::Stuck(about(&format!("no MachineConfigPool has the labels {selector}")))),
+        }
+    }
+
+    /// Nodes whose `desiredConfig` is set by other means.
+    fn outside_pools(&self) -> Option<Verdict> {
+        let counts = |node: &&Node| {
+            !node.terminating
+                && (!node.desired.is_empty() || self.pools.is_empty() && node.report.is_some())
+                && membership::claimants(node, &self.pools).is_empty()
+        };
+        let nodes: Vec<&Node> = self.nodes.iter().copied().filter(counts).collect();
+        let verdict = (!nodes.is_empty()).then(|| progress(&nodes, None, Vec::new()))?;
+        Some(verdict.with(format!("outside pools: {}", verdict.text())))
+    }
+}
+
+fn rollout(pool: &Pool, members: &Members) -> Verdict {
+    let contested = members.contested.iter();
+    let contested = contested.map(|(node, pools)| format!("{} (in the pools {})", node.name, pools.join(" and ")));
+    let stands = |node: &str| !members.nodes.iter().any(|member| *member.name == *node && member.runs(pool.target()));
+    if let Some(halt) = pool.halt.as_ref().filter(|halt| halt.config == pool.target() && stands(&halt.node)) {
+        return Verdict::Failed(halt_message(halt));
+    }
+    let updating = condition::find(pool.status.conditions(), "Updating");
+    let stage = updating.filter(|_| pool.status.observed_generation == pool.meta.generation);
+    let idle = members.nodes.iter().all(|node| node.progress() != Progress::Busy || node.is_paused());
+    match (progress(&members.nodes, Some(pool.target()), contested.collect()), stage) {
+        (Verdict::Waiting(text), _) if idle && pool.is_paused() => {
+            Verdict::Stuck(format!("{text}; the pool is paused"))
+        }
+        (Verdict::Waiting(text), Some(stage)) if idle && matches!(&*stage.reason, "Soaking" | "Blocked") => {
+            let detail = stage.message.split_once("; ").map_or("", |(_, detail)| detail);
+            Verdict::Waiting(format!("{text}; {detail}"))
+        }
+        (verdict, _) => verdict,
+    }
+}
+
+/// Without a `target`, each node's own desired config counts.
+fn progress(nodes: &[&Node], target: Option<&str>, mut skipped: Vec<String>) -> Verdict {
+    let (mut done, mut queued) = (0, 0);
+    let (mut busy, mut failed, mut impaired) = (Vec::new(), Vec::new(), Vec::new());
+    for &node in nodes {
+        let targeted = target.is_none_or(|target| node.desired == target);
+        // Under OpenShift's daemon an agent only observes, but reports all the same.
+        let out_of_reach = node.out_of_reach().filter(|_| !node.foreign || node.report.is_none());
+        match (node.progress(), out_of_reach) {
+            (Progress::Done, _) if targeted => done += 1,
+            (Progress::Rejected, _) if targeted => failed.push(node),
+            (Progress::Impaired, _) if targeted => impaired.push(node),
+            (_, Some(why)) => skipped.push(format!("{} ({why})", node.name)),
+            (Progress::Busy, _) => busy.push(node),
+            _ => queued += 1,
+        }
+    }
+    let mut text = match target {
+        Some(target) => format!("{done} of {} nodes run {target}", nodes.len()),
+        None => format!("{done} of {} nodes are done", nodes.len()),
+    };
+    let skipped = (!skipped.is_empty()).then(|| some_of(&skipped, 5));
+    let [failed, busy, impaired] = [failed, busy, impaired].map(|nodes| named(nodes.into_iter()));
+    for (label, names) in
+        [("failed:", &failed), ("waiting for", &busy), ("degraded:", &impaired), ("skipped:", &skipped)]
+    {
+        text.extend(names.iter().map(|names| format!("; {label} {names}")));
+    }
+    match (failed, busy, impaired) {
+        (Some(_), _, _) => Verdict::Failed(text),
+        (_, Some(_), _) => Verdict::Waiting(text),
+        (_, _, Some(_)) => Verdict::Stuck(text),
+        _ if queued > 0 => Verdict::Waiting(text),
+        _ if skipped.is_some() => Verdict::Stuck(text),
+        _ => Verdict::Done(text),
+    }
+}
+
+#[cfg(test)]
+mod tests;

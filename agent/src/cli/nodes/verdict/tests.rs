@@ -1,0 +1,142 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::contract::annotations::{self, controller, openshift};
+use crate::contract::object::view;
+use crate::machine_config::{COMPLETE_PATH, data_url};
+
+/// A pool with one KubeletConfig, rolled out to its one node.
+struct World {
+    pool: Value,
+    node: Value,
+    kubelet_configs: Vec<Value>,
+    machine_configs: Vec<Value>,
+}
+
+impl World {
+    fn settled() -> Self {
+        let selector = json!({"matchLabels": {"a": "b"}});
+        let annotations = json!({
+            openshift::DESIRED_CONFIG: "one", annotations::OBSERVED_CONFIG: "one", annotations::CURRENT_CONFIG: "one",
+            annotations::STATE: "Done",
+        });
+        let mut world = Self {
+            pool: json!({
+                "metadata": {"name": "worker", "labels": {"a": "b"}},
+                "spec": {"nodeSelector": selector, "machineConfigSelector": selector},
+            }),
+            node: json!({"metadata": {"name": "n", "labels": {"a": "b"}, "annotations": annotations}}),
+            kubelet_configs: vec![json!({
+                "metadata": {"name": "k", "generation": 1},
+                "spec": {"machineConfigPoolSelector": selector, "kubeletConfig": {"maxPods": 50}},
+            })],
+            machine_configs: Vec::new(),
+        };
+        world.render("one", None);
+        assert!(matches!(world.verdict(), Verdict::Done(_)));
+        world
+    }
+
+    /// What our controller records.
+    fn render(&mut self, config: &str, error: Option<&str>) {
+        let pool: Pool = view(self.pool.clone());
+        let configs: Vec<KubeletConfig> = self.kubelet_configs.iter().cloned().map(view).collect();
+        let inputs = Inputs::select(&pool.meta, &pool.spec, [].iter(), configs.iter()).fingerprint();
+        let record = json!({"config": config, "inputs": inputs, "error": error});
+        self.pool["metadata"]["annotations"][controller::ROLLOUT] = record.to_string().into();
+        self.pool["spec"]["configuration"] = json!({"name": config});
+    }
+
+    fn annotate(&mut self, key: &str, value: &str) {
+        self.node["metadata"]["annotations"][key] = value.into();
+    }
+
+    fn verdict(&self) -> Verdict {
+        let (pool, node) = (view(self.pool.clone()), view(self.node.clone()));
+        let kubelet_configs: Vec<_> = self.kubelet_configs.iter().cloned().map(view).collect();
+        let machine_configs: Vec<_> = self.machine_configs.iter().cloned().map(view).collect();
+        let (machine_configs, kubelet_configs) = (machine_configs.iter().collect(), kubelet_configs.iter().collect());
+        Cluster { nodes: vec![&node], pools: vec![&pool], machine_configs, kubelet_configs }.verdict(None)
+    }
+
+    fn is_waiting(&self) -> bool {
+        matches!(self.verdict(), Verdict::Waiting(_))
+    }
+}
+
+#[test]
+fn no_step_between_an_edit_and_its_proof_is_green() {
+    let mut world = World::settled();
+    world.kubelet_configs[0]["spec"]["kubeletConfig"]["maxPods"] = 60.into();
+    assert!(world.is_waiting());
+    world.render("two", None);
+    assert!(world.is_waiting());
+    for key in [openshift::DESIRED_CONFIG, annotations::OBSERVED_CONFIG] {
+        world.annotate(key, "two");
+        assert!(world.is_waiting());
+    }
+    world.annotate(annotations::CURRENT_CONFIG, "two");
+    assert!(matches!(world.verdict(), Verdict::Done(_)));
+}
+
+#[test]
+fn a_deletion_is_waited_for_too() {
+    let mut world = World::settled();
+    world.kubelet_configs.clear();
+    assert!(world.is_waiting());
+}
+
+#[test]
+fn a_correction_is_not_red_on_the_failure_before_it() {
+    let mut world = World::settled();
+    world.render("one", Some("KubeletConfig k: bad"));
+    assert_eq!(world.verdict(), Verdict::Failed("pool worker: KubeletConfig k: bad".into()));
+    world.annotate(annotations::STATE, "Degraded");
+    world.kubelet_configs[0]["spec"]["kubeletConfig"]["maxPods"] = 60.into();
+    assert!(world.is_waiting());
+    world.render("two", None);
+    world.annotate(openshift::DESIRED_CONFIG, "two");
+    assert!(world.is_waiting());
+}
+
+#[test]
+fn what_needs_a_person_is_named() {
+    let mut world = World::settled();
+    world.render("two", None);
+    world.annotate(annotations::PAUSED, "since noon");
+    assert!(matches!(world.verdict(), Verdict::Stuck(text) if text.contains("n (paused)")));
+
+    let mut world = World::settled();
+    world.pool["metadata"]["labels"] = json!({});
+    world.render("one", None);
+    assert!(
+        matches!(world.verdict(), Verdict::Stuck(text) if text.contains("no MachineConfigPool has the labels a=b"))
+    );
+}
+
+#[test]
+fn a_node_outside_every_pool_counts_by_its_own_desired_config() {
+    let mut world = World::settled();
+    world.node["metadata"]["labels"] = json!({});
+    world.annotate(annotations::STATE, "Unreconcilable");
+    assert!(matches!(world.verdict(), Verdict::Failed(text) if text.starts_with("outside pools")));
+}
+
+#[test]
+fn both_steps_of_openshifts_controller_are_waited_for() {
+    let machine_config = |name: &str, labels: Value, content: &str| {
+        let file = json!({"path": COMPLETE_PATH, "contents": {"source": data_url::encode(content.as_bytes())}});
+        let config = json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}});
+        json!({"metadata": {"name": name, "labels": labels}, "spec": {"config": config}})
+    };
+    let mut world = World::settled();
+    world.pool["metadata"]["annotations"] = json!({});
+    world.pool["spec"]["configuration"]["source"] = json!([{"name": "99"}]);
+    world.machine_configs =
+        vec![machine_config("99", json!({"a": "b"}), "old"), machine_config("one", json!({}), "old")];
+    assert!(world.is_waiting());
+    world.kubelet_configs[0]["status"] = json!({"observedGeneration": 1, "conditions": [{"type": "Success"}]});
+    assert!(matches!(world.verdict(), Verdict::Done(_)));
+    world.machine_configs[0] = machine_config("99", json!({"a": "b"}), "new");
+    assert!(world.is_waiting());
+}

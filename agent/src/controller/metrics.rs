@@ -1,0 +1,103 @@
+//! The controller's Prometheus metrics. Only the leader has those of pools.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
+
+use super::health::Health;
+use crate::cluster::fleet::api::Failure;
+use crate::cluster::fleet::kind::Kind;
+use crate::contract::crd::condition;
+use crate::contract::crd::pool::PoolStatus;
+use crate::render::rendered::VERSION;
+
+#[derive(Clone, Debug, Default)]
+pub struct Metrics {
+    leading: bool,
+    failing: bool,
+    standing_back: bool,
+    /// By resource and result.
+    writes: BTreeMap<(&'static str, &'static str), u64>,
+    /// As last worked out, which may be ahead of the stored status.
+    pub pools: Vec<(String, PoolStatus)>,
+}
+
+impl Metrics {
+    pub fn begin_term(&mut self, leading: bool) {
+        *self = Self { leading, writes: std::mem::take(&mut self.writes), ..Self::default() };
+    }
+
+    pub fn set_health(&mut self, health: &Health) {
+        self.failing = matches!(health, Health::Failing(_));
+        self.standing_back = matches!(health, Health::StandingBack(_));
+    }
+
+    pub fn count_write(&mut self, kind: Kind, failure: Option<&Failure>) {
+        let result = failure.map_or("ok", |failure| if failure.is_conflict() { "conflict" } else { "error" });
+        *self.writes.entry((kind.plural(), result)).or_default() += 1;
+    }
+
+    pub fn encode(&self) -> String {
+        let mut registry = Registry::with_prefix("kubelet_agent");
+        registry.register_collector(Box::new(self.clone()));
+        let mut page = String::new();
+        if let Err(error) = text::encode(&mut page, &registry) {
+            log::warn!("cannot encode the metrics: {error}");
+        }
+        page
+    }
+}
+
+type Sample<'a> = (Vec<(&'a str, &'a str)>, i64);
+
+fn gauge(encoder: &mut DescriptorEncoder, name: &str, help: &str, samples: &[Sample]) -> fmt::Result {
+    let mut metric = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+    samples.iter().try_for_each(|(labels, value)| match labels.is_empty() {
+        true => metric.encode_gauge(value),
+        false => metric.encode_family(labels)?.encode_gauge(value),
+    })
+}
+
+impl Collector for Metrics {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        gauge(&mut encoder, "controller_build_info", "The version.", &[(vec![("version", VERSION)], 1)])?;
+        for (name, help, holds) in [
+            ("controller_leader", "1 on the elected controller.", self.leading),
+            ("controller_failing", "1 while it cannot do its work; the pools say why.", self.failing),
+            ("controller_standing_back", "1 while OpenShift's controller is running.", self.standing_back),
+        ] {
+            gauge(&mut encoder, name, help, &[(Vec::new(), holds.into())])?;
+        }
+
+        let (mut nodes, mut conditions, mut halted) = (Vec::new(), Vec::new(), Vec::new());
+        for (name, status) in &self.pools {
+            let pool = ("pool", name.as_str());
+            let counts = [
+                ("all", status.machine_count),
+                ("updated", status.updated_machine_count),
+                ("unavailable", status.unavailable_machine_count),
+                ("degraded", status.degraded_machine_count),
+            ];
+            nodes.extend(counts.map(|(state, count)| (vec![pool, ("state", state)], count.into())));
+            for condition in status.conditions() {
+                conditions.push((vec![pool, ("condition", &condition.kind)], condition.holds().into()));
+            }
+            let updating = condition::find(status.conditions(), "Updating");
+            halted.push((vec![pool], updating.is_some_and(|updating| updating.reason == "Halted").into()));
+        }
+        gauge(&mut encoder, "pool_nodes", "A pool's nodes, counted as in its status.", &nodes)?;
+        gauge(&mut encoder, "pool_condition", "1 while a condition of a pool is True.", &conditions)?;
+        gauge(&mut encoder, "pool_halted", "1 while a node's failure halts a pool.", &halted)?;
+
+        let mut writes =
+            encoder.encode_descriptor("controller_writes", "Writes to the API server.", None, MetricType::Counter)?;
+        self.writes.iter().try_for_each(|(&(resource, result), count)| {
+            let labels = vec![("resource", resource), ("result", result)];
+            writes.encode_family(&labels)?.encode_counter::<NoLabelSet, _, u64>(count, None)
+        })
+    }
+}

@@ -1,0 +1,112 @@
+//! The controller: renders pools and rolls them out, where OpenShift's controller is absent.
+//!
+//! One loop serves all pools, because they share nodes and KubeletConfigs. It runs only on the elected leader, and
+//! each term starts from fresh lists.
+
+mod cluster_operator;
+mod election;
+mod health;
+mod metrics;
+mod pass;
+mod report;
+mod term;
+mod writer;
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use anyhow::Context as _;
+use kube::Client;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout};
+
+use self::election::Role;
+use self::metrics::Metrics;
+use self::term::Term;
+use crate::cluster::fleet::lease::Lease;
+use crate::render::rendered::VERSION;
+use crate::telemetry::http;
+
+/// A loop that has not come round for this long is stuck, whatever the API server is doing.
+const STUCK: Duration = Duration::from_secs(600);
+const RELEASE_DEADLINE: Duration = Duration::from_secs(5);
+
+pub struct Options {
+    pub lease_namespace: String,
+    pub lease_duration: Duration,
+    pub cluster_operator: bool,
+    pub listener: Option<TcpListener>,
+}
+
+/// What the election, the leader's loop and the metrics server have in common.
+struct Shared {
+    client: Client,
+    cluster_operator: bool,
+    /// Nothing is written as the leader after this: by then another may have been elected.
+    leading_until: Cell<Instant>,
+    /// When the loop last came round, while there is one.
+    last_turn: Cell<Option<Instant>>,
+    /// The UID of the CRD whose wish for a default pool has been dealt with. It is stored on the Lease.
+    default_pool_note: RefCell<String>,
+    metrics: RefCell<Metrics>,
+}
+
+/// Runs until SIGTERM or SIGINT.
+pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
+    let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
+    let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for SIGINT")?;
+    let host = nix::unistd::gethostname().context("cannot read the host's name")?;
+    let identity = format!("{}_{:08x}", host.to_string_lossy(), fastrand::u32(..));
+    log::info!("controller {VERSION} starting as {identity}");
+    let mut lease = Lease::new(client.clone(), &options.lease_namespace, identity, options.lease_duration);
+    let shared = Shared {
+        client,
+        cluster_operator: options.cluster_operator,
+        leading_until: Cell::new(Instant::now()),
+        last_turn: Cell::new(None),
+        default_pool_note: RefCell::default(),
+        metrics: RefCell::default(),
+    };
+    let (announce, role) = watch::channel(Role::Standby);
+    let serve = async {
+        let Some(listener) = options.listener else { return std::future::pending().await };
+        let healthy = || shared.last_turn.get().is_none_or(|turn| turn.elapsed() < STUCK);
+        http::serve(listener, || shared.metrics.borrow().encode(), healthy).await;
+    };
+    tokio::select! {
+        () = election::run(&mut lease, options.lease_duration, &shared, announce) => {}
+        () = play(role, &shared) => {}
+        () = serve => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    match timeout(RELEASE_DEADLINE, lease.release(&shared.default_pool_note.take())).await {
+        Ok(Ok(())) => log::info!("stopped"),
+        Ok(Err(failure)) => log::warn!("cannot release the Lease, so a successor waits until it expires: {failure}"),
+        Err(_) => log::warn!("cannot release the Lease, so a successor waits until it expires: no answer in time"),
+    }
+    Ok(())
+}
+
+/// Plays whichever role the election gives, and drops the work of the last one at once.
+async fn play(mut roles: watch::Receiver<Role>, shared: &Shared) {
+    loop {
+        let role = roles.borrow_and_update().clone();
+        shared.last_turn.set(None);
+        shared.metrics.borrow_mut().begin_term(role == Role::Leader);
+        let work = async {
+            match role {
+                Role::Standby => std::future::pending().await,
+                Role::Leader => Term::new(shared, None).run().await,
+                Role::Barred(cause) => Term::new(shared, Some(cause)).run().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            changed = roles.changed() => if changed.is_err() { return },
+            () = work => {}
+        }
+    }
+}

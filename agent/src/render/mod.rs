@@ -1,0 +1,165 @@
+//! Turns a pool's MachineConfigs and KubeletConfigs into one rendered MachineConfig. No I/O.
+//!
+//! Only the kubelet's files are carried over. No agent would apply the rest, and it may hold secrets.
+
+mod blame;
+pub mod inputs;
+pub mod rendered;
+pub mod upkeep;
+pub mod verdict;
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use self::inputs::{Inputs, KubeletConfig, MachineConfig};
+use self::rendered::Rendered;
+use crate::contract::text::some_of;
+use crate::kubelet::content::Content;
+use crate::kubelet::problem::Problem;
+use crate::kubelet::{document, merge, validate};
+use crate::machine_config::{COMPLETE_PATH, OVERLAY_PATH};
+
+type Fields = Map<String, Value>;
+
+pub struct Outcome {
+    /// The error names the objects at fault.
+    pub result: Result<Rendered, String>,
+    /// For each KubeletConfig of the pool, by name.
+    pub notes: BTreeMap<String, Notes>,
+    /// The MachineConfigs that hold more than the kubelet's files, each with a summary of it.
+    pub ignored: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Notes {
+    pub problems: Vec<Problem>,
+    /// Its fields that a later KubeletConfig beats, each with the winner.
+    pub conflicts: Vec<String>,
+}
+
+pub fn render(pool: &str, inputs: &Inputs) -> Outcome {
+    let notes_on = |config: &KubeletConfig| {
+        let problems = [config.selector.as_ref().err(), config.overlay.as_ref().err()];
+        Notes { problems: problems.into_iter().flatten().cloned().collect(), conflicts: Vec::new() }
+    };
+    let mut notes = inputs.kubelet_configs.iter().map(|config| (config.meta.name.clone(), notes_on(config))).collect();
+    let ignored = inputs.machine_configs.iter().filter_map(|config| {
+        Some(format!("{} ({})", config.meta.name, config.content.as_ref().ok()?.ignored.as_ref()?.summary))
+    });
+    Outcome { result: build(pool, inputs, &mut notes), notes, ignored: ignored.collect() }
+}
+
+fn build(pool: &str, inputs: &Inputs, notes: &mut BTreeMap<String, Notes>) -> Result<Rendered, String> {
+    let base = Base::of(&inputs.machine_configs)?;
+    let layers: Vec<blame::Layer> = (inputs.kubelet_configs.iter())
+        .filter_map(|config| Some((config.meta.name.as_str(), config.overlay.as_ref().ok()?)))
+        .collect();
+    let mut asked = Fields::new();
+    let nothing = Fields::new();
+    let below = base.complete.as_ref().map_or(&nothing, |file| &file.fields);
+    layers.iter().for_each(|(_, overlay)| merge::compose(&mut asked, overlay, below));
+    for (loser, conflict) in blame::conflicts(&layers, &asked) {
+        notes.entry(loser.to_owned()).or_default().conflicts.push(conflict);
+    }
+
+    // Rules span fields, so only the whole can be judged.
+    let inherited = base.problems_with(&nothing);
+    let mut errors = Vec::new();
+    for problem in base.problems_with(&asked) {
+        let setter = blame::setter(&layers, &problem.field);
+        if setter.is_none() && inherited.contains(&problem) {
+            errors.extend(problem.is_error().then(|| format!("MachineConfig {}: {problem}", base.names())));
+            continue;
+        }
+        for (name, _) in layers.iter().filter(|(name, _)| setter.is_none_or(|setter| setter == *name)) {
+            notes.entry((*name).to_owned()).or_default().problems.push(problem.clone());
+        }
+    }
+    for (name, notes) in &*notes {
+        let own = notes.problems.iter().filter(|problem| problem.is_error());
+        errors.extend(own.map(|problem| format!("KubeletConfig {name}: {problem}")));
+    }
+    if errors.is_empty() { Ok(base.rendered(pool, &asked)) } else { Err(some_of(&errors, 3)) }
+}
+
+/// The kubelet's files in a pool's MachineConfigs.
+#[derive(Default)]
+struct Base<'a> {
+    complete: Option<File<'a>>,
+    overlays: BTreeMap<&'a str, File<'a>>,
+}
+
+struct File<'a> {
+    machine_config: &'a str,
+    content: &'a Content,
+    fields: Fields,
+}
+
+impl<'a> Base<'a> {
+    fn of(configs: &[&'a MachineConfig]) -> Result<Self, String> {
+        let at_fault = |name: &str, problem: &Problem| format!("MachineConfig {name}: {problem}");
+        let (mut complete, mut overlays) = (None, BTreeMap::new());
+        for config in configs {
+            let name = config.meta.name.as_str();
+            let desired = config.content.as_ref().map_err(|problem| at_fault(name, problem))?;
+            complete = desired.complete.as_ref().map(|content| (name, content)).or(complete);
+            overlays.extend(desired.overlays.iter().map(|(path, content)| (path.as_str(), (name, content))));
+        }
+        let read = |(machine_config, content): (&'a str, &'a Content)| match document::parse(content.bytes()) {
+            Ok(document) => Ok(File { machine_config, content, fields: document.value }),
+            Err(problem) => Err(at_fault(machine_config, &problem)),
+        };
+        let overlays =
+            overlays.into_iter().map(|(path, file)| Ok((path, read(file)?))).collect::<Result<_, String>>()?;
+        Ok(Self { complete: complete.map(read).transpose()?, overlays })
+    }
+
+    fn names(&self) -> String {
+        let mut names: Vec<_> =
+            self.complete.iter().chain(self.overlays.values()).map(|file| file.machine_config).collect();
+        names.dedup();
+        names.join(" or ")
+    }
+
+    fn problems_with(&self, asked: &Fields) -> Vec<Problem> {
+        let mut whole = self.complete.as_ref().map_or_else(header, |file| file.fields.clone());
+        for layer in self.overlays.values().map(|file| &file.fields).chain([asked]) {
+            match self.complete {
+                Some(_) => merge::apply(&mut whole, layer),
+                None => merge::compose(&mut whole, layer, &Fields::new()),
+            }
+        }
+        let problems = validate::offline(&document::to_yaml(&whole), self.complete.is_none(), None);
+        // The lines are those of a file that nobody wrote.
+        problems.into_iter().map(|problem| problem.at(None)).collect()
+    }
+
+    fn rendered(&self, pool: &str, asked: &Fields) -> Rendered {
+        let mut files: Vec<(String, Content)> = Vec::new();
+        if let Some(File { content, fields, .. }) = &self.complete {
+            let mut merged = fields.clone();
+            merge::apply(&mut merged, asked);
+            let content = if merged == *fields { (*content).clone() } else { document::to_yaml(&merged) };
+            files.push((COMPLETE_PATH.to_owned(), content));
+        }
+        files.extend(self.overlays.iter().map(|(path, file)| ((*path).to_owned(), file.content.clone())));
+        // KubeletConfigs beat the MachineConfigs' overlays, which the node applies in path order.
+        let path = match self.overlays.keys().next_back() {
+            Some(last) => Some(format!("{last}.kubeletconfigs.conf")),
+            None => self.complete.is_none().then(|| OVERLAY_PATH.to_owned()),
+        };
+        if let Some(path) = path.filter(|_| !asked.is_empty()) {
+            files.push((path, document::to_yaml(&header().into_iter().chain(asked.clone()).collect())));
+        }
+        Rendered::new(pool, files.iter().map(|(path, content)| (path.as_str(), content)))
+    }
+}
+
+fn header() -> Fields {
+    let header = [("apiVersion", "kubelet.config.k8s.io/v1beta1"), ("kind", "KubeletConfiguration")];
+    header.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,78 @@
+//! A MachineConfig of our making. Its name holds a hash of its spec, so an edit shows without any other record.
+
+use serde_json::{Value, json};
+
+use crate::contract::annotations::{controller, openshift};
+use crate::contract::crd::{API_VERSION, machine_config, pool};
+use crate::contract::digest::Digest;
+use crate::contract::object::Meta;
+use crate::kubelet::content::Content;
+use crate::machine_config::data_url;
+
+/// Stamped on everything that we generate.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+const HASH_DIGITS: usize = 32;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rendered {
+    pub name: String,
+    pub pool: String,
+    spec: Value,
+}
+
+impl Rendered {
+    pub fn new<'a>(pool: &str, files: impl Iterator<Item = (&'a str, &'a Content)>) -> Self {
+        let entry = |(path, content): (&str, &Content)| {
+            let contents = json!({"source": data_url::encode(content.bytes())});
+            json!({"path": path, "mode": 0o644, "overwrite": true, "contents": contents})
+        };
+        let files: Vec<Value> = files.map(entry).collect();
+        let mut spec = json!({"config": {"ignition": {"version": "3.2.0"}, "storage": {"files": files}}});
+        spec.sort_all_objects();
+        Self { name: name_for(pool, &spec), pool: pool.to_owned(), spec }
+    }
+
+    /// `None` unless the name has the form of ours.
+    pub fn stored(name: &str, mut spec: Value) -> Option<Self> {
+        let (pool, hash) = name.strip_prefix("rendered-")?.rsplit_once('-')?;
+        spec.sort_all_objects();
+        (hash.len() == HASH_DIGITS).then(|| Self { name: name.to_owned(), pool: pool.to_owned(), spec })
+    }
+
+    pub fn is_intact(&self) -> bool {
+        self.name == name_for(&self.pool, &self.spec)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.spec["config"]["storage"]["files"].as_array().is_none_or(Vec::is_empty)
+    }
+
+    /// `stored` with our stamps on it. `owner` is the pool's UID, while there is a pool.
+    pub fn stamp(&self, stored: &Meta, owner: Option<&str>) -> Meta {
+        let mut meta = stored.clone();
+        meta.annotations.insert(openshift::CONTROLLER_VERSION.into(), VERSION.into());
+        meta.annotations.insert(controller::RENDERED_FOR.into(), self.pool.clone());
+        let reference = |uid| json!({"apiVersion": API_VERSION, "kind": pool::KIND, "name": self.pool, "uid": uid, "controller": true});
+        meta.owner_references = owner.map(reference).into_iter().collect();
+        meta
+    }
+
+    pub fn manifest(&self, meta: &Meta) -> Value {
+        json!({
+            "apiVersion": API_VERSION,
+            "kind": machine_config::KIND,
+            "metadata": {
+                "name": self.name,
+                "resourceVersion": meta.resource_version,
+                "labels": meta.labels,
+                "annotations": meta.annotations,
+                "ownerReferences": meta.owner_references,
+            },
+            "spec": self.spec,
+        })
+    }
+}
+
+fn name_for(pool: &str, spec: &Value) -> String {
+    format!("rendered-{pool}-{:.HASH_DIGITS$}", Digest::of([spec.to_string().as_bytes()]).hex())
+}

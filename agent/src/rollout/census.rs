@@ -1,0 +1,104 @@
+//! Where each node of a pool stands in its rollout.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::node::{Node, Progress};
+use super::pool::{Pool, Record, Stage};
+
+/// A node that has no config this long after it was created has become part of the fleet.
+const JOIN_WINDOW: SignedDuration = SignedDuration::from_mins(15);
+
+pub struct Census<'a> {
+    pub members: Vec<Member<'a>>,
+}
+
+pub struct Member<'a> {
+    pub node: &'a Node,
+    pub progress: Progress,
+    /// Its desired config is the pool's.
+    pub targeted: bool,
+    /// It is new, and has yet to run its first config.
+    pub joining: bool,
+    /// It is new, and may still be coming up.
+    young: bool,
+}
+
+impl Member<'_> {
+    pub fn is_updated(&self) -> bool {
+        self.targeted && self.progress == Progress::Done
+    }
+
+    fn is_updating(&self) -> bool {
+        !self.joining && self.progress == Progress::Busy && !self.node.is_paused()
+    }
+
+    fn is_unavailable(&self) -> bool {
+        let coming_up = self.joining || self.young && self.node.unready.is_some() && self.node.desired.is_empty();
+        let stuck = self.targeted && self.progress == Progress::Impaired;
+        !coming_up && (self.is_updating() || stuck || self.node.out_of_service().is_some())
+    }
+
+    /// Why the rollout goes past it.
+    pub fn skipped(&self) -> Option<&'static str> {
+        self.node.out_of_reach().filter(|_| !self.is_updated() && !self.joining)
+    }
+}
+
+impl<'a> Census<'a> {
+    pub fn take(pool: &Pool, record: &Record, nodes: &[&'a Node], now: Timestamp) -> Self {
+        let has_proven_config = record.stage == Stage::Rolling || record.last_good.is_some();
+        let member = |&node: &&'a Node| {
+            let progress = node.progress();
+            let young = record.founded.is_some_and(|founded| node.created > founded)
+                && now.duration_since(node.created) < JOIN_WINDOW;
+            let held = node.taints_once_started.is_some() && node.created >= pool.meta.created();
+            // Its kubelet can run the config well before its network is up.
+            let first_steps = node.current().is_empty() || node.unready.is_some() && progress == Progress::Done;
+            let joining = has_proven_config
+                && (held || young && first_steps)
+                && progress != Progress::Rejected
+                && !node.is_paused();
+            let targeted = !record.config.is_empty() && node.desired == record.config;
+            Member { node, progress, targeted, joining, young }
+        };
+        Self { members: nodes.iter().map(member).collect() }
+    }
+
+    fn nodes(&self, accept: fn(&Member) -> bool) -> impl Iterator<Item = &'a Node> {
+        self.members.iter().filter(move |member| accept(member)).map(|member| member.node)
+    }
+
+    pub fn updated(&self) -> impl Iterator<Item = &'a Node> {
+        self.nodes(|member| member.is_updated())
+    }
+
+    /// At work on a config, this one or an earlier one.
+    pub fn updating(&self) -> impl Iterator<Item = &'a Node> {
+        self.nodes(|member| member.is_updating())
+    }
+
+    /// Those that count against `maxUnavailable`.
+    pub fn unavailable(&self) -> impl Iterator<Item = &'a Node> {
+        self.nodes(|member| member.is_unavailable())
+    }
+
+    pub fn degraded(&self) -> impl Iterator<Item = &'a Node> {
+        self.nodes(|member| matches!(member.progress, Progress::Rejected | Progress::Impaired))
+    }
+
+    /// Those that the rollout has yet to hand the config.
+    pub fn outdated(&self) -> impl Iterator<Item = &Member<'a>> {
+        self.members.iter().filter(|member| !member.targeted && !member.joining && member.skipped().is_none())
+    }
+
+    pub fn has_canary(&self) -> bool {
+        let can_prove = |node: &Node| node.report.is_some() && !node.is_paused();
+        self.members.iter().any(|member| member.targeted && can_prove(member.node))
+    }
+
+    /// Some node runs the config, and so does every node that can be reached.
+    pub fn is_finished(&self) -> bool {
+        self.updated().next().is_some()
+            && self.members.iter().all(|member| member.is_updated() || member.joining || member.skipped().is_some())
+    }
+}
