@@ -5,4 +5,5 @@
 
 mod agent;
 mod harness;
+mod pools;
 mod support;

@@ -34,7 +34,7 @@ fn script() -> Command {
 
 /// A running cluster, taken down on drop. When the test fails, it first prints the nodes' journals.
 pub struct Lab {
-    pub(super) api: Api,
+    pub api: Api,
     folder: Folder,
     nodes: usize,
 }

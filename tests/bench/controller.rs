@@ -1,0 +1,152 @@
+//! The controller on the real API server, with realistic Nodes and simulated agents. Takes the fleet sizes.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a measurement fails by panicking")]
+
+#[allow(dead_code, reason = "shared with the tests")]
+#[path = "../e2e/pools/objects.rs"]
+mod objects;
+#[path = "../e2e/support/mod.rs"]
+mod support;
+#[allow(dead_code, reason = "shared with the tests")]
+#[path = "../e2e/pools/watch.rs"]
+mod watch;
+
+use std::time::{Duration, Instant};
+
+use kubelet_agent::cli::output::table;
+use objects::*;
+use support::*;
+use watch::FleetWatch;
+
+/// The same for every size: a percentage would hide a cost that grows with the number of waves.
+const MAX_UNAVAILABLE: u32 = 25;
+const EDITS: u32 = 9;
+const PATIENCE: Duration = Duration::from_secs(1200);
+
+struct Measured {
+    nodes: usize,
+    median_edit: Duration,
+    peak_mib: f64,
+    rollout: Duration,
+    processor: Duration,
+    node_writes: usize,
+    other_writes: usize,
+}
+
+fn main() {
+    let sizes: Vec<usize> = std::env::args().filter_map(|argument| argument.parse().ok()).collect();
+    let sizes = if sizes.is_empty() { vec![500, 5000] } else { sizes };
+    let results: Vec<Measured> = sizes.into_iter().map(measure).collect();
+    let per_node = |result: &Measured| result.processor.as_secs_f64() / result.nodes as f64;
+    let row = |name: &str, goal: &str, cell: &dyn Fn(&Measured) -> String| {
+        [name.to_owned()].into_iter().chain(results.iter().map(cell)).chain([goal.to_owned()]).collect()
+    };
+    let rows = [
+        row("Nodes", "goal", &|result| result.nodes.to_string()),
+        row("Edit to first desiredConfig, median", "0.25 s", &|result| {
+            format!("{:.3} s", result.median_edit.as_secs_f64())
+        }),
+        row("Peak RSS", "50 MiB", &|result| format!("{:.1} MiB", result.peak_mib)),
+        row("Writes per node in a rollout", "1", &|result| {
+            format!("{:.3}", result.node_writes as f64 / result.nodes as f64)
+        }),
+        row("Other writes in it", "", &|result| result.other_writes.to_string()),
+        row("Its length", "", &|result| format!("{:.1} s", result.rollout.as_secs_f64())),
+        row("Processor time per node", "", &|result| format!("{:.2} ms", per_node(result) * 1e3)),
+        row("The same, against the smallest fleet", "about 1", &|result| {
+            format!("{:.2}", per_node(result) / per_node(&results[0]))
+        }),
+    ];
+    print!("{}", table(&rows));
+}
+
+fn measure(nodes: usize) -> Measured {
+    eprintln!("{nodes} nodes");
+    let lab = Lab::up(0);
+    lab.install_rbac(&["--crds", "--no-default-pool"]);
+    lab.wait_for_crds();
+    std::thread::scope(|scope| {
+        for lane in 0..4 {
+            let lab = &lab;
+            let create = move |node| lab.api.request("POST", NODES, "application/json", Some(&node)).unwrap();
+            scope.spawn(move || (lane..nodes).step_by(4).for_each(|index| drop(create(realistic_node(index)))));
+        }
+    });
+    let fleet = FleetWatch::start(&lab, Duration::ZERO);
+    let controller = lab.controller(&[]);
+    lab.apply(&max_pods(50));
+    lab.wait_kubelet_config("pods", "Failure", "could not find any MachineConfigPool");
+
+    let (start, processor_before) = (Instant::now(), processor_time(&controller));
+    lab.apply(&pool("worker", MAX_UNAVAILABLE, "0s"));
+    let is_updated = || condition(&lab.get(&format!("{POOLS}/worker")), "Updated")["status"] == "True";
+    wait_for_within(PATIENCE, "the rollout", is_updated);
+    let (rollout, processor) = (start.elapsed(), processor_time(&controller) - processor_before);
+    assert!(fleet.books().most_at_once <= MAX_UNAVAILABLE as usize);
+    let writes = |resource| lab.controller_requests(&["create", "update", "patch", "delete"], resource).len();
+    let node_writes = writes("nodes");
+    let other_writes = ["machineconfigs", "machineconfigpools", "kubeletconfigs"].map(writes).iter().sum();
+
+    lab.apply(&pool("worker", MAX_UNAVAILABLE, "1h"));
+    let mut edits: Vec<Duration> = (0..EDITS).map(|round| time_edit(&lab, &fleet, 60 + round)).collect();
+    edits.sort();
+    let median_edit = edits[edits.len() / 2];
+    Measured { nodes, median_edit, peak_mib: peak_mib(&controller), rollout, processor, node_writes, other_writes }
+}
+
+fn time_edit(lab: &Lab, fleet: &FleetWatch, count: u32) -> Duration {
+    let (seen, start) = (fleet.books().assignments.len(), Instant::now());
+    lab.apply(&max_pods(count));
+    let (arrival, _, config) = wait_for("a canary", || fleet.books().assignments.get(seen).cloned());
+    lab.wait_pool("worker", "Updating", "True", &format!("{config}; the canary"));
+    arrival - start
+}
+
+fn processor_time(process: &Background) -> Duration {
+    let schedule = std::fs::read_to_string(format!("/proc/{}/schedstat", process.pid())).unwrap();
+    Duration::from_nanos(schedule.split(' ').next().unwrap().parse().unwrap())
+}
+
+fn peak_mib(process: &Background) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", process.pid())).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    line.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
+}
+
+/// About 13 KB with its managed fields, like a cloud node with the kubelet's default of 50 listed images.
+fn realistic_node(index: usize) -> Value {
+    let name = format!("ip-10-0-{}-{}.eu-west-1.compute.internal", index / 250, index % 250);
+    let mut node = bare_node(&name);
+    node["metadata"]["labels"]["topology.kubernetes.io/zone"] =
+        format!("eu-west-1{}", ["a", "b", "c"][index % 3]).into();
+    node["metadata"]["annotations"] = idle_agent();
+    for number in 0..22 {
+        node["metadata"]["labels"][format!("provider.example/instance-property-{number}")] = "m7i.4xlarge".into();
+    }
+    for number in 0..6 {
+        node["metadata"]["annotations"][format!("network.example/setting-{number}")] = "x".repeat(100).into();
+    }
+    node["metadata"]["annotations"][annotations::AGENT_VERSION] = "0.1.0".into();
+    node["spec"] = json!({"providerID": format!("aws:///eu-west-1a/i-{index:017x}")});
+    let condition = |(kind, status): (&str, &str)| {
+        let time = "2026-01-01T00:00:00Z";
+        json!({"type": kind, "status": status, "reason": "KubeletSaysSo", "message": "the kubelet is posting its status",
+               "lastHeartbeatTime": time, "lastTransitionTime": time})
+    };
+    let conditions =
+        [("MemoryPressure", "False"), ("DiskPressure", "False"), ("PIDPressure", "False"), ("Ready", "True")];
+    let image = |number: usize| {
+        let repository = format!("registry.example/team/service-{number}");
+        json!({"names": [format!("{repository}@sha256:{number:064x}"), format!("{repository}:v1.2.3")], "sizeBytes": 123_456_789})
+    };
+    let resources = json!({"cpu": "16", "memory": "64Gi", "ephemeral-storage": "200Gi", "pods": "110"});
+    node["status"] = json!({
+        "conditions": conditions.map(condition),
+        "images": (0..50).map(image).collect::<Vec<_>>(),
+        "capacity": resources,
+        "allocatable": resources,
+        "addresses": [{"type": "InternalIP", "address": "10.0.0.1"}, {"type": "Hostname", "address": name}],
+        "nodeInfo": {"kubeletVersion": "v1.34.3", "osImage": "Linux", "machineID": format!("{index:032x}")},
+    });
+    node
+}

@@ -1,0 +1,8 @@
+//! The controller: from a KubeletConfig to a fleet.
+
+mod founding;
+mod lifecycle;
+mod objects;
+mod real_nodes;
+mod simulated;
+mod watch;
