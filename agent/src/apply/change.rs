@@ -35,8 +35,8 @@ pub trait Observer {
 #[derive(Debug)]
 pub enum Halt {
     Failed(Reason),
-    /// Nothing was written: the change was called off, or its plan went stale during the drain.
-    Cancelled,
+    /// What we knew is out of date: the change was called off during its drain, or another step has moved the host.
+    LookAgain,
 }
 
 impl From<Reason> for Halt {
@@ -137,7 +137,7 @@ async fn drain_for(site: &Site, survey: &Survey, observer: &dyn Observer) -> Res
     let link = site.link.as_ref().ok_or_else(|| Reason::new(Code::DrainRefused, "this kubelet is in no cluster"))?;
     observer.progress(Reason::new(Code::Draining, "cordoning the node and evicting its pods"));
     drain::drain(link, site.settings.drain.timeout, observer).await?;
-    if Snapshot::take(&site.layout)?.inputs == survey.disk.inputs { Ok(()) } else { Err(Halt::Cancelled) }
+    if Snapshot::take(&site.layout)?.inputs == survey.disk.inputs { Ok(()) } else { Err(Halt::LookAgain) }
 }
 
 /// Lifts a cordon of ours. If this fails, the mark on the Node makes the daemon or `recover` try again.

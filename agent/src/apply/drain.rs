@@ -20,7 +20,7 @@ pub async fn drain(link: &Link, timeout: Duration, observer: &dyn Observer) -> R
     let mut said = String::new();
     loop {
         if observer.cancelled() {
-            return Err(Halt::Cancelled);
+            return Err(Halt::LookAgain);
         }
         let round = async {
             // In every round, since pods would land on a node that someone has uncordoned.

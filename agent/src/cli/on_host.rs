@@ -183,7 +183,7 @@ impl Session {
         let outcome =
             change::carry_out(&self.site, &mut self.store, request, &terminal).await.map_err(|halt| match halt {
                 Halt::Failed(reason) => reason,
-                Halt::Cancelled => Reason::new(
+                Halt::LookAgain => Reason::new(
                     Code::DrainFailed,
                     "the drain was interrupted, or the kubelet's files changed during it. Nothing was written",
                 ),

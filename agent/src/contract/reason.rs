@@ -64,6 +64,7 @@ codes! {
     Applying => Working,
     Draining => Working,
     RollingBack => Working,
+    WaitingForApi => Working,
     WaitingForKubelet => Working,
     WaitingForOwner => Working,
     InvalidConfig => Unreconcilable,

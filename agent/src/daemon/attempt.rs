@@ -90,7 +90,7 @@ impl<'a> Reconciler<'a> {
             _ => match self.change(site, survey, &attempt, &progress).await {
                 Ok(()) => Ok(()),
                 Err(Halt::Failed(reason)) => Err(reason),
-                Err(Halt::Cancelled) => return Err(Halt::Cancelled),
+                Err(Halt::LookAgain) => return Err(Halt::LookAgain),
             },
         };
         if outcome.as_ref().err() != earlier.as_ref() || outcome.is_ok() {

@@ -110,9 +110,9 @@ impl<'a> Reconciler<'a> {
         let report = match outcome {
             Ok(report) => report,
             // The cordon stays, since the next config may need it too.
-            Err(Halt::Cancelled) if !*self.board.stopping.borrow() => return Some(Duration::ZERO),
-            Err(Halt::Cancelled) => {
-                self.report(Some(Reason::new(Code::Draining, "the agent was stopped during the drain")))
+            Err(Halt::LookAgain) if !*self.board.stopping.borrow() => return Some(Duration::ZERO),
+            Err(Halt::LookAgain) => {
+                self.report(Some(Reason::new(Code::Applying, "the agent was stopped, and goes on when it is started")))
             }
             Err(Halt::Failed(reason)) => {
                 self.again_in(RETRY);
@@ -163,7 +163,7 @@ impl<'a> Reconciler<'a> {
             if let Err(reason) = outcome {
                 log::warn!("an interrupted change was undone: {reason}");
             }
-            return Err(Halt::Cancelled);
+            return Err(Halt::LookAgain);
         }
         settings?;
         let site = Site::new(self.settings.clone(), self.systemd.clone(), layout?, Some(self.link.clone()));
@@ -184,7 +184,7 @@ impl<'a> Reconciler<'a> {
             (self.board.contact.borrow().node().map(|node| node.health.clone()), self.progress(want));
         if let Some(reason) = self.officer.look(site, &mut self.store, &survey, node, &progress).await {
             log::warn!("probation failed: {reason}");
-            return Err(Halt::Cancelled);
+            return Err(Halt::LookAgain);
         }
         if self.store.state.probation.is_some() {
             self.again_in(probation::TICK.min(site.settings.probation.duration));
@@ -196,10 +196,13 @@ impl<'a> Reconciler<'a> {
             return Ok(self.hands_off(site, &survey, reason));
         }
         if !self.store.state.managed {
-            let reason = Reason::new(
-                Code::NoDesiredConfig,
-                "the Node has no desiredConfig, so the kubelet's files are left alone",
-            );
+            let reason = match want {
+                Want::Unknown => Reason::new(Code::WaitingForApi, "the API has yet to say which config is desired"),
+                _ => Reason::new(
+                    Code::NoDesiredConfig,
+                    "the Node has no desiredConfig, so the kubelet's files are left alone",
+                ),
+            };
             return Ok(self.hands_off(site, &survey, reason));
         }
         let content = match want {

@@ -98,8 +98,8 @@ impl Reconciler<'_> {
     /// The report while nothing is enforced. It names the standing config only as long as the kubelet runs on it.
     pub fn hands_off(&mut self, site: &Site, survey: &Survey, reason: Reason) -> Report {
         let state = &self.store.state;
-        let note =
-            state.note.clone().filter(|note| note.code == Code::StateReset && reason.code.state() == NodeState::Done);
+        let pressing = |note: &Reason| note.code == Code::StateReset || note.code.state() == NodeState::Degraded;
+        let note = state.note.clone().filter(|note| pressing(note) && reason.code.state() == NodeState::Done);
         let in_effect = state.standing.desired().filter(|it| survey.runs(it, state.standing.merged.as_ref())).cloned();
         let reason = Some(note.unwrap_or(reason));
         let Some(desired) = in_effect else { return report::disown(self.report(reason)) };
@@ -213,7 +213,7 @@ impl Reconciler<'_> {
         self.store.state.note = Some(Reason::new(Code::Drift, message));
         self.upkeep.last_drift = None;
         // `Done` only after another look: the other writer may have been quicker than the kubelet.
-        Err(Halt::Cancelled)
+        Err(Halt::LookAgain)
     }
 
     /// Counts it and keeps the foreign copy, once, and returns what differs.

@@ -178,6 +178,8 @@ pub struct Probation {
     pub boot: String,
     /// Time since that boot, because the wall clock may be stepped.
     pub began: Duration,
+    /// It began anew, in a later boot than the change.
+    pub rebooted: bool,
 }
 
 impl State {

@@ -45,12 +45,16 @@ impl Officer {
         node: Option<Health>,
         observer: &dyn Observer,
     ) -> Option<Reason> {
-        let Probation { change, boot, began } = store.state.probation.clone()?;
+        let (now, this_boot) = (clock::uptime(), clock::boot_id());
+        let probation = store.state.probation.as_mut()?;
+        if probation.boot != this_boot {
+            (probation.boot, probation.began, probation.rebooted) = (this_boot, now, true);
+        }
+        let Probation { change, boot, began, rebooted } = probation.clone();
         if self.case != Some((boot.clone(), began)) {
             *self = Self { case: Some((boot.clone(), began)), ..Self::default() };
         }
-        let (now, rebooted) = (clock::uptime(), boot != clock::boot_id());
-        let served = if rebooted { now } else { now.saturating_sub(began) };
+        let served = now.saturating_sub(began);
         let disk = &survey.disk.inputs;
         let mut ours = disk.clone();
         change.files.iter().for_each(|file| ours.set(&file.path, file.new.clone()));
@@ -94,7 +98,14 @@ impl Officer {
             return None;
         }
         store.state.probation = None;
-        Some(change::undo(site, store, change, failure, observer).await)
+        let manual = change.origin == Origin::Manual;
+        let reason = change::undo(site, store, change, failure, observer).await;
+        if manual {
+            // Its command has long returned, and no desired config will bring the failure up.
+            store.state.note = Some(reason.clone());
+            store.save_or_log();
+        }
+        Some(reason)
     }
 }
 

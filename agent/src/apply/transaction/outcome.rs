@@ -24,8 +24,12 @@ pub async fn commit(store: &mut Store, mut change: Change, summary: String, hear
         state.note = (!heartbeat).then(|| Reason::new(Code::ProvenWithoutApi, message));
     }
     if change.restart && change.origin != Origin::Repair {
-        state.probation =
-            kubelet.probation_start().map(|(boot, began)| Probation { change: change.clone(), boot, began });
+        state.probation = kubelet.probation_start().map(|(boot, began)| Probation {
+            change: change.clone(),
+            boot,
+            began,
+            rebooted: false,
+        });
     }
     if change.origin != Origin::Repair && (touched || new) {
         record(store, Kind::Applied, &change, summary);
