@@ -99,6 +99,8 @@ pub fn main() -> ExitCode {
 }
 
 fn start(cli: Cli) -> anyhow::Result<Exit> {
+    #[cfg(feature = "failpoints")]
+    let _armed_from_the_environment = fail::FailScenario::setup();
     if let Some(root) = &cli.root {
         nix::unistd::chroot(root)
             .and_then(|()| nix::unistd::chdir("/"))
