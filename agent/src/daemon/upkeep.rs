@@ -79,6 +79,9 @@ impl Reconciler<'_> {
         let on_disk = target.as_ref() == Some(&survey.disk.inputs);
         if on_disk && (survey.status.process().is_none() || survey.runs(desired, merged)) {
             self.upkeep.last_drift = None;
+            if survey.healthy {
+                self.store.state.note_restored();
+            }
             return Ok(self.all_in_place(site, survey, desired).await);
         }
         if let Some(reason) = self.store.state.failure_of(&desired.hash()) {
@@ -172,7 +175,8 @@ impl Reconciler<'_> {
             state: NodeState::Degraded,
             ..this.report(Some(Reason::new(Code::Drift, format!("{what}. {why}"))))
         };
-        if site.settings.drift == DriftPolicy::Report {
+        // What a rollback could not replace, as on a read-only disk, is our own bad file and nobody's edit.
+        if site.settings.drift == DriftPolicy::Report && !self.store.state.owes_rollback() {
             return Ok(unrepaired(
                 self,
                 "It is not repaired, because drift = \"report\"; undo the edit, or change that setting",

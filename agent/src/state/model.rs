@@ -84,6 +84,9 @@ pub struct FailedConfig {
     pub hash: Digest,
     pub name: Option<String>,
     pub reason: Reason,
+    /// Where the rollback failed too: what replaces `reason` once the kubelet is healthy on the old config.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub once_restored: Option<Reason>,
 }
 
 /// `None` is an absent file.
@@ -191,11 +194,24 @@ impl State {
         self.failed.iter().find(|failed| failed.hash == *hash).map(|failed| &failed.reason)
     }
 
-    pub fn remember_failure(&mut self, desired: &Desired, reason: &Reason) {
+    pub fn remember_failure(&mut self, desired: &Desired, reason: &Reason, once_restored: Option<Reason>) {
         let hash = desired.hash();
         self.failed.retain(|failed| failed.hash != hash);
-        self.failed.push(FailedConfig { hash, name: desired.name.clone(), reason: reason.clone() });
+        self.failed.push(FailedConfig { hash, name: desired.name.clone(), reason: reason.clone(), once_restored });
         self.failed.drain(..self.failed.len().saturating_sub(MOST_FAILURES_KEPT));
+    }
+
+    pub fn owes_rollback(&self) -> bool {
+        self.failed.iter().any(|failed| failed.once_restored.is_some())
+    }
+
+    /// The kubelet is healthy on the standing config, so no rollback has failed any longer.
+    pub fn note_restored(&mut self) {
+        for failed in &mut self.failed {
+            if let Some(reason) = failed.once_restored.take() {
+                failed.reason = reason;
+            }
+        }
     }
 
     /// What `resume` and the retry annotation do.

@@ -57,6 +57,7 @@ pub async fn fail(
         Err(second) => Some(with_words(second).await),
     };
     let (reason, blamed) = explain(&change, failure.fault, &cause, second.as_deref());
+    let once_restored = second.is_some().then(|| explain(&change, failure.fault, &cause, None).0);
     if restored.is_ok() {
         let confirmation = kubelet.confirm(&change, Direction::Back, store.state.baseline.as_ref()).await;
         store.state.baseline = confirmation.baseline.or(store.state.baseline.take());
@@ -66,7 +67,7 @@ pub async fn fail(
     // In probation, the same meaning may have arrived since under other bytes.
     let later = standing.desired().filter(|_| standing != change.previous);
     for desired in change.goal.desired().into_iter().chain(later).filter(|_| blamed) {
-        state.remember_failure(desired, &reason);
+        state.remember_failure(desired, &reason, once_restored.clone());
     }
     if later.is_some() {
         (state.probation, state.note) = (None, None);
