@@ -63,6 +63,8 @@ fn build(pool: &str, inputs: &Inputs, notes: &mut BTreeMap<String, Notes>) -> Re
         notes.entry(loser.to_owned()).or_default().conflicts.push(conflict);
     }
 
+    make_room_for_reserved_cpus(&mut asked, below);
+
     // Rules span fields, so only the whole can be judged.
     let inherited = base.problems_with(&nothing);
     let mut errors = Vec::new();
@@ -81,6 +83,24 @@ fn build(pool: &str, inputs: &Inputs, notes: &mut BTreeMap<String, Notes>) -> Re
         errors.extend(own.map(|problem| format!("KubeletConfig {name}: {problem}")));
     }
     if errors.is_empty() { Ok(base.rendered(pool, &asked)) } else { Err(some_of(&errors, 3)) }
+}
+
+/// The kubelet refuses `reservedSystemCPUs` beside the `systemReservedCgroup` of OpenShift's stock file. OpenShift then
+/// drops the cgroup and its enforcement, and KubeletConfigs written for it rely on that.
+fn make_room_for_reserved_cpus(asked: &mut Fields, base: &Fields) {
+    const CGROUP: &str = "systemReservedCgroup";
+    const ENFORCED: &str = "enforceNodeAllocatable";
+    let sets = |fields: &Fields, key| fields.get(key).and_then(Value::as_str).is_some_and(|text| !text.is_empty());
+    if !sets(asked, "reservedSystemCPUs") || !sets(base, CGROUP) || asked.contains_key(CGROUP) {
+        return;
+    }
+    asked.insert(CGROUP.to_owned(), Value::Null);
+    if let Some(enforced) = base.get(ENFORCED).and_then(Value::as_array) {
+        let needs_cgroup = |entry: &Value| entry.as_str().is_some_and(|entry| entry.starts_with("system-reserved"));
+        let rest: Vec<Value> = enforced.iter().filter(|entry| !needs_cgroup(entry)).cloned().collect();
+        // An empty list would read as the default, which enforces `pods`.
+        asked.entry(ENFORCED).or_insert(if rest.is_empty() { ["none"].into() } else { rest.into() });
+    }
 }
 
 /// The kubelet's files in a pool's MachineConfigs.

@@ -85,6 +85,19 @@ fn a_complete_file_is_merged_onto() {
 }
 
 #[test]
+fn reserved_cpus_displace_the_reserved_cgroup_of_the_base_but_not_one_that_is_asked_for() {
+    let lines = "systemReservedCgroup: /system.slice\nenforceNodeAllocatable: [pods, system-reserved-compressible]\n";
+    let base = [complete("01", "worker", lines)];
+    let desired = desired(&outcome(&base, &[kubelet_config("a", json!({"reservedSystemCPUs": "0"}))]));
+    assert_eq!(
+        fields(&desired.complete.unwrap()),
+        json!({"reservedSystemCPUs": "0", "enforceNodeAllocatable": ["pods"]})
+    );
+    let both = kubelet_config("a", json!({"reservedSystemCPUs": "0", "systemReservedCgroup": "/system.slice"}));
+    assert!(outcome(&base, &[both]).result.unwrap_err().contains("cannot be combined"));
+}
+
+#[test]
 fn the_last_complete_file_is_passed_on_byte_for_byte_and_worker_comes_first() {
     let base =
         [complete("00-gpu", "gpu", "maxPods:   50 # few\n"), complete("99", "worker", ""), complete("zz", "other", "")];
