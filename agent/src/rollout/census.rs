@@ -91,9 +91,9 @@ impl<'a> Census<'a> {
         self.members.iter().filter(|member| !member.targeted && !member.joining && member.skipped().is_none())
     }
 
-    pub fn has_canary(&self) -> bool {
-        let can_prove = |node: &Node| node.report.is_some() && !node.is_paused();
-        self.members.iter().any(|member| member.targeted && can_prove(member.node))
+    /// A node that has been given the config, and is able to try it.
+    pub fn canary(&self) -> Option<&'a Node> {
+        self.nodes(|member| member.targeted && member.node.out_of_reach().is_none()).next()
     }
 
     /// Some node runs the config, and so does every node that can be reached.

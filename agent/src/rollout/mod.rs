@@ -68,10 +68,11 @@ pub fn decide(pool: &Pool, record: Record, nodes: &[&Node], exists: &dyn Fn(&str
 
     decision.advance(nodes, pace, now);
     let census = Census::take(pool, &decision.record, nodes, now);
-    let running = decision.halt.is_none() && !pool.is_paused();
-    decision.record.finished |= decision.halt.is_none() && census.is_finished();
-    decision.welcome(pool, &census, running, exists);
-    if running && exists(&decision.record.config) {
+    // A rollback takes seconds and nearly always ends in a halt. No other node gets the config meanwhile.
+    let trusted = decision.halt.is_none() && !census.members.iter().any(|it| it.targeted && it.node.is_rolling_back());
+    decision.record.finished |= trusted && census.is_finished();
+    decision.welcome(pool, &census, trusted, exists);
+    if trusted && !pool.is_paused() && exists(&decision.record.config) {
         decision.hand_out(&census, pace.max_unavailable(nodes.len()));
     }
     decision
@@ -112,9 +113,9 @@ impl Decision {
     }
 
     /// Joining nodes get a proven config at once.
-    fn welcome(&mut self, pool: &Pool, census: &Census, running: bool, exists: &dyn Fn(&str) -> bool) {
+    fn welcome(&mut self, pool: &Pool, census: &Census, trusted: bool, exists: &dyn Fn(&str) -> bool) {
         let Record { config, last_good, stage, finished, founded, .. } = &self.record;
-        let proven = *stage == Stage::Rolling && (running || *finished && self.halt.is_none());
+        let proven = *stage == Stage::Rolling && trusted && (*finished || !pool.is_paused());
         let offer = if proven { Some(config) } else { last_good.as_ref() }.filter(|offer| exists(offer));
         let ours = format!("rendered-{}-", pool.name());
         for Member { node, joining, .. } in census.members.iter().filter(|member| !member.node.foreign) {
@@ -147,7 +148,7 @@ impl Decision {
                 updating: updating.map(|node| node.name.clone()).collect(),
                 waiting: ready.iter().map(|node| node.name.clone()).collect(),
             };
-        } else if !census.has_canary() {
+        } else if census.canary().is_none() {
             let canary = ready.first().filter(|_| unavailable < limit).or(already_out.first());
             self.assignments.extend(canary.map(|node| (node.name.clone(), Some(config.clone()))));
         }

@@ -178,6 +178,13 @@ impl Node {
         self.report.as_ref()?.code
     }
 
+    /// It has failed on its desired config, and has yet to say how that ended.
+    pub fn is_rolling_back(&self) -> bool {
+        self.report
+            .as_ref()
+            .is_some_and(|report| report.code == Some(Code::RollingBack) && report.observed == self.desired)
+    }
+
     pub fn is_paused(&self) -> bool {
         self.report.as_ref().is_some_and(|report| report.paused)
     }

@@ -35,6 +35,7 @@ impl Queue {
             && new.desired == self.config
             && new.labels == old.labels
             && !new.terminating
+            && !new.is_rolling_back()
             && new.taints_once_started.is_none()
             && new.out_of_service().is_none()
             && new.out_of_reach().is_none();

@@ -88,6 +88,9 @@ fn updating(pool: &Pool, stage: &Stage, census: &Census, tally: &str) -> Conditi
         }
         (Stage::Canary, Some(nodes)) => condition(true, "Canary", &format!("waiting for {nodes}")),
         (Stage::Rolling, Some(nodes)) => condition(true, "Rolling", &format!("waiting for {nodes}")),
+        (Stage::Canary, None) if let Some(canary) = named(census.canary().into_iter()) => {
+            condition(true, "Blocked", &format!("the canary {canary} must recover, be paused or leave the pool"))
+        }
         (_, None) => match (named(census.unavailable()), pending.map(|member| member.node).next()) {
             (Some(nodes), _) => {
                 let limit = pace.max_unavailable(census.members.len());

@@ -251,6 +251,55 @@ fn a_failure_in_probation_halts_a_rollout_that_has_moved_on() {
 }
 
 #[test]
+fn nobody_gets_a_config_that_a_node_is_rolling_back_from() {
+    let mut world = World::on_a(6, json!(2));
+    world.aim(B);
+    assert_eq!(world.pass_canary(), ["n1", "n2"]);
+    let mut queue = world.decide(&|_| true).queue;
+    let old: Node = view(world.nodes["n1"].clone());
+    world.report("n1", "Working", "RollingBack: the kubelet exited");
+    assert!(!queue.absorb(&old, &view(world.nodes["n1"].clone())));
+    world.done("n2");
+    world.add("new");
+    assert_eq!((world.step(), world.desired("new")), (vec!["new".to_owned()], A.to_owned()));
+    world.nodes.remove("new");
+    world.report("n1", "Degraded", "RuntimeDown: containerd does not answer");
+    assert_eq!(world.step(), ["n3"], "it was not the config after all");
+}
+
+#[test]
+fn a_kubelet_that_is_briefly_down_takes_a_slot_and_restarts_the_soak_but_halts_nothing() {
+    let mut world = World::on_a(3, json!(1));
+    world.aim(B);
+    world.step();
+    world.done("n0");
+    world.step();
+    world.wait(60);
+    for (state, reason) in [("Working", "WaitingForKubelet: down"), ("Degraded", "KubeletDown: stopped")] {
+        world.report("n0", state, reason);
+        assert_eq!(world.step(), NOBODY);
+        world.says("Updating", &format!("n0 ({reason})"));
+    }
+    world.done("n0");
+    assert_eq!(world.step(), NOBODY);
+    world.wait(60);
+    assert_eq!(world.step(), ["n1"]);
+}
+
+#[test]
+fn a_canary_whose_host_takes_no_config_is_replaced_but_one_that_went_down_is_not() {
+    let mut world = World::on_a(4, json!(3));
+    world.aim(B);
+    world.step();
+    world.report("n0", "Degraded", "DiskUnusable: the disk is full");
+    assert_eq!(world.step(), ["n1"]);
+    world.done("n1");
+    world.set_ready("n1", "Unknown");
+    assert_eq!(world.step(), NOBODY);
+    world.says("Updating", "the canary n1 (not ready) must recover");
+}
+
+#[test]
 fn a_failure_of_an_earlier_config_does_not_halt_the_next() {
     let mut world = World::on_a(3, json!(1));
     world.aim(B);
