@@ -99,7 +99,7 @@ async fn wait(fleet: &mut Fleet, pool: Option<&str>, verdict: &mut Verdict) {
     loop {
         *verdict = match KINDS.into_iter().find(|kind| !fleet.is_known(*kind)) {
             Some(kind) => Verdict::Waiting(format!("lost the watch on {}; trying again", kind.plural())),
-            None => Cluster::of(fleet).verdict(pool),
+            None => Cluster::of(fleet).verdict(pool, jiff::Timestamp::now()),
         };
         let progress = match verdict {
             Verdict::Done(_) | Verdict::Failed(_) => return,

@@ -1,9 +1,12 @@
 //! Whether the fleet runs what was last applied. It trusts no status that could speak of an earlier edit.
 
+use jiff::Timestamp;
+
 use crate::cluster::fleet::Fleet;
 use crate::contract::crd::condition;
 use crate::contract::text::some_of;
 use crate::render::inputs::{Inputs, KubeletConfig, MachineConfig};
+use crate::rollout::census::{Census, Member};
 use crate::rollout::membership::{self, Members};
 use crate::rollout::node::{Node, Progress};
 use crate::rollout::pool::Pool;
@@ -56,12 +59,12 @@ impl<'a> Cluster<'a> {
         self.machine_configs.iter().copied().find(|config| config.meta.name == name)
     }
 
-    pub fn verdict(&self, only: Option<&str>) -> Verdict {
+    pub fn verdict(&self, only: Option<&str>, now: Timestamp) -> Verdict {
         let members = membership::members(&self.pools, self.nodes.iter().copied());
         let mut verdicts = Vec::new();
         for pool in self.pools.iter().filter(|pool| only.is_none_or(|only| only == pool.name())) {
             let Some(members) = members.get(pool.name()) else { continue };
-            let verdict = self.unrendered(pool).unwrap_or_else(|| rollout(pool, members));
+            let verdict = self.unrendered(pool).unwrap_or_else(|| rollout(pool, members, now));
             verdicts.push(verdict.with(format!("pool {}: {}", pool.name(), verdict.text())));
         }
         match only {
@@ -146,25 +149,45 @@ impl<'a> Cluster<'a> {
     }
 }
 
-fn rollout(pool: &Pool, members: &Members) -> Verdict {
-    let contested = members.contested.iter();
-    let contested = contested.map(|(node, pools)| format!("{} (in the pools {})", node.name, pools.join(" and ")));
-    let stands = |node: &str| !members.nodes.iter().any(|member| *member.name == *node && member.runs(pool.target()));
+fn rollout(pool: &Pool, members: &Members, now: Timestamp) -> Verdict {
+    // A node that is trying again may yet end the halt.
+    let retries = |node: &Node| match node.progress() {
+        Progress::Done => true,
+        Progress::Busy => !node.is_paused() && !node.is_rolling_back(),
+        _ => false,
+    };
+    let stands = |name: &str| {
+        !members.nodes.iter().any(|node| *node.name == *name && node.desired == pool.target() && retries(node))
+    };
     if let Some(halt) = pool.halt.as_ref().filter(|halt| halt.config == pool.target() && stands(&halt.node)) {
         return Verdict::Failed(halt_message(halt));
     }
-    let updating = condition::find(pool.status.conditions(), "Updating");
-    let stage = updating.filter(|_| pool.status.observed_generation == pool.meta.generation);
-    let idle = members.nodes.iter().all(|node| node.progress() != Progress::Busy || node.is_paused());
-    match (progress(&members.nodes, Some(pool.target()), contested.collect()), stage) {
-        (Verdict::Waiting(text), _) if idle && pool.is_paused() => {
-            Verdict::Stuck(format!("{text}; the pool is paused"))
-        }
-        (Verdict::Waiting(text), Some(stage)) if idle && matches!(&*stage.reason, "Soaking" | "Blocked") => {
-            let detail = stage.message.split_once("; ").map_or("", |(_, detail)| detail);
-            Verdict::Waiting(format!("{text}; {detail}"))
-        }
-        (verdict, _) => verdict,
+
+    // In a pool that autoscales, some node is always booting. It runs no pods yet, and has its config waiting.
+    let is_booting = |member: &&Member| {
+        let Member { node, progress, targeted, joining, .. } = member;
+        let takes_pods = node.unready.is_none() && node.taints_once_started.is_none();
+        *joining && *targeted && *progress == Progress::NoAgent && !takes_pods
+    };
+    let census = Census::take(pool, &pool.record_or_default(), &members.nodes, now);
+    let (booting, present): (Vec<&Member>, Vec<&Member>) = census.members.iter().partition(is_booting);
+    let present: Vec<&Node> = present.iter().map(|member| member.node).collect();
+    let contested = members.contested.iter();
+    let contested = contested.map(|(node, pools)| format!("{} (in the pools {})", node.name, pools.join(" and ")));
+    let verdict = progress(&present, Some(pool.target()), contested.collect());
+    let mut text = verdict.text().to_owned();
+    text.extend(named(booting.iter().map(|member| member.node)).map(|names| format!("; still joining: {names}")));
+
+    let idle = present.iter().all(|node| node.progress() != Progress::Busy || node.is_paused());
+    let stage = condition::find(pool.status.conditions(), "Updating")
+        .filter(|stage| matches!(&*stage.reason, "Soaking" | "Blocked"))
+        .filter(|_| pool.status.observed_generation == pool.meta.generation);
+    match (&verdict, stage.and_then(|stage| stage.message.split_once("; "))) {
+        (Verdict::Waiting(_), _) if !idle => Verdict::Waiting(text),
+        (Verdict::Waiting(_), _) if pool.is_paused() => Verdict::Stuck(format!("{text}; the pool is paused")),
+        (Verdict::Waiting(_), Some((_, detail))) => Verdict::Waiting(format!("{text}; {detail}")),
+        (Verdict::Waiting(_), None) => Verdict::Waiting(format!("{text}; waiting for the controller")),
+        _ => verdict.with(text),
     }
 }
 

@@ -56,7 +56,8 @@ impl World {
         let kubelet_configs: Vec<_> = self.kubelet_configs.iter().cloned().map(view).collect();
         let machine_configs: Vec<_> = self.machine_configs.iter().cloned().map(view).collect();
         let (machine_configs, kubelet_configs) = (machine_configs.iter().collect(), kubelet_configs.iter().collect());
-        Cluster { nodes: vec![&node], pools: vec![&pool], machine_configs, kubelet_configs }.verdict(None)
+        Cluster { nodes: vec![&node], pools: vec![&pool], machine_configs, kubelet_configs }
+            .verdict(None, Timestamp::UNIX_EPOCH)
     }
 
     fn is_waiting(&self) -> bool {
@@ -97,6 +98,31 @@ fn a_correction_is_not_red_on_the_failure_before_it() {
     world.render("two", None);
     world.annotate(openshift::DESIRED_CONFIG, "two");
     assert!(world.is_waiting());
+}
+
+#[test]
+fn a_halt_is_red_except_while_its_node_tries_again() {
+    let mut world = World::settled();
+    let halt = json!({"config": "one", "node": "n", "reason": "RolledBack: it exited"});
+    world.pool["metadata"]["annotations"][controller::HALTED] = halt.to_string().into();
+    world.annotate(annotations::STATE, "Degraded");
+    assert!(matches!(world.verdict(), Verdict::Failed(text) if text.contains("it exited")));
+    world.annotate(annotations::STATE, "Working");
+    assert!(world.is_waiting());
+}
+
+#[test]
+fn a_joining_node_is_not_waited_for_until_it_can_take_pods() {
+    let mut world = World::settled();
+    let rollout = &mut world.pool["metadata"]["annotations"][controller::ROLLOUT];
+    let mut record: Value = serde_json::from_str(rollout.as_str().unwrap()).unwrap();
+    (record["stage"], record["founded"]) = ("Rolling".into(), "1969-01-01T00:00:00Z".into());
+    *rollout = record.to_string().into();
+    world.node["metadata"]["annotations"] = json!({openshift::DESIRED_CONFIG: "one"});
+    world.node["status"] = json!({"conditions": [{"type": "Ready", "status": "False"}]});
+    assert!(matches!(world.verdict(), Verdict::Done(text) if text.contains("still joining: n (no agent)")));
+    world.node["status"]["conditions"][0]["status"] = "True".into();
+    assert!(matches!(world.verdict(), Verdict::Stuck(text) if text.contains("n (no agent)")));
 }
 
 #[test]
