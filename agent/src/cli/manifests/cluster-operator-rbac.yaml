@@ -15,6 +15,11 @@ rules:
     resources: [clusteroperators/status]
     resourceNames: [kubelet-agent]
     verbs: [patch]
+  # The pod names its user, which OpenShift's default constraints do not allow.
+  - apiGroups: [security.openshift.io]
+    resources: [securitycontextconstraints]
+    resourceNames: [nonroot-v2]
+    verbs: [use]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
