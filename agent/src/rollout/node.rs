@@ -155,6 +155,8 @@ impl Node {
         let has_config = !self.desired.is_empty();
         match report.state {
             _ if has_config && report.observed != self.desired => Progress::Busy,
+            // The agent stays `Done`, since a rollback revives no pod. But the next node would lose its pods too.
+            _ if report.code == Some(Code::PodsLost) => Progress::Rejected,
             Some(NodeState::Done) if !has_config || report.current == self.desired => Progress::Done,
             _ if !report.is_failure() => Progress::Busy,
             _ if report.code.is_some_and(blames_the_host) => Progress::Impaired,
@@ -216,7 +218,7 @@ impl Node {
         match &self.report {
             None => "no agent",
             Some(report) if !self.desired.is_empty() && report.observed != self.desired => "no word from its agent yet",
-            Some(report) if report.state == Some(NodeState::Done) => self.out_of_service().unwrap_or("done"),
+            Some(_) if self.progress() == Progress::Done => self.out_of_service().unwrap_or("done"),
             Some(report) if report.reason.is_empty() => "working",
             Some(report) => &report.reason,
         }

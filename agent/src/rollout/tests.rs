@@ -251,6 +251,23 @@ fn a_failure_in_probation_halts_a_rollout_that_has_moved_on() {
 }
 
 #[test]
+fn a_canary_that_loses_pods_halts_the_pool_until_that_is_acknowledged() {
+    let mut world = World::on_a(2, json!(1));
+    world.aim(B);
+    world.step();
+    world.done("n0");
+    world.step();
+    world.report("n0", "Done", "PodsLost: the restarted kubelet ended default/db");
+    world.wait(60);
+    assert_eq!([world.step(), world.step()], [NOBODY; 2]);
+    world.says("Degraded", "n0 reported PodsLost");
+    world.done("n0");
+    world.step();
+    world.wait(60);
+    assert_eq!(world.step(), ["n1"]);
+}
+
+#[test]
 fn nobody_gets_a_config_that_a_node_is_rolling_back_from() {
     let mut world = World::on_a(6, json!(2));
     world.aim(B);

@@ -72,7 +72,7 @@ pub struct PoolStatus {
     pub ready_machine_count: i32,
     /// Nodes that count against maxUnavailable.
     pub unavailable_machine_count: i32,
-    /// Nodes whose agent reports Degraded or Unreconcilable.
+    /// Nodes whose agent reports Degraded, Unreconcilable or lost pods.
     pub degraded_machine_count: i32,
     pub conditions: Option<Vec<Condition>>,
 }
