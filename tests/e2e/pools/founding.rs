@@ -31,11 +31,14 @@ fn a_kubelet_config_that_comes_before_its_pool_is_applied_when_the_pool_does() {
     wait_for("the kubelet to run it", || node.max_pods() == 50);
     lab.wait_kubelet_config("pods", "Success", "rendered into");
 
-    lab.apply(&kubelet_config("small", "small", json!({"maxPods": 40})));
+    let mut small = kubelet_config("small", "small", json!({"maxPods": 40}));
+    small["spec"]["logLevel"] = 4.into();
+    lab.apply(&small);
     lab.wait_kubelet_config("small", "Failure", "could not find any MachineConfigPool");
     lab.patch(&format!("{POOLS}/worker"), &json!({"metadata": {"labels": {pool_label("small"): ""}}}));
     lab.wait_for_fleet().exits(0);
     assert_eq!(node.max_pods(), 40);
+    wait_for("the flag that beats logLevel", || lab.cli(&["nodes"]).ok().contains("logging.verbosity (--v=2)"));
 }
 
 #[test]

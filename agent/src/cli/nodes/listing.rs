@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
-use super::verdict::Cluster;
+use super::verdict::{Cluster, conditions};
 use crate::cli::output::table;
 use crate::contract::annotations::openshift;
-use crate::contract::crd::condition;
+use crate::contract::crd::condition::Condition;
 use crate::contract::text::{inert, some_of};
 use crate::rollout::membership;
 use crate::rollout::node::Node;
@@ -42,7 +43,7 @@ struct PoolRow<'a> {
     name: &'a str,
     config: &'a str,
     /// The messages of the conditions that call for attention.
-    notes: Vec<&'a str>,
+    notes: Vec<String>,
 }
 
 impl<'a> Row<'a> {
@@ -76,20 +77,17 @@ impl<'a> Row<'a> {
 }
 
 impl<'a> Listing<'a> {
-    pub fn of(cluster: &Cluster<'a>, only: Option<&str>) -> Self {
+    pub fn of(cluster: &Cluster<'a>, only: Option<&str>, now: Timestamp) -> Self {
         let row = |&node: &&'a Node| {
             let pools = membership::claimants(node, &cluster.pools);
             only.is_none_or(|only| pools.contains(&only)).then(|| Row::of(node, &pools))
         };
         let nodes: Vec<Row> = cluster.nodes.iter().filter_map(row).collect();
-        let pools = cluster.pools.iter().filter(|pool| only.is_none_or(|only| only == pool.name())).map(|&pool| {
-            let watched =
-                [("ControllerAvailable", false), ("Degraded", true), ("Updating", true), ("NodesSkipped", true)];
-            let notes = watched.iter().filter_map(|&(kind, notable)| {
-                let condition = condition::find(pool.status.conditions(), kind)?;
-                (condition.holds() == notable || condition.reason == "Paused").then_some(condition.message.as_str())
-            });
-            PoolRow { name: pool.name(), config: pool.target(), notes: notes.collect() }
+        let members = membership::members(&cluster.pools, cluster.nodes.iter().copied());
+        let pools = cluster.pools.iter().filter(|pool| only.is_none_or(|only| only == pool.name()));
+        let pools = pools.filter_map(|&pool| {
+            let notes = conditions(pool, members.get(pool.name())?, now).into_iter().filter_map(note).collect();
+            Some(PoolRow { name: pool.name(), config: pool.target(), notes })
         });
         Self { skew: skew(cluster, &nodes), pools: pools.collect(), nodes }
     }
@@ -103,6 +101,18 @@ impl<'a> Listing<'a> {
         let skew = self.skew.iter().map(|skew| format!("version skew: {skew}"));
         let notes: String = pools.chain(skew).map(|note| inert(&note) + "\n").collect();
         table(&rows) + if notes.is_empty() { "" } else { "\n" } + &notes
+    }
+}
+
+/// What a condition has to say, if it calls for attention.
+fn note(condition: Condition) -> Option<String> {
+    match (condition.kind.as_str(), condition.holds()) {
+        ("ControllerAvailable", false) | ("NodeDegraded" | "RenderDegraded" | "Updating", true) => {
+            Some(condition.message)
+        }
+        ("Updating", false) if condition.reason == "Paused" => Some(condition.message),
+        ("NodesSkipped", true) => Some(format!("skipped: {}", condition.message)),
+        _ => None,
     }
 }
 

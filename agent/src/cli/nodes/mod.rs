@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::bail;
+use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use self::listing::Listing;
@@ -64,7 +65,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or(Ok(()))?,
         None => work.await?,
     }
-    let listing = Listing::of(&Cluster::of(&fleet), args.pool.as_deref());
+    let listing = Listing::of(&Cluster::of(&fleet), args.pool.as_deref(), Timestamp::now());
     args.output.show(&listing, || listing.text())?;
     match verdict {
         _ if !args.wait => {}
@@ -85,7 +86,11 @@ async fn load(fleet: &mut Fleet, wait: bool) -> anyhow::Result<()> {
     for kind in KINDS.into_iter().filter(|kind| !fleet.is_known(*kind)) {
         let State::Failed(failure) = fleet.state(kind) else { continue };
         if wait || kind == Kind::Nodes {
-            bail!("cannot list {}: {failure}", kind.plural());
+            let remedy = match failure.is_denied() {
+                true => "use credentials that may list and watch them",
+                false => "check the kubeconfig, and that its API server is up",
+            };
+            bail!("cannot list {}: {failure}; {remedy}", kind.plural());
         }
         output::tell(&format!("warning: shown without {}, which cannot be listed: {failure}", kind.plural()));
     }
@@ -99,7 +104,7 @@ async fn wait(fleet: &mut Fleet, pool: Option<&str>, verdict: &mut Verdict) {
     loop {
         *verdict = match KINDS.into_iter().find(|kind| !fleet.is_known(*kind)) {
             Some(kind) => Verdict::Waiting(format!("lost the watch on {}; trying again", kind.plural())),
-            None => Cluster::of(fleet).verdict(pool, jiff::Timestamp::now()),
+            None => Cluster::of(fleet).verdict(pool, Timestamp::now()),
         };
         let progress = match verdict {
             Verdict::Done(_) | Verdict::Failed(_) => return,

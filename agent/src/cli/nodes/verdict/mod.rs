@@ -3,14 +3,14 @@
 use jiff::Timestamp;
 
 use crate::cluster::fleet::Fleet;
-use crate::contract::crd::condition;
+use crate::contract::crd::condition::{self, Condition};
 use crate::contract::text::some_of;
 use crate::render::inputs::{Inputs, KubeletConfig, MachineConfig};
 use crate::rollout::census::{Census, Member};
 use crate::rollout::membership::{self, Members};
 use crate::rollout::node::{Node, Progress};
 use crate::rollout::pool::Pool;
-use crate::rollout::status::{halt_message, named};
+use crate::rollout::status::{self, halt_message, named};
 
 /// Worst last.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -132,6 +132,9 @@ impl<'a> Cluster<'a> {
         match &config.selector {
             Err(problem) => Some(Verdict::Failed(about(&problem.to_string()))),
             Ok(selector) if self.pools.iter().any(|pool| selector.selects(&pool.meta.labels)) => None,
+            Ok(_) if self.pools.is_empty() => Some(Verdict::Stuck(about(
+                "there is no MachineConfigPool; apply one, or for the default pool check that the controller is running",
+            ))),
             Ok(selector) => Some(Verdict::Stuck(about(&format!("no MachineConfigPool has the labels {selector}")))),
         }
     }
@@ -147,6 +150,13 @@ impl<'a> Cluster<'a> {
         let verdict = (!nodes.is_empty()).then(|| progress(&nodes, None, Vec::new()))?;
         Some(verdict.with(format!("outside pools: {}", verdict.text())))
     }
+}
+
+/// The stored status lags by seconds, so that of a pool of ours is worked out afresh.
+pub fn conditions(pool: &Pool, members: &Members, now: Timestamp) -> Vec<Condition> {
+    let fresh = pool.record.as_ref().and_then(|_| status::of(pool, members, now).conditions).unwrap_or_default();
+    let rest = pool.status.conditions().iter().filter(|stored| condition::find(&fresh, &stored.kind).is_none());
+    rest.chain(&fresh).cloned().collect()
 }
 
 fn rollout(pool: &Pool, members: &Members, now: Timestamp) -> Verdict {
@@ -179,9 +189,9 @@ fn rollout(pool: &Pool, members: &Members, now: Timestamp) -> Verdict {
     text.extend(named(booting.iter().map(|member| member.node)).map(|names| format!("; still joining: {names}")));
 
     let idle = present.iter().all(|node| node.progress() != Progress::Busy || node.is_paused());
-    let stage = condition::find(pool.status.conditions(), "Updating")
-        .filter(|stage| matches!(&*stage.reason, "Soaking" | "Blocked"))
-        .filter(|_| pool.status.observed_generation == pool.meta.generation);
+    let conditions = conditions(pool, members, now);
+    let stage =
+        condition::find(&conditions, "Updating").filter(|stage| matches!(&*stage.reason, "Soaking" | "Blocked"));
     match (&verdict, stage.and_then(|stage| stage.message.split_once("; "))) {
         (Verdict::Waiting(_), _) if !idle => Verdict::Waiting(text),
         (Verdict::Waiting(_), _) if pool.is_paused() => Verdict::Stuck(format!("{text}; the pool is paused")),
