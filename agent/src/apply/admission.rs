@@ -85,7 +85,7 @@ mod tests {
     #[test]
     fn failed_bytes_stay_failed_under_any_name_until_forgiven() {
         let mut state = State::default();
-        state.remember_failure(&config("a", "bad", "x"), &Reason::new(Code::RolledBack, "why"), None);
+        state.remember_failure(&config("a", "bad", "x"), &Reason::new(Code::RolledBack, "why"));
         assert_eq!(code(&config("b", "bad", "x"), &state), Some(Code::RolledBack));
         state.forgive();
         assert_eq!(code(&config("b", "bad", "x"), &state), None);

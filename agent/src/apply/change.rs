@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use super::planning::Planned;
+use super::planning::{Planned, briefly};
 use super::service::HostKubelet;
 use super::site::Site;
 use super::survey::Survey;
 use super::{drain, failpoint, transaction};
 use crate::cluster::link::Link;
+use crate::cluster::own_node;
 use crate::contract::reason::{Code, Reason};
 use crate::contract::report::Mode;
 use crate::contract::text::some_of;
@@ -20,8 +21,8 @@ use crate::kubelet::inputs::Inputs;
 use crate::plan::{Disruption, Plan};
 use crate::settings::{DrainPolicy, Settings};
 use crate::state::history::{History, OwnFiles};
-use crate::state::model::{Before, Change, Failure, FileChange, Origin, Standing};
-use crate::state::store::Store;
+use crate::state::model::{Before, Change, Failure, FileChange, Origin, Phase, Standing};
+use crate::state::store::{self, Store};
 
 pub const RECOVER_UNIT: &str = "kubelet-agent-recover.service";
 
@@ -67,6 +68,9 @@ pub async fn carry_out(
     if let Some(reason) = &planned.refusal {
         return Err(reason.clone().into());
     }
+    if store.state.transaction.is_some() {
+        return Err(Halt::LookAgain);
+    }
     let target =
         plan.target.as_ref().ok_or_else(|| Reason::new(Code::InvalidConfig, "the config has no place on this host"))?;
     let restart = plan.disruption != Disruption::None;
@@ -80,7 +84,7 @@ pub async fn carry_out(
         fields: plan.changes.iter().map(|change| change.field.clone()).collect(),
         goal,
         previous: store.state.standing.clone(),
-        before: Before { healthy: survey.healthy, ..Before::default() },
+        before: Before::default(),
     };
     if let Some(Ok(seen)) = &planned.cluster {
         (change.before.node, change.before.pods) = (Some(seen.health.clone()), seen.running_pods.clone());
@@ -89,7 +93,7 @@ pub async fn carry_out(
         let old = Effective::of(survey.loaded.as_ref().unwrap_or(&change.undone(&survey.disk.inputs))).ok();
         check_host(&change, store.folder(), old.as_ref()).await?;
         if plan.disruption == Disruption::Drain && site.settings.drain.policy == DrainPolicy::Evict {
-            drain_for(site, survey, observer).await?;
+            drain_for(site, survey, &mut change, observer).await?;
             check_host(&change, store.folder(), old.as_ref()).await?;
         }
         if let Some(address) = old.as_ref().and_then(probes::server_address).filter(|_| restart) {
@@ -115,7 +119,9 @@ pub async fn recover(
     observer: &dyn Observer,
 ) -> Option<Result<(), Reason>> {
     let pending = store.state.transaction.clone()?;
-    observer.progress(Reason::new(Code::Applying, "finishing a change that was interrupted"));
+    if matches!(pending.phase, Phase::Trying { .. }) {
+        observer.progress(Reason::new(Code::Applying, "finishing a change that was interrupted"));
+    }
     let site = Site::new(settings.clone(), systemd.clone(), pending.change.layout.clone(), link.cloned());
     Some(transaction::resume(store, pending, &HostKubelet { site: &site, observer }).await)
 }
@@ -133,11 +139,23 @@ pub fn summary(plan: &Plan) -> String {
     }
 }
 
-async fn drain_for(site: &Site, survey: &Survey, observer: &dyn Observer) -> Result<(), Halt> {
+async fn drain_for(site: &Site, survey: &Survey, change: &mut Change, observer: &dyn Observer) -> Result<(), Halt> {
     let link = site.link.as_ref().ok_or_else(|| Reason::new(Code::DrainRefused, "this kubelet is in no cluster"))?;
+    let mut expected = survey.disk.inputs.clone();
+    if change.origin == Origin::Gate {
+        // OpenShift has written the new file already, and a reboot during the drain must not start the kubelet on it.
+        for (file, old) in change.files.iter().filter_map(|file| Some((file, file.old.as_ref()?))) {
+            files::replace(&file.path, old.bytes()).map_err(store::unusable)?;
+            expected.set(&file.path, file.old.clone());
+        }
+    }
     observer.progress(Reason::new(Code::Draining, "cordoning the node and evicting its pods"));
-    drain::drain(link, site.settings.drain.timeout, observer).await?;
-    if Snapshot::take(&site.layout)?.inputs == survey.disk.inputs { Ok(()) } else { Err(Halt::LookAgain) }
+    drain::drain(link, site.settings.drain.timeout, survey.healthy, observer).await?;
+    // What befell the node during the drain is not the config's doing.
+    if let Ok(node) = briefly(own_node::get(link)).await {
+        change.before.node = Some(node.health);
+    }
+    if Snapshot::take(&site.layout)?.inputs == expected { Ok(()) } else { Err(Halt::LookAgain) }
 }
 
 /// Lifts a cordon of ours. If this fails, the mark on the Node makes the daemon or `recover` try again.

@@ -15,7 +15,7 @@ use crate::contract::text::some_of;
 const ROUND: Duration = Duration::from_secs(1);
 
 /// The cordon stays in every case; the caller lifts it.
-pub async fn drain(link: &Link, timeout: Duration, observer: &dyn Observer) -> Result<(), Halt> {
+pub async fn drain(link: &Link, timeout: Duration, kubelet_alive: bool, observer: &dyn Observer) -> Result<(), Halt> {
     let give_up = Instant::now() + timeout;
     let mut said = String::new();
     loop {
@@ -26,7 +26,7 @@ pub async fn drain(link: &Link, timeout: Duration, observer: &dyn Observer) -> R
             // In every round, since pods would land on a node that someone has uncordoned.
             drain::cordon(link).await?;
             failpoint("cordoned");
-            drain::evict_all(link).await
+            drain::evict_all(link, kubelet_alive).await
         };
         let obstacle = match round.await {
             Ok(remaining) if remaining.is_empty() => {

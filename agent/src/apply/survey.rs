@@ -44,6 +44,7 @@ impl Survey {
         };
         let mut loaded = loaded(&process, &disk, state.baseline.as_ref());
         if known == Some(&process.id) {
+            state.failed.retain(|failed| !failed.provisional);
             return Ok(Self { disk, status, loaded, healthy: true });
         }
         if loaded.is_none() && confirmed_by_configz(site, &disk.inputs).await {
@@ -52,6 +53,7 @@ impl Survey {
         let likely = loaded.as_ref().or(state.baseline.as_ref().map(|it| &it.inputs)).unwrap_or(&disk.inputs);
         let healthy = process.age >= SETTLE && answers_healthz(likely).await;
         if let Some(inputs) = loaded.clone().filter(|_| healthy) {
+            state.failed.retain(|failed| !failed.provisional);
             state.baseline = Some(Baseline { process: process.id, inputs, stamp: Some(disk.stamp.clone()) });
         }
         Ok(Self { disk, status, loaded, healthy })

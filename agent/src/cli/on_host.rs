@@ -11,21 +11,20 @@ use super::output::{self, Exit, Format, Output};
 use super::plan_view;
 use crate::apply::change::{self, Halt, Observer, Request};
 use crate::apply::planning::{Planned, briefly};
-use crate::apply::report::report;
+use crate::apply::report;
 use crate::apply::site::Site;
 use crate::apply::survey::{self, Survey};
 use crate::cluster::own_node;
 use crate::cluster::reporting::{self, Gist};
 use crate::contract::digest::Digest;
 use crate::contract::reason::{Code, NodeState, Reason};
-use crate::contract::report::Report;
 use crate::host::settings_files;
 use crate::host::systemd::Systemd;
 use crate::kubelet::problem::Problem;
 use crate::plan::{Disruption, Plan};
 use crate::settings::{DrainPolicy, Settings};
 use crate::state::lock::{self, Lock};
-use crate::state::model::Origin;
+use crate::state::model::{Origin, State};
 use crate::state::store::{self, Store};
 use crate::state::{self, pause};
 use crate::telemetry::logging;
@@ -128,6 +127,28 @@ pub async fn lock_state() -> Result<(Lock, Store), Reason> {
     Ok((lock, store))
 }
 
+/// Where no daemon runs, the annotations are the commands' to keep true. `failure` is how this command ended.
+pub async fn publish(state: &State, failure: Option<&Reason>) {
+    if lock::Kind::Daemon.is_held() {
+        return;
+    }
+    let Ok(site) = Site::discover(settings_files::load().unwrap_or_default(), state).await else { return };
+    let Some(link) = &site.link else { return };
+    let mut report = report::look(&site, &mut state.clone()).await;
+    if let Some(reason) = failure {
+        (report.state, report.reason) = (reason.code.state(), Some(reason.clone()));
+    }
+    let publish = async {
+        let node = own_node::get(link).await?;
+        // What a command did is no answer to a desiredConfig that it did not apply.
+        report.observed_config = report.current_config.clone();
+        reporting::publish(link, &report, &Gist::on(&node)).await
+    };
+    if let Err(error) = briefly(publish).await {
+        output::tell(&format!("The Node's annotations were not updated: {error}"));
+    }
+}
+
 /// This host, looked at and ready for a plan. Without the lock, as for a dry run, nothing may be saved.
 pub struct Session {
     pub site: Site,
@@ -150,6 +171,9 @@ impl Session {
         } else {
             let (lock, mut store) = lock_state().await?;
             if let Some(Err(reason)) = change::recover(&mut store, &settings, &Systemd::default(), None, &Plain).await {
+                if store.state.transaction.is_some() {
+                    return Err(reason);
+                }
                 output::tell(&format!("An interrupted change was undone first. {reason}"));
             }
             (Some(lock), store)
@@ -201,21 +225,6 @@ impl Session {
         Ok(outcome.and_then(|()| self.store.save()))
     }
 
-    /// Where no daemon runs, the annotations are ours to keep true.
-    pub async fn publish(&self, plan: &Plan) {
-        let Some(link) = self.site.link.as_ref().filter(|_| !lock::Kind::Daemon.is_held()) else { return };
-        let overridden = plan.overridden.iter().map(ToString::to_string).collect();
-        let report = report(&self.store.state, self.store.state.note.clone(), overridden);
-        let publish = async {
-            let node = own_node::get(link).await?;
-            let report = Report { observed_config: node.desired_config().map(str::to_owned), ..report };
-            reporting::publish(link, &report, &Gist::on(&node)).await
-        };
-        if let Err(error) = briefly(publish).await {
-            output::tell(&format!("The Node's annotations were not updated: {error}"));
-        }
-    }
-
     /// Prints the plan, carries it out unless this is a dry run, and prints how that ended.
     pub async fn finish(
         mut self,
@@ -240,8 +249,8 @@ impl Session {
             Ok(()) => Outcome::Applied,
         };
         let applied = result == Outcome::Applied;
-        if applied {
-            self.publish(&planned.plan).await;
+        if applied || result == Outcome::Failed {
+            publish(&self.store.state, outcome.as_ref().err()).await;
         }
         let state = &self.store.state;
         let standing = state.applied().filter(|_| applied);

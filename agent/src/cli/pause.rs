@@ -22,6 +22,7 @@ pub async fn pause(args: Args) -> anyhow::Result<Exit> {
     pause::set()?;
     store.state.probation = None;
     store.save()?;
+    on_host::publish(&store.state, None).await;
     let text = || "Paused: the daemon changes nothing on this node until `kubelet-agent resume`.\n".to_owned();
     args.output.show(&json!({"paused": pause::since().map(rfc3339)}), text)?;
     Ok(Exit::Done)
@@ -30,10 +31,11 @@ pub async fn pause(args: Args) -> anyhow::Result<Exit> {
 pub async fn resume(args: Args) -> anyhow::Result<Exit> {
     on_host::require_root("resume")?;
     let (_lock, mut store) = on_host::lock_state().await?;
-    let forgiven: Vec<_> = store.state.failed.iter().map(|failed| failed.hash.clone()).collect();
+    let forgiven = store.state.bad_hashes();
     store.state.forgive();
     store.save()?;
     pause::clear()?;
+    on_host::publish(&store.state, None).await;
     args.output.show(&json!({"paused": null, "forgiven": forgiven}), || {
         let again: String =
             forgiven.iter().map(|hash| format!("{} had failed, and may be tried again.\n", hash.short())).collect();

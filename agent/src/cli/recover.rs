@@ -37,7 +37,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     args.output.show(&json!({"result": result, "reason": reason}), || match &outcome {
         None => "No change was interrupted.\n".to_owned(),
         Some(Ok(())) => "The interrupted change is finished and proven.\n".to_owned(),
-        Some(Err(reason)) => format!("The interrupted change was undone. {reason}\n"),
+        Some(Err(reason)) => format!("The interrupted change failed. {reason}\n"),
     })?;
     if args.guard {
         guard().await?;
@@ -58,6 +58,9 @@ async fn recover() -> Result<Option<Result<(), Reason>>, Reason> {
     let settings = settings();
     let outcome = change::recover(&mut store, &settings, &Systemd::default(), None, &Plain).await;
     store.save_or_log();
+    if let Some(outcome) = &outcome {
+        on_host::publish(&store.state, outcome.as_ref().err()).await;
+    }
     // A daemon lifts a cordon that is left, and may need it still.
     if !lock::Kind::Daemon.is_held()
         && let Ok(Site { link: Some(link), .. }) = Site::discover(settings, &store.state).await
@@ -92,6 +95,7 @@ async fn look(officer: &mut Officer) -> Result<(), Reason> {
     let failed = officer.look(&site, &mut store, &survey, node, &Plain).await;
     if let Some(reason) = failed.or(recovered.and_then(Result::err)) {
         output::tell(&reason.to_string());
+        on_host::publish(&store.state, Some(&reason)).await;
     }
     store.save()
 }

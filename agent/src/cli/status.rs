@@ -8,14 +8,12 @@ use super::on_host;
 use super::output::{self, Exit, Output};
 use crate::apply::report;
 use crate::apply::site::Site;
-use crate::apply::survey::{self, Survey};
 use crate::contract::digest::Digest;
-use crate::contract::reason::{Code, NodeState, Reason};
-use crate::contract::report::{Mode, Report, rfc3339};
+use crate::contract::reason::NodeState;
+use crate::contract::report::{Mode, rfc3339};
 use crate::host::identity::Identity;
 use crate::host::service::Life;
 use crate::host::settings_files;
-use crate::state::model::State;
 use crate::state::store::Store;
 use crate::state::{self, lock, pause, status_file};
 
@@ -76,7 +74,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         (Some(report), ..) => report,
         (None, Some(reason), _) => report::report(&state, Some(reason), Vec::new()),
         (None, None, Err(reason)) => report::report(&state, Some(reason.clone()), Vec::new()),
-        (None, None, Ok(site)) => look(site, &mut state).await,
+        (None, None, Ok(site)) => report::look(site, &mut state).await,
     };
     let site = site.ok();
     let status = Status {
@@ -96,7 +94,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         ignored: report.ignored,
         daemon_running,
         probation: state.probation.is_some(),
-        failed_configs: state.failed.into_iter().map(|failed| failed.hash).collect(),
+        failed_configs: state.bad_hashes(),
         kubelet: match site {
             Some(site) => Some(Kubelet::of(site).await),
             None => None,
@@ -104,34 +102,6 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     };
     args.output.show(&status, || status.text())?;
     Ok(Exit::Done)
-}
-
-/// The report for a host where no daemon keeps one.
-async fn look(site: &Site, state: &mut State) -> Report {
-    let survey = match Survey::take(site, state).await {
-        Ok(survey) => survey,
-        Err(reason) => return report::report(state, Some(reason), Vec::new()),
-    };
-    let moved_off =
-        state.standing.desired().is_some_and(|desired| !survey.runs(desired, state.standing.merged.as_ref()));
-    let reason = match site.layout.config_file.as_ref().filter(|_| survey.disk.inputs.main().is_none()) {
-        Some(path) => Some(survey::missing_config_file(path)),
-        None if state.transaction.is_some() => Some(Reason::new(
-            Code::Applying,
-            "a change is under way; if it was interrupted, run `kubelet-agent recover`",
-        )),
-        None if !survey.healthy => Some(survey.kubelet_down(site).await),
-        None if moved_off => {
-            let reason =
-                Reason::new(Code::Drift, "the kubelet is not known to run on the config that was last applied");
-            return Report { state: NodeState::Degraded, ..report::report(state, Some(reason), Vec::new()) };
-        }
-        None if state.applied().is_none() => {
-            Some(Reason::new(Code::NoDesiredConfig, "no config has been applied on this host"))
-        }
-        None => state.note.clone(),
-    };
-    report::report(state, reason, Vec::new())
 }
 
 impl Kubelet {

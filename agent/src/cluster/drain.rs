@@ -47,9 +47,9 @@ impl std::fmt::Display for Remaining {
 }
 
 /// Asks each pod that must go to leave, once. The node is drained when none remain.
-pub async fn evict_all(link: &Link) -> Result<Vec<Remaining>, ApiError> {
+pub async fn evict_all(link: &Link, kubelet_alive: bool) -> Result<Vec<Remaining>, ApiError> {
     let mut remaining = Vec::new();
-    for pod in must_go(link).await? {
+    for pod in must_go(link, kubelet_alive).await? {
         let asked = if pod.metadata.deletion_timestamp.is_some() { Ok(()) } else { evict(link, &pod, false).await };
         match asked {
             Ok(()) => remaining.push(Remaining::Leaving(pod.full_name())),
@@ -66,8 +66,8 @@ pub async fn evict_all(link: &Link) -> Result<Vec<Remaining>, ApiError> {
 }
 
 /// Whether a drain has a chance now. Nothing is evicted.
-pub async fn unblocked(link: &Link) -> bool {
-    let Ok(pods) = must_go(link).await else { return false };
+pub async fn unblocked(link: &Link, kubelet_alive: bool) -> bool {
+    let Ok(pods) = must_go(link, kubelet_alive).await else { return false };
     for pod in &pods {
         if pod.metadata.deletion_timestamp.is_some() || evict(link, pod, true).await.is_err() {
             return false;
@@ -76,8 +76,10 @@ pub async fn unblocked(link: &Link) -> bool {
     true
 }
 
-async fn must_go(link: &Link) -> Result<Vec<Pod>, ApiError> {
-    Ok(own_pods::list(link).await?.into_iter().filter(|pod| pod.evictable() && !pod.finished()).collect())
+/// Only a kubelet finishes a pod's deletion. Waiting for a dead one would block the very config that repairs it.
+async fn must_go(link: &Link, kubelet_alive: bool) -> Result<Vec<Pod>, ApiError> {
+    let gone = |pod: &Pod| pod.finished() || (!kubelet_alive && pod.metadata.deletion_timestamp.is_some());
+    Ok(own_pods::list(link).await?.into_iter().filter(|pod| pod.evictable() && !gone(pod)).collect())
 }
 
 async fn evict(link: &Link, pod: &Pod, dry_run: bool) -> Result<(), ApiError> {

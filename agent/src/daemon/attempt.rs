@@ -1,12 +1,14 @@
 //! One attempt by the daemon to change the kubelet's config.
 
 use std::cell::Cell;
+use std::path::PathBuf;
 
 use tokio::time::Instant;
 
 use super::board::{Board, Want};
 use super::reconcile::Reconciler;
 use super::setback::{Circumstances, Setback};
+use super::source;
 use crate::apply::change::{self, Halt, Observer, Request};
 use crate::apply::planning;
 use crate::apply::site::Site;
@@ -30,13 +32,19 @@ pub struct Attempt<'a> {
 pub struct Progress<'a> {
     board: &'a Board,
     want: &'a Want,
+    source: Option<PathBuf>,
     report: Report,
+    /// It is another try at a rollback whose failure is on the Node already.
+    pub quiet: bool,
     /// The kubelet has been restarted.
     pub touched: Cell<bool>,
 }
 
 impl Observer for Progress<'_> {
     fn progress(&self, reason: Reason) {
+        if self.quiet {
+            return;
+        }
         self.touched.set(self.touched.get() || reason.code != Code::Draining);
         if reason.code == Code::RollingBack {
             self.board.metrics.count_rollback();
@@ -46,7 +54,8 @@ impl Observer for Progress<'_> {
     }
 
     fn cancelled(&self) -> bool {
-        let superseded = self.board.want.borrow().ne(self.want) && *self.board.want.borrow() != Want::Unknown;
+        let want = self.source.as_deref().map_or_else(|| self.board.want.borrow().clone(), source::read_file);
+        let superseded = want != *self.want && want != Want::Unknown;
         superseded || *self.board.stopping.borrow() || pause::since().is_some()
     }
 }
@@ -86,7 +95,7 @@ impl<'a> Reconciler<'a> {
         let (progress, began) = (self.progress(attempt.want), Instant::now());
         let outcome = match earlier.clone().filter(|reason| reason.code == Code::DrainFailed) {
             // Draining again would evict the pods that have come back, for nothing.
-            Some(reason) if !drain::unblocked(&self.link).await => Err(reason),
+            Some(reason) if !drain::unblocked(&self.link, survey.healthy).await => Err(reason),
             _ => match self.change(site, survey, &attempt, &progress).await {
                 Ok(()) => Ok(()),
                 Err(Halt::Failed(reason)) => Err(reason),
@@ -96,7 +105,7 @@ impl<'a> Reconciler<'a> {
         if outcome.as_ref().err() != earlier.as_ref() || outcome.is_ok() {
             self.board.metrics.count_apply(outcome.as_ref().copied(), began.elapsed());
         }
-        let marked_bad = self.store.state.failure_of(&attempt.desired.hash()).is_some();
+        let marked_bad = self.store.state.bad_hashes().contains(&attempt.desired.hash());
         let unmarked = outcome.clone().err().filter(|_| !marked_bad);
         *setback = unmarked
             .map(|reason| Setback::after(setback.take(), circumstances.clone(), reason, progress.touched.get()));
@@ -116,7 +125,7 @@ impl<'a> Reconciler<'a> {
         let planned = planning::plan(site, state, survey, desired, origin == Origin::Repair).await;
         // A rollback cannot revive a pod, so a config from the API waits for the API to say which pods there are.
         if let Some(Err(error)) = &planned.cluster
-            && planned.plan.disruption == Disruption::Restart
+            && matches!(planned.plan.disruption, Disruption::Restart | Disruption::Drain)
             && origin == Origin::Daemon
             && self.options.source.is_none()
         {
@@ -144,6 +153,13 @@ impl<'a> Reconciler<'a> {
         'a: 'b,
     {
         let report = Report { observed_config: want.name(), ..self.report(None) };
-        Progress { board: self.board, want, report, touched: Cell::new(false) }
+        Progress {
+            board: self.board,
+            want,
+            source: self.options.source.clone(),
+            report,
+            quiet: false,
+            touched: Cell::new(false),
+        }
     }
 }

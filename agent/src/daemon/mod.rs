@@ -5,6 +5,7 @@ mod attempt;
 mod board;
 mod metrics;
 mod observe;
+mod outage;
 mod publisher;
 mod reconcile;
 mod setback;

@@ -19,6 +19,7 @@ use crate::cluster::link::Link;
 use crate::contract::annotations::RETRY as RETRY_ANNOTATION;
 use crate::contract::reason::{Code, NodeState, Reason};
 use crate::contract::report::{Mode, Report};
+use crate::contract::text::shorten;
 use crate::host::identity::{self, Identity};
 use crate::host::layout::{self, Layout, owner};
 use crate::host::service::Life;
@@ -46,6 +47,8 @@ pub struct Reconciler<'a> {
     officer: Officer,
     pub setback: Option<Setback>,
     pub upkeep: Upkeep,
+    /// When a rollback that could not be finished is tried again, and why it could not.
+    rollback_owed: Option<(Instant, Reason)>,
     again_at: Option<Instant>,
 }
 
@@ -68,6 +71,7 @@ impl<'a> Reconciler<'a> {
             officer: Officer::default(),
             setback: None,
             upkeep: Upkeep::default(),
+            rollback_owed: None,
             again_at: None,
         }
     }
@@ -155,26 +159,42 @@ impl<'a> Reconciler<'a> {
         self.credential_files = files;
         loaded?;
 
-        let (progress, began) = (self.progress(want), Instant::now());
-        if let Some(outcome) =
-            change::recover(&mut self.store, &self.settings, &self.systemd, Some(&self.link), &progress).await
-        {
-            self.board.metrics.count_apply(outcome.as_ref().copied(), began.elapsed());
-            if let Err(reason) = outcome {
-                log::warn!("an interrupted change was undone: {reason}");
-            }
-            return Err(Halt::LookAgain);
-        }
-        settings?;
-        let site = Site::new(self.settings.clone(), self.systemd.clone(), layout?, Some(self.link.clone()));
-        let report = self.decide(&site, want).await;
+        self.finish_interrupted(want).await?;
+        let layout = layout.map_err(|reason| settings.clone().err().unwrap_or(reason))?;
+        let site = Site::new(self.settings.clone(), self.systemd.clone(), layout, Some(self.link.clone()));
+        let report = self.decide(&site, want, settings).await;
         match (self.store.save(), report) {
             (Err(reason), Ok(report)) if report.state == NodeState::Done => Err(reason.into()),
             (_, report) => report,
         }
     }
 
-    async fn decide(&mut self, site: &Site, want: &Want) -> Result<Report, Halt> {
+    /// Nothing else may happen while the journal holds a change.
+    async fn finish_interrupted(&mut self, want: &Want) -> Result<(), Halt> {
+        let owed = self.rollback_owed.take().filter(|_| self.store.state.transaction.is_some());
+        if let Some((due, reason)) = owed.clone().filter(|(due, _)| Instant::now() < *due) {
+            self.again_in(due - Instant::now());
+            self.rollback_owed = owed;
+            return Err(reason.into());
+        }
+        let (mut progress, began) = (self.progress(want), Instant::now());
+        progress.quiet = owed.is_some();
+        match change::recover(&mut self.store, &self.settings, &self.systemd, Some(&self.link), &progress).await {
+            None => return Ok(()),
+            Some(Err(reason)) if self.store.state.transaction.is_some() => {
+                self.rollback_owed = Some((Instant::now() + RETRY, reason.clone()));
+                return Err(reason.into());
+            }
+            Some(outcome) => {
+                self.board.metrics.count_apply(outcome.as_ref().copied(), began.elapsed());
+                outcome.unwrap_or_else(|reason| log::warn!("an interrupted change was undone: {reason}"));
+            }
+        }
+        Err(Halt::LookAgain)
+    }
+
+    /// Invalid `settings` stop everything but the probation, which goes on with the last valid ones.
+    async fn decide(&mut self, site: &Site, want: &Want, settings: Result<(), Reason>) -> Result<Report, Halt> {
         self.note_what_operators_asked(want);
         let survey = Survey::take(site, &mut self.store.state).await?;
         self.upkeep.require_config_file(site, &self.store.state, &survey)?;
@@ -189,6 +209,7 @@ impl<'a> Reconciler<'a> {
         if self.store.state.probation.is_some() {
             self.again_in(probation::TICK.min(site.settings.probation.duration));
         }
+        settings?;
 
         if let Some(since) = pause::since() {
             let message = format!("the agent changes nothing since {since:.0}; run `kubelet-agent resume` on the node");
@@ -217,13 +238,14 @@ impl<'a> Reconciler<'a> {
             Some(Err(reason)) => Some(reason.clone()),
             None => None,
         };
+        if self.store.state.transaction.is_some() {
+            self.rollback_owed = complaint.map(|reason| (Instant::now() + RETRY, reason));
+            return Err(Halt::LookAgain);
+        }
         // Whatever became of the desired config, the standing one is looked after.
         let survey = Survey::take(site, &mut self.store.state).await?;
         let upkept = self.keep_up(site, &survey, want).await?;
-        Ok(match complaint {
-            Some(reason) => Report { state: reason.code.state(), reason: Some(reason), ..upkept },
-            None => upkept,
-        })
+        Ok(with_complaint(upkept, complaint))
     }
 
     fn note_what_operators_asked(&mut self, want: &Want) {
@@ -283,6 +305,19 @@ impl<'a> Reconciler<'a> {
 
     pub fn report(&self, reason: Option<Reason>) -> Report {
         report::report(&self.store.state, reason, self.upkeep.overridden.clone())
+    }
+}
+
+/// Why the desired config is not in effect comes first, but must not hide that the standing one is in trouble too.
+fn with_complaint(upkept: Report, complaint: Option<Reason>) -> Report {
+    let Some(complaint) = complaint else { return upkept };
+    let said_already = |other: &Reason| other.code == complaint.code || complaint.code == Code::RollbackFailed;
+    match upkept.reason.as_ref().filter(|other| upkept.state == NodeState::Degraded && !said_already(other)) {
+        Some(other) => {
+            let both = format!("{}. Also, {other}", shorten(&complaint.message, 600));
+            Report { reason: Some(Reason::new(complaint.code, both)), ..upkept }
+        }
+        None => Report { state: complaint.code.state(), reason: Some(complaint), ..upkept },
     }
 }
 

@@ -59,6 +59,8 @@ const FIGHT_WINDOW: Duration = Duration::from_secs(60);
 #[derive(Default)]
 pub struct Fight {
     repairs: VecDeque<Instant>,
+    /// Repairs since the config was last seen in place. Slow restarts would never fill the window.
+    in_a_row: usize,
     given_up: bool,
 }
 
@@ -66,12 +68,17 @@ impl Fight {
     /// Whether another repair may be made now. Once the answer is no, it stays no.
     pub fn allows_repair(&mut self, now: Instant) -> bool {
         self.repairs.retain(|repair| now.duration_since(*repair) < FIGHT_WINDOW);
-        self.given_up |= self.repairs.len() >= MOST_REPAIRS;
+        self.given_up |= self.repairs.len().max(self.in_a_row) >= MOST_REPAIRS;
         !self.given_up
     }
 
     pub fn repaired(&mut self, now: Instant) {
         self.repairs.push_back(now);
+        self.in_a_row += 1;
+    }
+
+    pub fn held(&mut self) {
+        self.in_a_row = 0;
     }
 }
 
@@ -79,14 +86,19 @@ impl Fight {
 mod tests {
     use super::*;
 
-    fn repairs_allowed(every: u64) -> usize {
+    fn repairs_allowed(every: u64, holds: bool) -> usize {
         let (mut fight, start) = (Fight::default(), Instant::now());
-        let mut repair = |now| fight.allows_repair(now).then(|| fight.repaired(now));
+        let mut repair = |now| {
+            if holds {
+                fight.held();
+            }
+            fight.allows_repair(now).then(|| fight.repaired(now))
+        };
         (0..50).filter_map(|n| repair(start + Duration::from_secs(n * every))).count()
     }
 
     #[test]
-    fn five_repairs_within_a_minute_end_a_fight_and_slower_ones_never_do() {
-        assert_eq!((repairs_allowed(10), repairs_allowed(13)), (5, 50));
+    fn five_repairs_within_a_minute_or_five_that_never_held_end_a_fight() {
+        assert_eq!((repairs_allowed(10, true), repairs_allowed(13, true), repairs_allowed(13, false)), (5, 50, 5));
     }
 }

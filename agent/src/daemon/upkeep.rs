@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use super::attempt::Attempt;
 use super::board::Want;
+use super::outage::{Condition, Outage};
 use super::reconcile::Reconciler;
 use super::setback::{Fight, Setback};
 use crate::apply::change::{self, Halt};
@@ -26,25 +27,19 @@ use crate::state::history::History;
 use crate::state::model::{Origin, State};
 use crate::state::store::Store;
 
-/// Long enough for an administrator's stop and start, and for one crash and the pause after it.
-const DOWN_GRACE: Duration = Duration::from_secs(12);
+/// Neither healthz nor a supervisor's child signals its return.
+const POLL_WHILE_DOWN: Duration = Duration::from_secs(4);
 
 #[derive(Default)]
 pub struct Upkeep {
     pub overridden: Vec<String>,
-    down: Option<Down>,
+    outage: Outage,
     /// With the config and the count of retries that it is about.
     fight: Option<((Digest, u64), Fight)>,
     /// The foreign files that were last counted and kept, and their revision.
     last_drift: Option<(Inputs, Option<u64>)>,
     setback: Option<Setback>,
     original_kept: bool,
-}
-
-struct Down {
-    since: Instant,
-    /// Kept, so that each turn of a crash loop is not a new report.
-    reason: Option<(bool, Reason)>,
 }
 
 impl Upkeep {
@@ -79,9 +74,7 @@ impl Reconciler<'_> {
         let on_disk = target.as_ref() == Some(&survey.disk.inputs);
         if on_disk && (survey.status.process().is_none() || survey.runs(desired, merged)) {
             self.upkeep.last_drift = None;
-            if survey.healthy {
-                self.store.state.note_restored();
-            }
+            self.upkeep.fight.iter_mut().for_each(|(_, fight)| fight.held());
             return Ok(self.all_in_place(site, survey, desired).await);
         }
         if let Some(reason) = self.store.state.failure_of(&desired.hash()) {
@@ -92,7 +85,7 @@ impl Reconciler<'_> {
 
     /// The report for a config that is on disk and, if the kubelet runs, in effect.
     pub async fn all_in_place(&mut self, site: &Site, survey: &Survey, desired: &Desired) -> Report {
-        self.note_overridden(site, survey, desired);
+        self.upkeep.overridden = report::overridden(site, &self.store.state, survey);
         let upgraded = self.check_new_binary(site, survey, desired).await;
         let down = self.kubelet_trouble(site, survey).await;
         self.report(upgraded.or(down).or(self.store.state.note.clone()))
@@ -103,38 +96,30 @@ impl Reconciler<'_> {
         let state = &self.store.state;
         let pressing = |note: &Reason| note.code == Code::StateReset || note.code.state() == NodeState::Degraded;
         let note = state.note.clone().filter(|note| pressing(note) && reason.code.state() == NodeState::Done);
-        let in_effect = state.standing.desired().filter(|it| survey.runs(it, state.standing.merged.as_ref())).cloned();
         let reason = Some(note.unwrap_or(reason));
-        let Some(desired) = in_effect else { return report::disown(self.report(reason)) };
-        self.note_overridden(site, survey, &desired);
+        if !state.standing.desired().is_some_and(|it| survey.runs(it, state.standing.merged.as_ref())) {
+            return report::disown(self.report(reason));
+        }
+        self.upkeep.overridden = report::overridden(site, &self.store.state, survey);
         self.report(reason)
     }
 
-    fn note_overridden(&mut self, site: &Site, survey: &Survey, desired: &Desired) {
-        let mut observed = planning::observed(site, &self.store.state, survey);
-        // What beats a field is what the kubelet loaded, not a drop-in that it has yet to read.
-        observed.disk = survey.loaded.clone().unwrap_or(observed.disk);
-        self.upkeep.overridden = plan::plan(desired, &observed).overridden.iter().map(ToString::to_string).collect();
-    }
-
     pub async fn kubelet_trouble(&mut self, site: &Site, survey: &Survey) -> Option<Reason> {
-        if survey.healthy {
-            self.upkeep.down = None;
+        let condition = self.upkeep.outage.see(&survey.status, survey.healthy, Instant::now());
+        if condition == Condition::Up {
             return None;
         }
-        // Neither healthz nor a supervisor's child signals its return.
-        self.again_in(DOWN_GRACE / 3);
-        let down = self.upkeep.down.get_or_insert_with(|| Down { since: Instant::now(), reason: None });
-        if down.since.elapsed() < DOWN_GRACE {
-            return Some(Reason::new(Code::WaitingForKubelet, format!("{} is not up", site.layout.unit)));
-        }
-        let stopped = survey.status.life == Life::Stopped;
-        if let Some((_, reason)) = down.reason.as_ref().filter(|(was_stopped, _)| *was_stopped == stopped) {
+        self.again_in(POLL_WHILE_DOWN);
+        let (stopped, words) = (survey.status.life == Life::Stopped, &mut self.upkeep.outage.words);
+        if let Some((_, reason)) = words.as_ref().filter(|(was_stopped, _)| *was_stopped == stopped) {
             return Some(reason.clone());
+        }
+        if condition == Condition::BrieflyDown || survey.healthy {
+            return Some(Reason::new(Code::WaitingForKubelet, format!("{} is not up for good yet", site.layout.unit)));
         }
         let reason = survey.kubelet_down(site).await;
         if !matches!(survey.status.life, Life::Changing { .. }) {
-            down.reason = Some((stopped, reason.clone()));
+            *words = Some((stopped, reason.clone()));
         }
         Some(reason)
     }
@@ -175,8 +160,7 @@ impl Reconciler<'_> {
             state: NodeState::Degraded,
             ..this.report(Some(Reason::new(Code::Drift, format!("{what}. {why}"))))
         };
-        // What a rollback could not replace, as on a read-only disk, is our own bad file and nobody's edit.
-        if site.settings.drift == DriftPolicy::Report && !self.store.state.owes_rollback() {
+        if site.settings.drift == DriftPolicy::Report {
             return Ok(unrepaired(
                 self,
                 "It is not repaired, because drift = \"report\"; undo the edit, or change that setting",
@@ -198,8 +182,11 @@ impl Reconciler<'_> {
         }
         // An overlay needs a file to go into. Where that is gone or is junk, the last good one has the overlay in it.
         let last_good = self.store.state.baseline.as_ref().and_then(|baseline| baseline.inputs.main().cloned());
-        let whole =
-            last_good.filter(|_| target.is_none()).map(|main| Desired { complete: Some(main), ..desired.clone() });
+        let whole = last_good.filter(|_| target.is_none()).map(|main| {
+            // Merging it in a second time would record its own values as those to restore.
+            let overlays = site.layout.config_dir.as_ref().map(|_| desired.overlays.clone()).unwrap_or_default();
+            Desired { complete: Some(main), overlays, ..desired.clone() }
+        });
         let attempt = Attempt { desired: whole.as_ref().unwrap_or(desired), origin: Origin::Repair, want };
         let mut setback = self.upkeep.setback.take();
         let outcome = self.attempt(site, survey, attempt, &mut setback).await;

@@ -84,9 +84,9 @@ pub struct FailedConfig {
     pub hash: Digest,
     pub name: Option<String>,
     pub reason: Reason,
-    /// Where the rollback failed too: what replaces `reason` once the kubelet is healthy on the old config.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub once_restored: Option<Reason>,
+    /// The old config failed too, so this is no evidence. It is held back only until the kubelet is healthy again.
+    #[serde(default)]
+    pub provisional: bool,
 }
 
 /// `None` is an absent file.
@@ -131,7 +131,6 @@ pub struct Change {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Before {
-    pub healthy: bool,
     /// `None` if the API could not be asked.
     pub node: Option<Health>,
     pub served_tls: bool,
@@ -166,9 +165,9 @@ pub struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Fault {
-    /// A kubelet that was healthy exited by itself on this config.
+    /// The kubelet exited by itself. It is the config's if the old one then works.
     Config,
-    /// It is the config's if the old one then works.
+    /// Anything else. It is the config's if the old one then passes the whole proof, heartbeat included.
     Suspected,
     /// It is not the config's, which is tried again later.
     Host(Code),
@@ -194,24 +193,16 @@ impl State {
         self.failed.iter().find(|failed| failed.hash == *hash).map(|failed| &failed.reason)
     }
 
-    pub fn remember_failure(&mut self, desired: &Desired, reason: &Reason, once_restored: Option<Reason>) {
-        let hash = desired.hash();
+    pub fn remember_failure(&mut self, desired: &Desired, reason: &Reason) {
+        let (hash, provisional) = (desired.hash(), reason.code == Code::RollbackFailed);
         self.failed.retain(|failed| failed.hash != hash);
-        self.failed.push(FailedConfig { hash, name: desired.name.clone(), reason: reason.clone(), once_restored });
+        self.failed.push(FailedConfig { hash, name: desired.name.clone(), reason: reason.clone(), provisional });
         self.failed.drain(..self.failed.len().saturating_sub(MOST_FAILURES_KEPT));
     }
 
-    pub fn owes_rollback(&self) -> bool {
-        self.failed.iter().any(|failed| failed.once_restored.is_some())
-    }
-
-    /// The kubelet is healthy on the standing config, so no rollback has failed any longer.
-    pub fn note_restored(&mut self) {
-        for failed in &mut self.failed {
-            if let Some(reason) = failed.once_restored.take() {
-                failed.reason = reason;
-            }
-        }
+    /// The hashes that there is evidence against.
+    pub fn bad_hashes(&self) -> Vec<Digest> {
+        self.failed.iter().filter(|failed| !failed.provisional).map(|failed| failed.hash.clone()).collect()
     }
 
     /// What `resume` and the retry annotation do.

@@ -35,6 +35,7 @@ fn a_dry_run_changes_nothing_and_apply_works_without_a_daemon() {
         (88, hash_of(max_pods(88)).as_str(), false)
     );
     node.agent_with_input(&["apply", "-"], kubelet_conf(FATAL_LINES)).exits(1).says("RolledBack").says(FATAL_ERROR);
+    assert_eq!(node.annotations().code(), "RolledBack", "every failure is on the Node");
     node.agent_with_input(&["apply", "-"], kubelet_conf(FATAL_LINES)).exits(3).says("resume");
     let status = node.agent(&["status", "-o", "json"]).exits(0).json();
     assert_eq!([&status["state"], &status["configHash"]], [&json!("Done"), &json!(hash_of(max_pods(88)))]);

@@ -102,3 +102,16 @@ fn a_drain_that_is_withdrawn_times_out_or_is_forbidden_leaves_the_node_as_it_was
     node.wait_done("static");
     assert_eq!((policy(&node).as_str(), node.container_of("db")), ("static", Some(db)));
 }
+
+#[test]
+fn a_config_that_needs_a_drain_can_repair_a_dead_kubelet() {
+    let lab = Lab::up(1);
+    let node = adopted(&lab);
+    node.run_pod("web");
+    node.write("/var/lib/kubelet/cpu_manager_state", r#"{"policyName":"static","defaultCpuSet":"0","checksum":1}"#);
+    node.try_sh("systemctl restart kubelet");
+    assert!(node.wait_reason("KubeletDown").reason().contains("remove /var/lib/kubelet/cpu_manager_state"));
+    node.desire(&machine_config("static", &kubelet_conf(STATIC)));
+    node.wait_done("static");
+    assert_eq!((policy(&node).as_str(), node.is_cordoned()), ("static", false));
+}

@@ -31,9 +31,12 @@ fn a_crash_loop_after_done_is_rolled_back_and_other_restarts_are_not() {
     settled();
     assert!(recorder.seen().iter().all(|seen| seen.current() == "new"));
 
+    node.settings("typo = 'must not end the probation'");
     // On SIGABRT the kubelet exits by itself, as on a panic.
     let crash = format!("while sleep 1; do ! grep -q 'maxPods: 70' {KUBELET_CONF} || pkill -ABRT -x kubelet; done");
     node.sh(&format!("systemd-run -q -u crasher sh -c \"{crash}\""));
+    wait_for("the rollback", || node.read(KUBELET_CONF) == BASE_CONF);
+    node.settings("");
     let failed = node.wait_reason("RolledBack");
     assert!(failed.reason().contains("during probation"), "{}", failed.reason());
     assert_eq!([failed.current(), failed.get(a::CONFIG_HASH)], ["base", &hash_of(BASE_CONF)]);

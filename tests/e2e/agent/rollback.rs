@@ -92,3 +92,22 @@ fn an_agent_killed_between_write_and_proof_finishes_the_job() {
     assert_nothing_staged(&node);
     node.agent(&["recover"]).exits(0).says("No change was interrupted");
 }
+
+#[test]
+fn a_config_is_not_blamed_for_a_host_on_which_no_kubelet_can_start() {
+    let lab = Lab::up(1);
+    let node = adopted(&lab);
+    // The running kubelet is healthy, and its next start fails on any config.
+    tweak_kubelet_unit(&node, "ExecStartPre=/bin/test ! -e /run/broken\nRestartSec=2");
+    node.sh("touch /run/broken");
+    node.desire(&machine_config("good", &max_pods(44)));
+    assert_eq!(node.wait_reason("RollbackFailed").current(), "base");
+    holds_for(Duration::from_secs(3), "the old bytes stay", || node.read(KUBELET_CONF) == BASE_CONF);
+    node.sh("rm /run/broken");
+    node.wait_done("good");
+
+    // A command has no later look, so it must notice a writer that gets in before the kubelet reads.
+    tweak_kubelet_unit(&node, &format!("ExecStartPre=/bin/sed -i s/maxPods:.45/maxPods:\\x2046/ {KUBELET_CONF}"));
+    node.agent_with_input(&["apply", "-"], max_pods(45)).exits(1).says("something else rewrote");
+    assert_eq!((node.read(KUBELET_CONF), node.max_pods()), (max_pods(44), 44));
+}

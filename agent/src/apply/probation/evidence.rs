@@ -48,7 +48,7 @@ impl Evidence {
                 matches!(&status.life, Life::Crashed { how, given_up: true } if !how.contains("start limit"));
             if self.crashes.len() >= CRASHES_IN_A_LOOP || given_up {
                 let what = "the kubelet kept exiting during probation".to_owned();
-                return Some(Failure { what, fault: Fault::Suspected, invocation: Some(crashed.invocation.clone()) });
+                return Some(Failure { what, fault: Fault::Config, invocation: Some(crashed.invocation.clone()) });
             }
         }
 

@@ -59,9 +59,6 @@ impl Judge {
             return failed("the kubelet exited".into(), Fault::Config, last);
         }
         match (&self.stage, &status.life) {
-            (_, Life::Crashed { how, .. }) if how.contains("start limit") || how.contains("did not finish") => {
-                failed(format!("the kubelet {how}"), Fault::Suspected, status)
-            }
             (_, Life::Crashed { how, .. }) => failed(format!("the kubelet {how}"), Fault::Config, status),
             (_, Life::Killed) => Finding::Interrupted,
             (_, Life::Stopped) => {

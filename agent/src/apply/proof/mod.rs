@@ -137,16 +137,20 @@ enum Expectation<'a> {
 impl<'a> Expectation<'a> {
     async fn of(site: &'a Site, before: &Before, direction: Direction, restart: bool) -> Self {
         let Some(link) = site.link.as_ref().filter(|_| site.layout.kubeconfig.is_some()) else { return Self::Nothing };
-        let Some(mut before) = before.node.clone() else { return Self::Unreachable };
         let latest = match (direction, restart) {
             (Direction::Back, false) => return Self::Nothing,
-            (Direction::Forward, false) => return Self::Heartbeat { link, last: before.heartbeat, before },
+            (Direction::Forward, false) => None,
             (Direction::Forward, true) => briefly(own_node::get(link)).await.ok(),
             (Direction::Back, true) => {
                 timeout(ROLLBACK_API_PATIENCE, own_node::get(link)).await.ok().and_then(Result::ok)
             }
         };
-        let Some(latest) = latest.map(|node| node.health) else { return Self::Unreachable };
+        // One failed call is no outage: either reading will do, and the API is asked again after the restart.
+        let Some(latest) = latest.map(|node| node.health).or(before.node.clone()) else { return Self::Unreachable };
+        let mut before = before.node.clone().unwrap_or_else(|| latest.clone());
+        if !restart {
+            return Self::Heartbeat { link, last: before.heartbeat, before };
+        }
         if direction == Direction::Back {
             // Pressure that the failed config raised lingers for a while.
             before.pressures.extend(latest.pressures);
@@ -154,11 +158,8 @@ impl<'a> Expectation<'a> {
         // The heartbeat holds whole seconds of this host's clock, so one in the same second would not show.
         let now = Timestamp::now();
         if latest.heartbeat.is_some_and(|heartbeat| heartbeat.as_second() == now.as_second()) {
-            sleep(
-                Duration::from_secs(1)
-                    .saturating_sub(Duration::from_nanos(now.subsec_nanosecond().unsigned_abs().into())),
-            )
-            .await;
+            let passed = Duration::from_nanos(now.subsec_nanosecond().unsigned_abs().into());
+            sleep(Duration::from_secs(1).saturating_sub(passed)).await;
         }
         Self::Heartbeat { link, before, last: latest.heartbeat }
     }

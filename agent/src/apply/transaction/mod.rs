@@ -95,6 +95,11 @@ async fn drive(
     let mut failure = Failure { what, fault: Fault::Suspected, invocation: None };
     for attempt in first..=MOST_ATTEMPTS {
         match try_once(store, &change, attempt, kubelet).await.unwrap_or_else(Verdict::Failed) {
+            // The daemon would find this as drift, but a command has no second look.
+            Verdict::Proven { .. } if change.origin == Origin::Manual && !Side::New.is_on_disk(&change.files) => {
+                let what = "something else rewrote the kubelet's file during the restart".to_owned();
+                failure = Failure { what, fault: Fault::Host(Code::RolledBack), invocation: None };
+            }
             Verdict::Proven { heartbeat } => {
                 kubelet.reached("proven").await;
                 outcome::commit(store, change, summary, heartbeat, kubelet).await;
@@ -103,10 +108,6 @@ async fn drive(
             }
             Verdict::Interrupted => continue,
             Verdict::Failed(found) => failure = found,
-        }
-        // A reboot may have broken the kubelet since it was last seen healthy.
-        if failure.fault == Fault::Config && (attempt > 1 || !change.before.healthy) {
-            failure.fault = Fault::Suspected;
         }
         break;
     }
@@ -173,7 +174,8 @@ pub async fn roll_back(store: &mut Store, change: Change, failure: Failure, kube
     outcome::fail(store, change, failure, restored, kubelet).await
 }
 
-async fn restore(store: &Store, change: &Change, failure: &Failure, kubelet: &impl Kubelet) -> Result<(), Failure> {
+/// Returns whether the API had its say in the proof.
+async fn restore(store: &Store, change: &Change, failure: &Failure, kubelet: &impl Kubelet) -> Result<bool, Failure> {
     if change.files.iter().all(|file| file.old == file.new) && change.checkpoints.is_empty() {
         return Err(Failure {
             what: "there is no last good copy to restore".into(),
@@ -190,7 +192,7 @@ async fn restore(store: &Store, change: &Change, failure: &Failure, kubelet: &im
     }
     if failure.fault == Fault::Host(Code::KubeletDown) {
         // An administrator stopped it, and it is theirs to start.
-        return files::set_aside(&change.checkpoints).map_err(disk_failure);
+        return files::set_aside(&change.checkpoints).map(|()| false).map_err(disk_failure);
     }
     for attempt in 1..=MOST_ATTEMPTS {
         let started = kubelet.runs_disk(store.state.baseline.as_ref(), attempt > 1).await;
@@ -198,7 +200,7 @@ async fn restore(store: &Store, change: &Change, failure: &Failure, kubelet: &im
             clear_checkpoints(change, kubelet).await?;
         }
         match kubelet.prove(change, Direction::Back, !started).await {
-            Verdict::Proven { .. } => return Ok(()),
+            Verdict::Proven { heartbeat } => return Ok(heartbeat),
             // One that we did not start may have met the other config's checkpoint.
             Verdict::Failed(failure) if !started => return Err(failure),
             Verdict::Failed(_) | Verdict::Interrupted => {}

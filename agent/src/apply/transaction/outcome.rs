@@ -41,7 +41,7 @@ pub async fn fail(
     store: &mut Store,
     change: Change,
     failure: Failure,
-    restored: Result<(), Failure>,
+    restored: Result<bool, Failure>,
     kubelet: &impl Kubelet,
 ) -> Reason {
     let with_words = async |failure: &Failure| {
@@ -53,21 +53,30 @@ pub async fn fail(
     };
     let cause = with_words(&failure).await;
     let second = match &restored {
-        Ok(()) => None,
+        Ok(_) => None,
         Err(second) => Some(with_words(second).await),
     };
-    let (reason, blamed) = explain(&change, failure.fault, &cause, second.as_deref());
-    let once_restored = second.is_some().then(|| explain(&change, failure.fault, &cause, None).0);
+    let blamed = match (failure.fault, &restored) {
+        (Fault::Config, Ok(_)) => true,
+        (Fault::Suspected, Ok(heartbeat)) => *heartbeat,
+        (Fault::Host(_), _) | (_, Err(_)) => false,
+    };
+    let reason = explain(&change, failure.fault, blamed, &cause, second.as_deref());
+    if matches!(restored, Err(Failure { fault: Fault::Host(Code::HostError | Code::DiskUnusable), .. })) {
+        // A file is not back, or the kubelet that we stopped is not started. The journal stays, as the rollback is owed.
+        return reason;
+    }
     if restored.is_ok() {
         let confirmation = kubelet.confirm(&change, Direction::Back, store.state.baseline.as_ref()).await;
         store.state.baseline = confirmation.baseline.or(store.state.baseline.take());
     }
+    let held_back = blamed || (second.is_some() && !matches!(failure.fault, Fault::Host(_)));
     let state = &mut store.state;
     let standing = std::mem::replace(&mut state.standing, change.previous.clone());
     // In probation, the same meaning may have arrived since under other bytes.
     let later = standing.desired().filter(|_| standing != change.previous);
-    for desired in change.goal.desired().into_iter().chain(later).filter(|_| blamed) {
-        state.remember_failure(desired, &reason, once_restored.clone());
+    for desired in change.goal.desired().into_iter().chain(later).filter(|_| held_back) {
+        state.remember_failure(desired, &reason);
     }
     if later.is_some() {
         (state.probation, state.note) = (None, None);
@@ -79,13 +88,12 @@ pub async fn fail(
     reason
 }
 
-/// The reason to report, and whether the config is to blame. `second` is why the rollback failed, if it did.
-fn explain(change: &Change, fault: Fault, cause: &str, second: Option<&str>) -> (Reason, bool) {
+/// `second` is why the rollback failed, if it did.
+fn explain(change: &Change, fault: Fault, blamed: bool, cause: &str, second: Option<&str>) -> Reason {
     let config = change.goal.desired().map_or_else(
         || "the config".to_owned(),
         |desired| desired.name.clone().unwrap_or_else(|| format!("config {}", desired.hash().short())),
     );
-    let blamed = fault == Fault::Config || (fault == Fault::Suspected && second.is_none());
     let next = match (blamed, change.origin) {
         (true, _) => format!(
             "Correct the config; these bytes are tried again only after `kubelet-agent resume` or a change of {RETRY}"
@@ -95,7 +103,7 @@ fn explain(change: &Change, fault: Fault, cause: &str, second: Option<&str>) -> 
         }
         (false, _) => "That is not held against the config, which is tried again".to_owned(),
     };
-    let reason = match (fault, second) {
+    match (fault, second) {
         (Fault::Host(code @ (Code::RuntimeDown | Code::KubeletDown)), _) | (Fault::Host(code), None) => {
             Reason::new(code, format!("{config} could not be proven: {cause}. The old config is back. {next}"))
         }
@@ -106,12 +114,11 @@ fn explain(change: &Change, fault: Fault, cause: &str, second: Option<&str>) -> 
             Code::RollbackFailed,
             format!(
                 "on {config}, {cause}. The agent could not restore a healthy kubelet either: {second}. See `journalctl \
-                 -u {}` on the node; a new config is still accepted",
+                 -u {}` on the node. The agent goes on by itself once the host is repaired, and still accepts a new config",
                 change.layout.unit
             ),
         ),
-    };
-    (reason, blamed)
+    }
 }
 
 fn record(store: &Store, kind: Kind, change: &Change, summary: String) {

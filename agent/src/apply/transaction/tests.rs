@@ -114,7 +114,7 @@ fn change_in(folder: &Path, model: &Model, old: &Files, new: &Files) -> Change {
         fields: vec![],
         goal: Standing::default().with(&Desired { complete: Some("goal".into()), ..Desired::default() }, None, None),
         previous: Standing::default(),
-        before: Before { healthy: true, ..Before::default() },
+        before: Before::default(),
     }
 }
 

@@ -82,7 +82,10 @@ pub async fn discover(systemd: &Systemd, settings: &Settings, remembered: &[Stri
 async fn find_unit(systemd: &Systemd, settings: &Settings) -> Result<(String, Unit), Reason> {
     let names = candidate_units(settings);
     let units = futures::future::try_join_all(names.iter().map(|name| systemd.unit(name))).await;
-    let units = units.map_err(|error| unsupported(format!("{error:#}. The agent needs root, systemd and D-Bus")))?;
+    let units = units.map_err(|error| match sd_notify::booted() {
+        Ok(true) => Reason::new(Code::HostError, format!("{error:#}. Check that D-Bus is installed and running")),
+        _ => unsupported(format!("{error:#}. The agent needs a host that runs systemd")),
+    })?;
     let present = names.iter().zip(units).filter(|(_, unit)| unit.load_state != "not-found");
     // RKE2 installs both of its units, and only one is in use.
     let in_use =
