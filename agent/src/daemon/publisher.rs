@@ -17,7 +17,7 @@ const WATCH_LAG: Duration = Duration::from_secs(2);
 pub async fn keep_published(link: &Link, board: &Board) -> Infallible {
     let (mut reports, mut contact) = (board.report.subscribe(), board.contact.subscribe());
     let mut sent: Option<Report> = None;
-    let mut failing: Option<Backoff> = None;
+    let (mut backoff, mut refused) = (Backoff::default(), false);
     loop {
         let report = reports.borrow_and_update().clone();
         let node = contact.borrow_and_update().node().cloned();
@@ -31,7 +31,8 @@ pub async fn keep_published(link: &Link, board: &Board) -> Infallible {
         let last = sent.as_ref().map_or_else(|| Gist::on(&node), Gist::of);
         let pause = match reporting::publish(link, &report, &last).await {
             Ok(()) => {
-                if failing.take().is_some() {
+                backoff = Backoff::default();
+                if std::mem::take(&mut refused) {
                     log::info!("the Node takes our reports again");
                 }
                 sent = Some(report);
@@ -39,10 +40,10 @@ pub async fn keep_published(link: &Link, board: &Board) -> Infallible {
             }
             Err(error) => {
                 // Where the server does not answer at all, the Node's watcher says so.
-                if failing.is_none() && error.code().is_some_and(|code| code != 404) {
+                if error.code().is_some_and(|code| code != 404) && !std::mem::replace(&mut refused, true) {
                     log::warn!("cannot report on the Node: {error}. Trying again");
                 }
-                failing.get_or_insert_default().next(Duration::from_millis(500), Duration::from_secs(16))
+                backoff.next(Duration::from_millis(500), Duration::from_secs(16))
             }
         };
         tokio::select! { _ = reports.changed() => {}, () = sleep(pause) => {} }
