@@ -1,0 +1,13 @@
+//! The promises under faults. docs/reliability.md says what each test shows.
+
+mod api;
+mod blame;
+mod disks;
+mod inject;
+mod kills;
+mod power_cut;
+mod proxy;
+mod soak;
+mod subject;
+mod systemd;
+mod writers;
