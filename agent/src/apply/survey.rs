@@ -25,6 +25,7 @@ use crate::state::model::{Baseline, State};
 const PATIENCE: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_millis(250);
 
+#[derive(Clone)]
 pub struct Survey {
     pub disk: Snapshot,
     pub status: Status,

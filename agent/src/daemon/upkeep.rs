@@ -136,7 +136,9 @@ impl Reconciler<'_> {
             self.upkeep.setback = earlier;
             return Some(reason);
         }
-        let Some(refusal) = planning::plan(site, &self.store.state, survey, desired, true).await.refusal else {
+        // As for its next start: the planner refuses nothing to a kubelet that it can leave running.
+        let restarting = Survey { loaded: None, ..survey.clone() };
+        let Some(refusal) = planning::plan(site, &self.store.state, &restarting, desired, true).await.refusal else {
             self.store.state.standing.applied.as_mut()?.binary = Some(binary);
             return None;
         };

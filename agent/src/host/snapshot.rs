@@ -14,6 +14,7 @@ use crate::kubelet::content::Content;
 use crate::kubelet::document;
 use crate::kubelet::inputs::Inputs;
 
+#[derive(Clone)]
 pub struct Snapshot {
     pub inputs: Inputs,
     /// Equal between two snapshots only if no file was touched in between, whatever the clock did.
