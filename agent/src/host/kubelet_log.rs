@@ -35,7 +35,13 @@ fn tail(path: &Path) -> Option<Vec<u8>> {
 }
 
 fn fatal_line(log: &str) -> Option<String> {
-    const FATAL: [&str; 4] = ["\"command failed\"", "\"Failed to start ", "\"Failed to listen", "level=fatal"];
+    const FATAL: [&str; 5] = [
+        "\"command failed\"",
+        "\"Failed to start ",
+        "\"Failed to initialize internal",
+        "\"Failed to listen",
+        "level=fatal",
+    ];
     let is_klog = |line: &str, levels: &[char]| {
         line.starts_with(levels) && line.get(1..5).is_some_and(|date| date.bytes().all(|byte| byte.is_ascii_digit()))
     };
