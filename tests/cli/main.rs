@@ -4,5 +4,6 @@
 
 mod bad_input;
 mod limits;
+mod packaging;
 mod saved_files;
 mod support;

@@ -12,6 +12,7 @@ use crate::cluster::own_node;
 use crate::contract::reason::{Code, Reason};
 use crate::contract::report::Mode;
 use crate::contract::text::some_of;
+use crate::host::installation::RECOVER_UNIT;
 use crate::host::layout::owner;
 use crate::host::snapshot::Snapshot;
 use crate::host::systemd::{Job, Systemd};
@@ -23,8 +24,6 @@ use crate::settings::{DrainPolicy, Settings};
 use crate::state::history::{History, OwnFiles};
 use crate::state::model::{Before, Change, Failure, FileChange, Origin, Phase, Standing};
 use crate::state::store::{self, Store};
-
-pub const RECOVER_UNIT: &str = "kubelet-agent-recover.service";
 
 pub trait Observer {
     /// A reason whose state is `Working`.

@@ -5,10 +5,13 @@ mod check;
 mod controller;
 mod ending;
 mod gate;
+mod generate;
 mod history;
 pub mod input;
 mod manifests;
 mod nodes;
+
+mod install;
 mod on_host;
 pub mod output;
 mod pause;
@@ -17,7 +20,9 @@ mod recover;
 mod rollback;
 mod run;
 mod status;
+mod uninstall;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -68,6 +73,16 @@ enum Command {
     Controller(controller::Args),
     /// Print RBAC and workloads, for `kubectl apply -f -`
     Manifests(manifests::Args),
+    /// Put this binary and its units on this host, and start the daemon
+    Install(install::Args),
+    /// Take the agent off this host. The kubelet's config and the history stay
+    Uninstall(uninstall::Args),
+    /// Write man pages and shell completions
+    #[command(hide = true)]
+    Generate(generate::Args),
+    /// Wait for ever, since a DaemonSet's pod may not end
+    #[command(hide = true)]
+    Idle,
 }
 
 async fn dispatch(command: Command) -> anyhow::Result<Exit> {
@@ -85,17 +100,33 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Manifests(args) => manifests::run(args).await,
         Command::Nodes(args) => nodes::run(args).await,
         Command::Controller(args) => controller::run(args).await,
+        Command::Install(args) => install::run(args).await,
+        Command::Uninstall(args) => uninstall::run(args).await,
+        Command::Generate(args) => generate::run(args).await,
+        Command::Idle => std::future::pending().await,
     }
 }
 
 pub fn main() -> ExitCode {
-    match start(Cli::parse()) {
+    match start(Cli::parse_from(with_plugin_default(std::env::args_os().collect()))) {
         Ok(exit) => exit.into(),
         Err(error) => {
             output::complain(&format!("{error:#}"));
             Exit::Failed.into()
         }
     }
+}
+
+/// `kubectl kubelet-agent [--wait]` means `nodes`.
+fn with_plugin_default(mut words: Vec<OsString>) -> Vec<OsString> {
+    let as_plugin = words.first().is_some_and(|program| PathBuf::from(program).ends_with("kubectl-kubelet_agent"));
+    let first = words.get(1).map(|word| word.to_string_lossy());
+    if as_plugin
+        && first.is_none_or(|word| word.starts_with('-') && !["-h", "--help", "-V", "--version"].contains(&&*word))
+    {
+        words.insert(1, "nodes".into());
+    }
+    words
 }
 
 fn start(cli: Cli) -> anyhow::Result<Exit> {

@@ -95,6 +95,11 @@ impl Staged {
             && File::open(&self.path).and_then(|file| file.sync_all()).is_ok()
     }
 
+    pub fn set_mode(&self, mode: u32) -> io::Result<()> {
+        let set = |file: File| file.set_permissions(Permissions::from_mode(mode)).and_then(|()| file.sync_all());
+        File::open(&self.path).and_then(set).map_err(failed("set the mode of", &self.path))
+    }
+
     pub fn install(&self) -> io::Result<()> {
         fs::rename(&self.path, &self.target).map_err(failed("replace", &self.target))?;
         sync_folder_of(&self.target)

@@ -6,6 +6,8 @@ pub mod file_watch;
 pub mod files;
 pub mod identity;
 pub mod input_file;
+
+pub mod installation;
 pub mod kubelet_log;
 pub mod layout;
 pub mod probes;

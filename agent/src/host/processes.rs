@@ -22,6 +22,13 @@ pub fn kubelet_in(unit: &Unit) -> Option<(u32, Vec<String>)> {
         .or_else(|| members(&unit.control_group).into_iter().chain(children(unit.main_pid)).find_map(kubelet))
 }
 
+/// Every `kubelet-agent run` on this host, active or standing by.
+pub fn agent_daemons() -> Vec<u32> {
+    let is_daemon = |pid: &u32| matches!(command_line(*pid).as_slice(), [program, verb, ..] if program.ends_with("kubelet-agent") && verb == "run");
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_daemon).collect()
+}
+
 fn members(control_group: &str) -> Vec<u32> {
     if control_group.is_empty() {
         return Vec::new();

@@ -81,6 +81,35 @@ impl Systemd {
         path.as_str().rsplit('/').next().and_then(|id| id.parse().ok()).context("systemd's job has no number")
     }
 
+    /// Runs a job to its end, which the unit's own timeouts bound, and returns the unit as it is then.
+    pub async fn complete(&self, job: Job, name: &str) -> anyhow::Result<Unit> {
+        let id = self.enqueue(job, name).await?;
+        loop {
+            let unit = self.unit(name).await?;
+            if unit.job != Some(id) {
+                return Ok(unit);
+            }
+            tokio::time::sleep(RETRY).await;
+        }
+    }
+
+    /// Makes units start at boot, also where an old link names another copy of them.
+    pub async fn enable(&self, units: &[&str]) -> anyhow::Result<()> {
+        let (until_reboot, replace_links) = (false, true);
+        let reply = self.call(MANAGER_PATH, MANAGER, "EnableUnitFiles", &(units, until_reboot, replace_links)).await;
+        reply.map(drop).with_context(|| format!("cannot enable {}", units.join(" and ")))
+    }
+
+    pub async fn disable(&self, unit: &str) -> anyhow::Result<()> {
+        let until_reboot = false;
+        let reply = self.call(MANAGER_PATH, MANAGER, "DisableUnitFiles", &(vec![unit], until_reboot)).await;
+        reply.map(drop).with_context(|| format!("cannot disable {unit}"))
+    }
+
+    pub async fn reload(&self) -> anyhow::Result<()> {
+        self.call(MANAGER_PATH, MANAGER, "Reload", &()).await.map(drop).context("cannot make systemd reread its units")
+    }
+
     /// Clears the start limit, which quick changes would otherwise reach.
     pub async fn reset_failed(&self, unit: &str) -> anyhow::Result<()> {
         let reply = self.call(&unit_path(unit), "org.freedesktop.systemd1.Unit", "ResetFailed", &()).await;

@@ -33,6 +33,9 @@ pub struct Args {
     /// Have the controller report on a ClusterOperator (OpenShift)
     #[arg(long, conflicts_with = "no_controller")]
     cluster_operator: bool,
+    /// Print only a DaemonSet that replaces the agents' and runs `uninstall` on every node
+    #[arg(long, conflicts_with_all = ["crds", "no_daemonset"])]
+    uninstall: bool,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
@@ -41,6 +44,9 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 fn stream(args: &Args) -> anyhow::Result<String> {
+    if args.uninstall {
+        return Ok(fill(concat!(include_str!("daemonset.yaml"), include_str!("uninstall-containers.yaml")), args));
+    }
     let workloads = !(args.no_controller && args.no_daemonset);
     // Printing one of the cluster's own would relabel it, and make `kubectl delete -f -` fail.
     let own_namespace = args.namespace != "default" && !args.namespace.starts_with("kube-");
@@ -50,6 +56,7 @@ fn stream(args: &Args) -> anyhow::Result<String> {
         (!args.no_configz, include_str!("configz-rbac.yaml")),
         (args.cluster_operator, include_str!("cluster-operator-rbac.yaml")),
         (!args.no_controller, include_str!("controller.yaml")),
+        (!args.no_daemonset, concat!(include_str!("daemonset.yaml"), include_str!("agent-containers.yaml"))),
     ];
     let mut documents = Vec::new();
     if args.crds {
@@ -63,6 +70,8 @@ fn stream(args: &Args) -> anyhow::Result<String> {
 
 fn fill(template: &str, args: &Args) -> String {
     template
+        .replace("${CONTAINER}\n", include_str!("container.yaml"))
+        .replace("${POD_SECURITY}", if args.no_daemonset { "restricted" } else { "privileged" })
         .replace("${NAMESPACE}", &args.namespace)
         .replace("${IMAGE}", &args.image)
         .replace("${CONTROLLER_ARGS}", if args.cluster_operator { ", --cluster-operator" } else { "" })

@@ -1,0 +1,38 @@
+//! `generate`: man pages and shell completions, for packagers.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context as _;
+use clap::CommandFactory as _;
+use clap_complete::Shell;
+
+use super::Cli;
+use super::output::Exit;
+
+const COMPLETIONS: [(Shell, &str); 3] = [
+    (Shell::Bash, "bash-completion/completions"),
+    (Shell::Fish, "fish/vendor_completions.d"),
+    (Shell::Zsh, "zsh/site-functions"),
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to write them, such as /usr/local/share
+    #[arg(value_name = "DIR")]
+    share: PathBuf,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    write_all(&args.share).with_context(|| format!("cannot write below {}", args.share.display()))?;
+    Ok(Exit::Done)
+}
+
+fn write_all(share: &Path) -> std::io::Result<()> {
+    let folder = |name| fs::create_dir_all(share.join(name)).map(|()| share.join(name));
+    clap_mangen::generate_to(Cli::command(), folder("man/man1")?)?;
+    for (shell, name) in COMPLETIONS {
+        clap_complete::generate_to(shell, &mut Cli::command(), "kubelet-agent", folder(name)?)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,41 @@
+# It has no permissions and no token: the agent uses its kubelet's credentials. OpenShift grants host access to it.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: kubelet-agent
+  namespace: "${NAMESPACE}"
+  labels: {app.kubernetes.io/name: kubelet-agent}
+automountServiceAccountToken: false
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: kubelet-agent
+  namespace: "${NAMESPACE}"
+  labels: {app.kubernetes.io/name: kubelet-agent, app.kubernetes.io/component: agent}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: kubelet-agent, app.kubernetes.io/component: agent}
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 10%}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: kubelet-agent, app.kubernetes.io/component: agent}
+    spec:
+      serviceAccountName: kubelet-agent
+      enableServiceLinks: false
+      priorityClassName: system-node-critical
+      nodeSelector: {kubernetes.io/os: linux}
+      tolerations: [{operator: Exists}]
+      # To read the kubelet's arguments, and to reach its healthz on loopback.
+      hostPID: true
+      hostNetwork: true
+      securityContext:
+        runAsUser: 0
+        seccompProfile: {type: RuntimeDefault}
+        # The default profiles forbid the host's files and its D-Bus.
+        appArmorProfile: {type: Unconfined}
+        seLinuxOptions: {type: spc_t}
+      volumes:
+        - name: host
+          hostPath: {path: /, type: Directory}
