@@ -6,5 +6,7 @@
 mod agent;
 mod faults;
 mod harness;
+mod hosts;
+mod install;
 mod pools;
 mod support;

@@ -57,3 +57,12 @@ pub fn machine_config_of(name: &str, files: &[Value]) -> Value {
         "spec": {"config": {"ignition": {"version": "3.5.0"}, "storage": {"files": files}}},
     })
 }
+
+/// A KubeletConfig for the default pool.
+pub fn worker_config(name: &str, fields: &Value) -> Value {
+    let pools = json!({"matchLabels": {"pools.operator.machineconfiguration.openshift.io/worker": ""}});
+    json!({
+        "apiVersion": "machineconfiguration.openshift.io/v1", "kind": "KubeletConfig", "metadata": {"name": name},
+        "spec": {"machineConfigPoolSelector": pools, "kubeletConfig": fields},
+    })
+}

@@ -1,0 +1,38 @@
+use super::{change_and_roll_back, on_each};
+use crate::support::*;
+
+const MAIN: &str = "/etc/kubernetes/kubelet/config.json";
+const OUR_DROP_IN: &str = "/etc/kubernetes/kubelet/config.json.d/99-kubelet-agent.conf";
+
+#[test]
+fn the_instances_own_values_survive_with_and_without_a_drop_in_folder() {
+    let lab = Lab::with_layouts(&["eks", "eks-drop-in"]);
+    lab.install_api();
+    let (merged, dropped_in) = (lab.node(1), lab.node(2));
+    let main = |node: &Node<'_>| serde_json::from_str::<Value>(&node.read(MAIN)).expect("the file must stay JSON");
+    let (original, untouched) = (main(&merged), dropped_in.read(MAIN));
+
+    on_each(&lab, |node| change_and_roll_back(node, if node.name == merged.name { MAIN } else { OUR_DROP_IN }));
+    let mut expected = original.clone();
+    expected["maxPods"] = 42.into();
+    assert_eq!(main(&merged), expected);
+    assert_eq!(dropped_in.read(MAIN), untouched);
+    assert_eq!(dropped_in.configz()["registryPullQPS"], 7);
+
+    // nodeadm writes its own file again at each boot.
+    merged.reboot();
+    wait_for("the overlay to go back on", || {
+        merged.exists("/run/kubelet-agent/status.json")
+            && main(&merged) == expected
+            && merged.kubelet_is_healthy()
+            && merged.configz()["maxPods"] == 42
+    });
+
+    on_each(&lab, |node| {
+        node.desire(&machine_config_of("empty", &[]));
+        node.wait_done("empty");
+        assert_eq!(node.max_pods(), 29);
+    });
+    assert_eq!(main(&merged), original);
+    assert!(!dropped_in.exists(OUR_DROP_IN));
+}

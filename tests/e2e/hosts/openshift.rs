@@ -1,0 +1,63 @@
+use super::openshift_daemon::OpenShiftDaemon;
+use crate::support::*;
+
+const GATE: &str = "kubelet-agent-gate";
+
+#[test]
+fn the_gate_lands_good_changes_without_a_reboot_and_halts_on_bad_ones() {
+    let lab = Lab::with_layouts(&["openshift"]);
+    lab.install_openshift_api();
+    let node = lab.node(1);
+    let mut daemon = OpenShiftDaemon::provision(&node);
+    node.install_agent();
+    assert_eq!(node.wait_done("rendered-first").get(annotations::MODE), "observe");
+    let container = node.run_pod("app");
+
+    let good = kubelet_conf("maxPods: 42");
+    node.agent_with_input(&["apply", "-", "--dry-run"], &good).exits(0).says("maxPods");
+    node.agent_with_input(&["apply", "-"], &good).exits(3);
+    node.agent(&["rollback"]).exits(3);
+
+    daemon.update("rendered-good", &good).unwrap();
+    assert_eq!(node.max_pods(), 42);
+    assert_eq!(node.wait_done("rendered-good").get(annotations::CONFIG_HASH), hash_of(&good));
+
+    let fatal = kubelet_conf(FATAL_LINES);
+    assert_eq!(daemon.update("rendered-fatal", &fatal), Err(good.clone()));
+    assert!(node.kubelet_is_healthy());
+    assert!(node.wait_reason("RolledBack").reason().contains(FATAL_ERROR));
+
+    let kubelet = node.kubelet_invocation();
+    for _ in 0..6 {
+        assert_eq!(daemon.update("rendered-fatal", &fatal), Err(good.clone()));
+    }
+    assert_eq!(daemon.update("rendered-invalid", &kubelet_conf("MaxPods: 5")), Err(good));
+    node.wait_reason("InvalidConfig");
+    assert_eq!(node.kubelet_invocation(), kubelet, "neither a known-bad nor an invalid config may cost a restart");
+    assert_eq!(node.container_of("app"), Some(container));
+
+    let pinned = kubelet_conf("cpuManagerPolicy: static\nkubeReserved: {cpu: 100m}");
+    daemon.update("rendered-pinned", &pinned).unwrap();
+    assert_eq!(node.wait_done("rendered-pinned").reason(), "");
+    assert!(node.read("/var/lib/kubelet/cpu_manager_state").contains("static"));
+    assert_eq!((node.container_of("app"), node.is_cordoned()), (None, false));
+
+    // The last good copy follows an update that the gate never saw.
+    let upgraded = format!("{pinned}maxPods: 44\n");
+    daemon.update_with_reboot("rendered-upgraded", &upgraded);
+    node.wait_done("rendered-upgraded");
+    assert_eq!(daemon.update("rendered-fatal-again", &format!("{upgraded}{FATAL_LINES}\n")), Err(upgraded.clone()));
+    assert!(node.kubelet_is_healthy());
+    daemon.validate();
+
+    // With no copy, the gate still restarts and proves.
+    let forget = || node.sh("systemctl stop kubelet-agent; rm -r /var/lib/kubelet-agent");
+    forget();
+    let unaided = format!("{pinned}maxPods: 45\n");
+    daemon.update("rendered-unaided", &unaided).unwrap();
+    assert_eq!(node.max_pods(), 45);
+    forget();
+    let fatal = format!("{unaided}{FATAL_LINES}\n");
+    assert_eq!(daemon.update("rendered-hopeless", &fatal), Err(fatal));
+    wait_for("the gate to say that it could not restore", || node.journal(GATE).contains("no last good copy"));
+}
