@@ -1,0 +1,93 @@
+//! One timed round of each kind.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::support::*;
+use crate::table::Samples;
+
+/// Lets the last kubelet finish starting, and the second of its heartbeat pass.
+fn rest() {
+    sleep(Duration::from_millis(2500));
+}
+
+/// Runs a command in the node and returns when it began there, which leaves out the cost of getting in.
+fn begin(node: &Node<'_>, command: &str) -> Instant {
+    let began = Duration::from_secs_f64(node.sh(&format!("echo $EPOCHREALTIME; {command}")).parse().unwrap());
+    Instant::now() - (SystemTime::UNIX_EPOCH + began).elapsed().unwrap()
+}
+
+fn has_max_pods(node: &Value, max_pods: u32) -> bool {
+    node["status"]["capacity"]["pods"].as_str() == Some(&max_pods.to_string())
+}
+
+fn heartbeat(node: &Value) -> Value {
+    let mut conditions = node["status"]["conditions"].as_array().unwrap().iter();
+    conditions.find(|condition| condition["type"] == "Ready").unwrap()["lastHeartbeatTime"].clone()
+}
+
+pub fn bare_restart(node: &Node<'_>, max_pods: u32) -> Duration {
+    node.write(KUBELET_CONF, kubelet_conf(&format!("maxPods: {max_pods}")));
+    node.sh("systemctl reset-failed kubelet");
+    let recorder = node.record();
+    rest();
+    let start = begin(node, "systemctl restart kubelet");
+    recorder.arrival("the new value", |node| has_max_pods(node, max_pods)) - start
+}
+
+pub struct Change {
+    pub live: Duration,
+    pub done: Duration,
+}
+
+fn desire_after_rest(node: &Node<'_>, name: &str, lines: &str) -> (Recorder, Instant) {
+    node.lab.apply(&machine_config(name, &kubelet_conf(lines)));
+    rest();
+    let (recorder, start) = (node.record(), Instant::now());
+    node.set_desired(name);
+    (recorder, start)
+}
+
+pub fn change(node: &Node<'_>, max_pods: u32) -> Change {
+    let name = format!("good-{max_pods}");
+    let (recorder, start) = desire_after_rest(node, &name, &format!("maxPods: {max_pods}"));
+    Change {
+        live: recorder.arrival("the new value", |node| has_max_pods(node, max_pods)) - start,
+        done: recorder.arrival("Done", |node| Annotations::of(node).is_done(&name)) - start,
+    }
+}
+
+/// Until the old config's kubelet posts its status, as for the floor. The dying one never gets that far.
+pub fn rollback(node: &Node<'_>, max_pods: u32) -> Duration {
+    let name = format!("fatal-{max_pods}");
+    let (recorder, start) = desire_after_rest(node, &name, &format!("maxPods: {max_pods}\n{FATAL_LINES}"));
+    node.wait_reason("RolledBack");
+    let versions = recorder.versions();
+    assert!(!versions.iter().any(|(_, node)| has_max_pods(node, max_pods)), "the fatal config posted a status");
+    recorder.arrival("a heartbeat", |node| heartbeat(node) != heartbeat(&versions[0].1)) - start
+}
+
+pub fn first_report(node: &Node<'_>) -> Duration {
+    node.sh("systemctl stop kubelet-agent");
+    node.annotate(annotations::STATE, None);
+    let recorder = node.record();
+    rest();
+    let start = begin(node, "systemctl start kubelet-agent");
+    recorder.arrival("a report", |node| Annotations::of(node).has(annotations::STATE)) - start
+}
+
+pub fn kubelet_config_edits(node: &Node<'_>, rounds: u32) -> Samples {
+    let _controller = node.lab.spawn_cli(&["controller"]);
+    let edit = |max_pods: u32| {
+        rest();
+        let (recorder, start, before) = (node.record(), Instant::now(), node.annotations());
+        node.lab.apply(&worker_config("bench", &json!({"maxPods": max_pods})));
+        let done = |node: &Value| {
+            let now = Annotations::of(node);
+            has_max_pods(node, max_pods) && now.current() != before.current() && now.is_done(now.current())
+        };
+        recorder.arrival("Done", done) - start
+    };
+    // The first round includes the controller's own start.
+    (0..=rounds).map(|round| edit(70 + round)).collect::<Samples>().split_off(1)
+}

@@ -1,0 +1,90 @@
+//! The measuring program of scripts/bench. Times run from just before a request to the arrival of a watch event.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a measurement fails by panicking")]
+
+mod footprint;
+mod latency;
+#[path = "../e2e/support/mod.rs"]
+mod support;
+mod table;
+
+use std::time::Instant;
+
+use support::*;
+use table::{Samples, Table};
+
+fn main() {
+    let quick = std::env::args().any(|argument| argument == "--quick");
+    let (rounds, changes) = if quick { (3, 10) } else { (15, 100) };
+    let mut table = Table::default();
+    on_one_node(&mut table, rounds, changes);
+    table.amount("Binary", binary().metadata().unwrap().len() as f64 / 1e6, "MB", 8.0);
+    check_large_config(&mut table, rounds);
+    table.print();
+}
+
+fn on_one_node(table: &mut Table, rounds: u32, changes: u32) {
+    let lab = Lab::up(1);
+    let node = lab.node(1);
+    lab.install_api();
+    eprintln!("bare restarts");
+    let mut floor: Samples = (0..rounds).map(|round| latency::bare_restart(&node, 20 + round)).collect();
+
+    eprintln!("a minute and a half of an idle agent");
+    node.desire(&machine_config("first", &node.read(KUBELET_CONF)));
+    let (traffic, idle) = (footprint::Traffic::of_new_agent(&node), footprint::Memory::of_agent(&node));
+
+    eprintln!("{changes} changes");
+    let timed: Vec<_> = (0..rounds).map(|round| latency::change(&node, 50 + round)).collect();
+    for round in rounds..changes {
+        let name = format!("untimed-{round}");
+        node.desire(&machine_config(&name, &kubelet_conf(&format!("maxPods: {}", 50 + round))));
+        node.wait_done(&name);
+    }
+    let used = footprint::Memory::of_agent(&node);
+
+    eprintln!("rollbacks, starts, and edits of a KubeletConfig");
+    let rollbacks: Samples = (0..rounds).map(|round| latency::rollback(&node, 200 + round)).collect();
+    node.desire(&machine_config("last", &kubelet_conf("")));
+    node.wait_done("last");
+    let starts: Samples = (0..rounds).map(|_| latency::first_report(&node)).collect();
+    let edits = latency::kubelet_config_edits(&node, rounds);
+
+    // Half of the floor comes last, so that a machine that slows down or speeds up does not skew the ratios.
+    eprintln!("bare restarts again");
+    node.sh("systemctl stop kubelet-agent; rm -f /etc/openshift/kubelet.conf.d/*");
+    floor.extend((0..rounds).map(|round| latency::bare_restart(&node, 20 + round)));
+
+    table.time("Floor: bare restart → value live", &floor, None);
+    table.ratio("desiredConfig → value live", &timed.iter().map(|change| change.live).collect(), &floor, 1.25);
+    table.ratio("desiredConfig → Done", &timed.iter().map(|change| change.done).collect(), &floor, 4.5);
+    table.ratio("KubeletConfig edit → Done", &edits, &floor, 5.0);
+    table.ratio("Late-dying config → old one running", &rollbacks, &floor, 4.0);
+    table.time("Start → first report", &starts, Some(0.25));
+    for (when, memory) in [("idle".to_owned(), idle), (format!("after {changes} changes"), used)] {
+        table.amount(&format!("Agent RSS, {when}"), memory.resident, "MiB", 9.0);
+        table.amount("  of that, anonymous", memory.anonymous, "MiB", 2.25);
+    }
+    table.count("Watches", traffic.watches, 2);
+    table.count("  not filtered by name", traffic.unfiltered_watches, 0);
+    table.count("Requests in the first 30 s", traffic.first_requests, 8);
+    table.count("Writes in the next 60 s", traffic.idle_writes, 0);
+    table.note("Other requests in the next 60 s", &traffic.idle_reads.to_string());
+}
+
+fn check_large_config(table: &mut Table, rounds: u32) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let path = shared("reference/rendered/rendered-worker.yaml").unwrap_or_else(|| {
+        let filler = (0..45).map(|number| file_entry(&format!("/etc/filler/{number}"), [b'x'; 2700]));
+        let files: Vec<_> = filler.chain([file_entry(KUBELET_CONF, BASE_CONF)]).collect();
+        std::fs::write(&file, serde_saphyr::to_string(&machine_config_of("large", &files)).unwrap()).unwrap();
+        file.path().into()
+    });
+    let check = |_| {
+        let start = Instant::now();
+        run(std::process::Command::new(binary()).arg("check").arg(&path)).ok();
+        start.elapsed()
+    };
+    let name = format!("check, {} KB rendered config", path.metadata().unwrap().len() / 1000);
+    table.time(&name, &(0..rounds).map(check).collect(), None);
+}
