@@ -10,7 +10,8 @@ use xattr::FileExt as _;
 use crate::kubelet::content::Content;
 use crate::kubelet::document::MAX_FILE_BYTES;
 
-const KEPT_ATTRIBUTES: [&str; 2] = ["security.selinux", "system.posix_acl_access"];
+const LABEL: &str = "security.selinux";
+const KEPT_ATTRIBUTES: [&str; 2] = [LABEL, "system.posix_acl_access"];
 const MAX_LINKS: usize = 40;
 
 /// Names the action and the path in an error, and keeps its kind.
@@ -124,10 +125,17 @@ fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
             value => value?,
         };
         // Setting a label needs a permission that is not needed where the folder already gave the right one.
-        if let Some(value) = value
-            && to.get_xattr(name)?.as_ref() != Some(&value)
-        {
-            to.set_xattr(name, &value)?;
+        let Some(value) = value else { continue };
+        let given = to.get_xattr(name)?;
+        if given.as_ref() == Some(&value) {
+            continue;
+        }
+        match to.set_xattr(name, &value) {
+            // With SELinux on, every file has a label. With it off, one is a leftover that takes CAP_SYS_ADMIN to copy.
+            Err(error) if name == LABEL && given.is_none() && error.kind() == ErrorKind::PermissionDenied => {
+                log::warn!("SELinux is off, so the new file has no label; relabel before turning it on");
+            }
+            result => result?,
         }
     }
     Ok(())
