@@ -30,6 +30,9 @@ fn what_is_not_a_config_is_named() {
     assert_refused(format!("{{\"auths\": {{\"{SECRET}\": 1}}}}"), "kind: KubeletConfiguration");
     assert_refused(&kubeconfig, "credentials");
     assert_refused(machine_config(json!([kubelet_entry(&kubeconfig)])).to_string(), "kind");
+    assert_refused(format!("```yaml\n{HEAD}```\n"), "Markdown fence");
+    assert_refused(HEAD.replacen(' ', "\u{a0}", 1), "no-break space");
+    assert_refused(format!("{HEAD}kubeReserved:\n\u{a0}\u{a0}cpu: 1\n"), "no-break space");
     assert_refused("kind: Pod\n", "it is Pod");
     assert_refused("kind: kubeletconfiguration\n", "did you mean KubeletConfiguration?");
     assert_refused(HEAD.replace("Configuration", "Config"), "did you mean `kind: KubeletConfiguration`?");

@@ -34,8 +34,8 @@ pub struct Args {
 
 pub async fn run(Args { file, merge, options, output }: Args) -> anyhow::Result<Exit> {
     on_host::require_root("apply")?;
-    let from_file = match file.map(|path| file::read(&input::read(&path)?, merge)).transpose() {
-        Ok(desired) => desired,
+    let (from_file, origin) = match file.map(|path| file::read_with_origin(&input::read(&path)?, merge)).transpose() {
+        Ok(read) => read.unzip(),
         Err(problem) => return on_host::refuse_unread(problem, output),
     };
     let session = match Session::open(&options).await {
@@ -56,6 +56,7 @@ pub async fn run(Args { file, merge, options, output }: Args) -> anyhow::Result<
     };
     let Session { site, store, survey, .. } = &session;
     let mut planned = planning::plan(site, &store.state, survey, &desired, false).await;
+    origin.unwrap_or_default().locate(&mut planned.plan.problems);
     if let Err(reason) = admission::admit(&desired, &store.state, &site.settings) {
         planned.refuse(reason);
     }

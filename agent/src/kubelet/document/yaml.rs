@@ -146,6 +146,7 @@ impl<'a> Reader<'a> {
     fn key(&mut self, event: Event<'a>, span: Span) -> Result<String, Problem> {
         let unusable = || fault(span, "a key is empty, a map or a list; if this is a template, render it first");
         let anchor = event.anchor_id();
+        let plain = matches!(event, Event::Scalar(_, ScalarStyle::Plain, ..));
         let value = match event {
             Event::Scalar(text, style, _, tag) => scalar::resolve(text, style == ScalarStyle::Plain, tag.as_deref())
                 .map_err(|problem| problem.at(Some(span.start.line())))?,
@@ -160,6 +161,10 @@ impl<'a> Reader<'a> {
         }
         let key = match value {
             Value::Null => return Err(unusable()),
+            // It looks like indentation, and would turn a nested field into an unknown one that is ignored.
+            Value::String(key) if plain && key.starts_with('\u{a0}') => {
+                return Err(fault(span, "this line is indented with no-break spaces (U+00A0); type plain spaces"));
+            }
             Value::String(key) => key,
             other => other.to_string(),
         };

@@ -40,7 +40,7 @@ pub fn read_with_origin(bytes: &[u8], merge: bool) -> Result<(Desired, Origin), 
     if text.contains("\r\n") {
         text = Cow::Owned(text.replace("\r\n", "\n"));
     }
-    let trees = document::parse_all(&text)?;
+    let trees = document::parse_all(&text).map_err(|problem| pasting_fault(&text, problem))?;
     let Found { kind, node, tree } = search::only_config(&trees)?;
     let placed = |content| if merge { as_overlay(content) } else { as_complete(content) };
 
@@ -73,6 +73,19 @@ pub fn read_with_origin(bytes: &[u8], merge: bool) -> Result<(Desired, Origin), 
         }
         Kind::KubeadmConfigMap => (placed(node.as_str().unwrap_or_default().into()), Origin::default()),
     })
+}
+
+/// Text copied from a web page or a chat fails with a syntax error that does not show its cause.
+fn pasting_fault(text: &str, problem: Problem) -> Problem {
+    let faults = text.lines().zip(1..).take(problem.line.unwrap_or(0)).find_map(|(line, number)| {
+        let message = match line {
+            _ if line.starts_with("```") => "this is a Markdown fence; remove the ``` lines",
+            _ if line.contains(":\u{a0}") => "there is a no-break space (U+00A0) after the colon; type a plain space",
+            _ => return None,
+        };
+        Some(Problem::error("", message).at(Some(number)))
+    });
+    faults.unwrap_or(problem)
 }
 
 fn as_complete(content: Content) -> Desired {
