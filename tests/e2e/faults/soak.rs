@@ -104,6 +104,7 @@ fn soak(mut subject: Subject, count: usize, steady: bool, mut rng: Rng) -> Vec<(
         // The first milliseconds hold the most steps, so short delays are the likelier.
         let delay = Duration::from_secs(4).mul_f64(rng.f64().powi(2));
         println!("{}: {change:?}, and {fault:?} after {delay:.0?}", config.name);
+        wait_for("the agent to be back from the last fault", || subject.node.agent_pid() != 0);
         let recorder = subject.node.record();
         subject.desire(&config);
         sleep(delay);

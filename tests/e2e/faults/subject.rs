@@ -149,7 +149,9 @@ impl<'lab> Subject<'lab> {
 
     /// Whether the agent holds these bytes to be bad.
     pub fn blames(&self, config: &Config) -> bool {
-        self.node.sh(&format!("jq -r '.failed[].hash' {STATE_FILE}")).contains(&hash_of(&config.content))
+        self.node
+            .sh(&format!("jq -r '.failed[] | select(.provisional | not).hash' {STATE_FILE}"))
+            .contains(&hash_of(&config.content))
     }
 
     #[track_caller]

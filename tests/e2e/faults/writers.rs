@@ -27,6 +27,9 @@ fn two_at_once(mut subject: Subject) {
     let (config, manual) = (subject.good(), kubelet_conf("maxPods: 77"));
     subject.hold(&config);
     node.write("/var/manual.yaml", &manual);
+    let init = std::fs::read_to_string(node.lab.dir().join(&node.name).join("pid")).unwrap();
+    let (from_outside, label) = (format!("/proc/{}/root{KUBELET_CONF}", init.trim()), b"system_u:object_r:etc_t:s0\0");
+    xattr::set(&from_outside, "security.selinux", label).unwrap();
     let mut command = Background::start(node.command("kubelet-agent").args(["apply", "/var/manual.yaml"]));
     wait_for("the command to wait its turn", || command.log().to_lowercase().contains("waiting"));
     assert_eq!(node.read(KUBELET_CONF), config.content);
@@ -34,6 +37,7 @@ fn two_at_once(mut subject: Subject) {
     assert_eq!(command.wait(), 0);
     node.wait_annotations("the pause", |seen| seen.has(annotations::PAUSED) && seen.current().is_empty());
     assert_eq!((node.read(KUBELET_CONF), &node.configz()["maxPods"]), (manual, &json!(77)));
+    assert_eq!(xattr::get(&from_outside, "security.selinux").unwrap().as_deref(), Some(&label[..]));
 }
 
 fn edits_and_withdrawals(mut subject: Subject) {
