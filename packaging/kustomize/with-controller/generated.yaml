@@ -288,7 +288,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               degradedMachineCount:
-                description: Nodes whose agent reports Degraded or Unreconcilable.
+                description: Nodes whose agent reports Degraded, Unreconcilable or lost pods.
                 format: int32
                 type: integer
               machineCount:
