@@ -4,6 +4,7 @@ mod apply;
 mod check;
 mod controller;
 mod ending;
+mod explain;
 mod gate;
 mod generate;
 mod history;
@@ -53,6 +54,8 @@ enum Command {
     Apply(apply::Args),
     /// Show this host's state, config and kubelet
     Status(status::Args),
+    /// Show a field's value on this host, what set it, and the running value
+    Explain(explain::Args),
     /// List the configs that this host has had
     History(history::Args),
     /// Go back to an earlier config from the history
@@ -90,6 +93,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Run(args) => run::run(args).await,
         Command::Apply(args) => apply::run(args).await,
         Command::Status(args) => status::run(args).await,
+        Command::Explain(args) => explain::run(args).await,
         Command::History(args) => history::run(args).await,
         Command::Rollback(args) => rollback::run(args).await,
         Command::Pause(args) => pause::pause(args).await,

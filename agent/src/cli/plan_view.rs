@@ -1,5 +1,7 @@
 //! A plan, for people.
 
+use std::io::IsTerminal as _;
+
 use anstyle::{AnsiColor, Style};
 
 use super::output::{BAD, FAINT, GOOD, NOTICE};
@@ -16,6 +18,8 @@ const NEW: Style = AnsiColor::Green.on_default();
 /// One long name or value does not push all the others to the right.
 const MAX_COLUMN: usize = 44;
 const MAX_PODS_NAMED: usize = 20;
+/// Of a problem's message on a terminal; with its indent it fits 80 columns.
+const WRAP_AT: usize = 72;
 
 /// With colours, which `output::print` drops where there is no terminal.
 pub fn render(plan: &Plan) -> String {
@@ -25,14 +29,14 @@ pub fn render(plan: &Plan) -> String {
         section("Changes", changes(&plan.changes)),
         section("Not in effect", overridden.collect()),
         section("Pods at risk", pods.into_iter().collect()),
-        section("Problems", plan.problems.iter().map(problem).collect()),
+        section("Problems", problems(plan)),
     ];
-    format!("{}{}\n{FAINT}Config:     {}{FAINT:#}\n", sections.concat(), disruption(plan), plan.hash)
+    format!("{}{}\n{FAINT}Hash:       {}{FAINT:#}\n", sections.concat(), disruption(plan), plan.hash)
 }
 
 /// Only the problems, and whether the config passes.
 pub fn render_problems(plan: &Plan) -> String {
-    let lines: String = plan.problems.iter().map(|it| problem(it) + "\n").collect();
+    let lines: String = problems(plan).into_iter().map(|line| line + "\n").collect();
     let (style, verdict) = if plan.disruption == Disruption::Refused { (BAD, "Refused") } else { (GOOD, "Valid") };
     format!("{lines}{style}{verdict}{style:#}: {}\n", tally(&plan.problems))
 }
@@ -47,8 +51,10 @@ fn changes(changes: &[Change]) -> Vec<String> {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).filter(|it| *it <= MAX_COLUMN).max();
     let (names, olds) = (width(0).unwrap_or_default(), width(1).unwrap_or_default());
     let line = |([field, old, new], change): (&[String; 3], &Change)| {
-        let new_pods = fields::containing(&change.field).is_some_and(|(field, _)| field.impact == Impact::NewPods);
-        let notes = [(change.to_default, "default"), (new_pods, "for new pods")];
+        let known = fields::containing(&change.field);
+        let new_pods = known.is_some_and(|(field, _)| field.impact == Impact::NewPods);
+        let unknown = known.is_none() && !fields::is_section(&change.field);
+        let notes = [(change.to_default, "default"), (new_pods, "for new pods"), (unknown, "not a known field")];
         let notes: Vec<_> = notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| *note).collect();
         let notes = if notes.is_empty() { String::new() } else { format!("  {FAINT}({}){FAINT:#}", notes.join(", ")) };
         format!("{field:names$}  {OLD}{old:>olds$}{OLD:#} -> {NEW}{new}{NEW:#}{notes}")
@@ -56,9 +62,33 @@ fn changes(changes: &[Change]) -> Vec<String> {
     rows.iter().zip(changes).map(line).collect()
 }
 
-fn problem(problem: &Problem) -> String {
+/// A line each for a pipe, where they are searched. On a terminal the message is wrapped below its field.
+fn problems(plan: &Plan) -> Vec<String> {
+    let on_terminal = std::io::stdout().is_terminal();
+    plan.problems.iter().flat_map(|it| problem(it, on_terminal)).collect()
+}
+
+fn problem(problem: &Problem, on_terminal: bool) -> Vec<String> {
     let (style, label) = if problem.is_error() { (BAD, "error:") } else { (NOTICE, "warning:") };
-    format!("{style}{label}{style:#} {}", inert(&problem.to_string()))
+    let label = format!("{style}{label}{style:#}");
+    if !on_terminal || problem.field.is_empty() {
+        return vec![format!("{label} {}", inert(&problem.to_string()))];
+    }
+    let line = problem.line.map(|line| format!(" {FAINT}(line {line}){FAINT:#}")).unwrap_or_default();
+    let mut lines = vec![format!("{label} {HEADING}{}{HEADING:#}{line}", quote(&problem.field))];
+    lines.extend(wrap(&inert(&problem.message)).iter().map(|line| format!("    {line}")));
+    lines
+}
+
+fn wrap(text: &str) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match lines.last_mut().filter(|line| line.chars().count() + 1 + word.chars().count() <= WRAP_AT) {
+            Some(line) => line.extend([" ", word]),
+            None => lines.push(word.to_owned()),
+        }
+    }
+    lines
 }
 
 fn disruption(plan: &Plan) -> String {
@@ -82,4 +112,41 @@ fn tally(problems: &[Problem]) -> String {
     let words: Vec<_> =
         counts.map(|(count, word)| format!("{count} {word}{}", if count == 1 { "" } else { "s" })).collect();
     if words.is_empty() { "no problems".to_owned() } else { words.join(", ") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kubelet::testing::config;
+    use crate::machine_config::desired::Desired;
+
+    fn plain(text: &str) -> String {
+        anstream::adapter::strip_str(text).to_string()
+    }
+
+    #[test]
+    fn changes_line_up_and_the_class_names_its_cause() {
+        let file = |lines| Desired { complete: Some(config(lines)), ..Desired::default() };
+        let (old, new) = (file("port: 1"), file("topologyManagerPolicy: restricted\nclusterDomain: a"));
+        let plan = crate::plan::plan_offline(&new, Some(&old), &[], None);
+        let expected = "\
+Changes
+  clusterDomain          (unset) -> a  (for new pods)
+  port                         1 -> 10250  (default)
+  topologyManagerPolicy     none -> restricted
+
+Disruption: drain (pods are evicted first)
+Because of: topologyManagerPolicy
+";
+        assert_eq!(plain(&render(&plan)), format!("{expected}Hash:       {}\n", plan.hash));
+    }
+
+    #[test]
+    fn a_problem_is_one_line_in_a_pipe_and_wrapped_on_a_terminal() {
+        let words = "word ".repeat(20);
+        let long = Problem::error("port", words.trim_end()).at(Some(3));
+        assert_eq!(plain(&problem(&long, false).join("\n")), format!("error: port (line 3): {}", &words[..99]));
+        let expected = format!("error: port (line 3)\n    {}\n    {}", &words[..69], &words[..29]);
+        assert_eq!(plain(&problem(&long, true).join("\n")), expected);
+    }
 }

@@ -62,3 +62,48 @@ pub fn differs(a: &Effective, b: &Effective, dotted: &str) -> bool {
         None => a.get(dotted) != b.get(dotted),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::kubelet::document;
+    use crate::kubelet::testing::{any_lines, config, host, seeded};
+
+    fn diff(from: &str, to: &str) -> Vec<Change> {
+        between(&host(from, &[], ""), &host(to, &[], "")).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn order_comments_and_json_change_nothing(lines in any_lines()) {
+            let reordered: String = lines.lines().rev().map(|line| format!("{line} # why\n")).collect();
+            prop_assert_eq!(diff(&lines, &reordered), []);
+            let mut as_json = host("", &[], "");
+            let json = document::to_json(&document::parse(config(&lines).bytes()).unwrap().value);
+            as_json.set("/k/config".as_ref(), Some(json));
+            prop_assert_eq!(between(&host(&lines, &[], ""), &as_json), Ok(vec![]));
+        }
+
+        #[test]
+        fn the_way_back_is_the_mirror_image(a in any_lines(), b in any_lines()) {
+            let there: Vec<_> = diff(&a, &b).into_iter().map(|it| (it.field, it.from, it.to)).collect();
+            let back: Vec<_> = diff(&b, &a).into_iter().map(|it| (it.field, it.to, it.from)).collect();
+            prop_assert_eq!(there, back);
+        }
+
+        #[test]
+        fn applying_the_changes_leaves_none(a in any_lines(), b in any_lines()) {
+            let mut patch = serde_json::json!({});
+            for change in diff(&a, &b) {
+                let (field, entry) = fields::containing(&change.field).unwrap();
+                *field.path.split('.').chain(entry).fold(&mut patch, |it, key| &mut it[key]) = change.to.into();
+            }
+            let lines: String = patch.as_object().unwrap().iter().map(|(key, it)| format!("{key}: {it}\n")).collect();
+            prop_assert_eq!(between(&host(&a, &[("patch", &lines)], ""), &host(&b, &[], "")), Ok(vec![]));
+        }
+    }
+}

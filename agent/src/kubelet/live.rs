@@ -1,5 +1,8 @@
 //! Compares what was asked for with what the running kubelet shows at `/configz`.
 
+use std::collections::BTreeSet;
+
+use serde::Serialize;
 use serde_json::Value;
 
 use super::effective::{Effective, Origin};
@@ -16,7 +19,8 @@ pub struct Comparison {
     pub different: Vec<(String, String)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Confirmed,
     Unverified,
@@ -38,7 +42,13 @@ pub fn compare(expected: &Effective, fields: &[String], configz: &Value) -> Comp
 
 /// Whether no field that can be verified differs, defaults included.
 pub fn agrees(expected: &Effective, configz: &Value) -> bool {
-    let mut names = expected.names();
+    let mut names = expected.names().into_iter().chain(names(configz));
+    is_configz(configz) && names.all(|name| verdict(expected, &name, configz) != Verdict::Different)
+}
+
+/// The dotted names that `/configz` has a value for. Maps are listed by their entries.
+pub fn names(configz: &Value) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
     for field in fields::FIELDS {
         match running(field.path, configz) {
             Some(Value::Object(map)) => names.extend(map.keys().map(|key| fields::join(field.path, key))),
@@ -46,7 +56,7 @@ pub fn agrees(expected: &Effective, configz: &Value) -> bool {
             None => {}
         }
     }
-    is_configz(configz) && names.iter().all(|name| verdict(expected, name, configz) != Verdict::Different)
+    names
 }
 
 /// The value as `/configz` has it. It is not masked.

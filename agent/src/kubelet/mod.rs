@@ -6,6 +6,7 @@ pub mod diff;
 pub mod document;
 pub mod duration;
 pub mod effective;
+pub mod explain;
 pub mod fields;
 pub mod flags;
 pub mod gates;
@@ -14,6 +15,8 @@ pub mod live;
 pub mod merge;
 pub mod problem;
 pub mod quantity;
+#[cfg(test)]
+pub mod testing;
 pub mod validate;
 pub mod value;
 pub mod version;

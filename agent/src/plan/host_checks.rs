@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::capacity::Resource;
 use super::facts::{FileState, HostFacts};
-use crate::kubelet::effective::{Effective, Origin};
+use crate::kubelet::effective::Effective;
 use crate::kubelet::inputs::{Inputs, flag};
 use crate::kubelet::problem::Problem;
 use crate::kubelet::quantity::{self, Threshold, show_bytes};
@@ -37,11 +37,32 @@ enum Expect {
     Key,
     File,
     Folder,
+    FileOrFolder,
 }
 
 /// What the kubelet opens, besides its configuration.
 pub fn referenced_files(inputs: &Inputs, config: &Effective) -> Vec<PathBuf> {
-    references(inputs, config).into_iter().map(|(_, path, _)| path).collect()
+    let files = references(inputs, config).into_iter().map(|(_, path, _)| path);
+    files.chain(sockets(config).map(|(_, path)| path)).collect()
+}
+
+fn sockets(config: &Effective) -> impl Iterator<Item = (&'static str, PathBuf)> {
+    ["containerRuntimeEndpoint", "imageServiceEndpoint"].into_iter().filter_map(|field| {
+        let path = config.text(field).trim_start_matches("unix://");
+        path.starts_with('/').then(|| (field, path.into()))
+    })
+}
+
+/// Only for a new endpoint: a runtime that is down is not the config's fault.
+fn missing_sockets(from: Option<&Effective>, to: &Effective, host: &HostFacts) -> Vec<Problem> {
+    let is_new = |field| from.is_some_and(|from| diff::differs(from, to, field));
+    let missing =
+        sockets(to).filter(|(field, path)| is_new(field) && host.files.get(path) == Some(&FileState::Missing));
+    let problem = |(field, _)| {
+        let fault = "does not exist on this host, so the kubelet would not start; start that service first";
+        Problem::error(field, format!("{} {fault}", to.show(field)))
+    };
+    missing.map(problem).collect()
 }
 
 fn references(inputs: &Inputs, config: &Effective) -> Vec<(&'static str, PathBuf, Expect)> {
@@ -49,7 +70,10 @@ fn references(inputs: &Inputs, config: &Effective) -> Vec<(&'static str, PathBuf
     if !config.is_on("serverTLSBootstrap") {
         fields.extend([("tlsCertFile", Expect::Certificate), ("tlsPrivateKeyFile", Expect::Key)]);
     }
-    let mut flags = vec![("--image-credential-provider-bin-dir", Expect::Folder)];
+    let mut flags = vec![
+        ("--image-credential-provider-bin-dir", Expect::Folder),
+        ("--image-credential-provider-config", Expect::FileOrFolder),
+    ];
     if flag(&inputs.args, "bootstrap-kubeconfig").is_none() {
         flags.push(("--kubeconfig", Expect::File));
     }
@@ -67,9 +91,10 @@ fn references(inputs: &Inputs, config: &Effective) -> Vec<(&'static str, PathBuf
 }
 
 /// What would stop the kubelet on this machine.
-pub(super) fn fatal(inputs: &Inputs, to: &Effective, host: &HostFacts) -> Vec<Problem> {
+pub(super) fn fatal(inputs: &Inputs, from: Option<&Effective>, to: &Effective, host: &HostFacts) -> Vec<Problem> {
     let mut problems = files(inputs, to, host);
     problems.retain(|problem| problem.field != "resolvConf");
+    problems.extend(missing_sockets(from, to, host));
     problems.extend(addresses(to, host).chain(kernel(to, host)).chain(sysctls(to, host)));
     problems.extend(
         topology(to, host).into_iter().chain(Resource::ALL.into_iter().filter_map(|it| oversized(it, to, host))),
@@ -215,9 +240,13 @@ fn topology(to: &Effective, host: &HostFacts) -> Vec<Problem> {
 }
 
 /// The field to blame for how little of `resource` is left.
-fn largest_claim(resource: Resource, config: &Effective) -> &'static str {
-    let mut set = resource.fields().iter().filter(|field| *config.origin(field) != Origin::Default);
-    set.next().copied().unwrap_or_default()
+fn largest_claim(resource: Resource, config: &Effective, capacity: i64) -> &'static str {
+    let claim = |field: &&&str| match Threshold::parse(config.text(field)) {
+        _ if **field == "reservedSystemCPUs" => config.get(field).map_or(0, |_| i64::MAX),
+        _ if resource == Resource::Cpu => quantity::millis(config.text(field)).unwrap_or_default(),
+        amount => amount.map_or(0, |amount| amount.of(capacity)),
+    };
+    resource.fields().iter().max_by_key(claim).copied().unwrap_or_default()
 }
 
 fn oversized(resource: Resource, to: &Effective, host: &HostFacts) -> Option<Problem> {
@@ -228,13 +257,13 @@ fn oversized(resource: Resource, to: &Effective, host: &HostFacts) -> Option<Pro
         resource.show(claimed),
         resource.show(capacity)
     );
-    (claimed > capacity).then(|| Problem::error(largest_claim(resource, to), message))
+    (claimed > capacity).then(|| Problem::error(largest_claim(resource, to, capacity), message))
 }
 
 fn crowded_out(resource: Resource, config: &Effective, host: &HostFacts) -> Option<Problem> {
     let (capacity, left) = (resource.capacity(host)?, resource.allocatable(config, Some(host)));
     let least = if resource == Resource::Memory { LEAST_MEMORY_FOR_PODS } else { 1 };
-    let field = largest_claim(resource, config);
+    let field = largest_claim(resource, config, capacity);
     let message =
         format!("leaves pods only {} on a host with {}; reserve less", resource.show(left), resource.show(capacity));
     match left {

@@ -241,8 +241,9 @@ impl Planner<'_> {
             }
             _ => problems.extend(gates()),
         }
-        problems
-            .extend(self.observed.host.iter().flat_map(|host| host_checks::fatal(&self.target.inputs, &self.to, host)));
+        if let Some(host) = &self.observed.host {
+            problems.extend(host_checks::fatal(&self.target.inputs, self.from.as_ref(), &self.to, host));
+        }
         problems
     }
 
@@ -267,7 +268,9 @@ impl Planner<'_> {
                     format!("{}. {}", problem.message, protected::how_to_allow(&value::quote(&problem.field)));
             }
         }
-        if self.desired.complete.is_some() && !matches!(to.origin("evictionHard"), Origin::Flag(_)) {
+        let deletes_all = |source: &Source| source.document.value.get("evictionHard").is_some_and(|it| it.is_null());
+        let replaced = self.desired.complete.is_some() || self.sources.iter().any(deletes_all);
+        if replaced && !matches!(to.origin("evictionHard"), Origin::Flag(_)) {
             problems.extend(harm::lost_thresholds(to, from));
         }
         problems.extend(self.observed.cluster.as_ref().and_then(|cluster| capacity::addresses(to, host, cluster)));

@@ -121,8 +121,7 @@ impl MergedOverlay {
         let base = base.ok_or_else(missing)?;
         let mut value = read(base, false)?;
         for overlay in overlays {
-            keep_default_thresholds(&mut value, overlay);
-            merge::apply(&mut value, overlay);
+            merge_as_a_drop_in(&mut value, overlay);
         }
         let says_it = |content: &&Content| read(content, false).is_ok_and(|found| found == value);
         let result =
@@ -143,11 +142,15 @@ impl MergedOverlay {
     }
 }
 
-/// In a drop-in, a partial `evictionHard` keeps the default signals. An overlay must mean the same when it is merged.
-fn keep_default_thresholds(main: &mut Object, overlay: &Object) {
+/// A drop-in patches the default thresholds, where a main file replaces them. An overlay means the same either way.
+fn merge_as_a_drop_in(main: &mut Object, overlay: &Object) {
     const FIELD: &str = "evictionHard";
     if overlay.get(FIELD).is_some_and(Value::is_object) && main.get(FIELD).is_none_or(Value::is_null) {
         main.insert(FIELD.to_owned(), default_eviction_hard().into());
+    }
+    merge::apply(main, overlay);
+    if overlay.get(FIELD).is_some_and(Value::is_null) {
+        main.insert(FIELD.to_owned(), Object::new().into());
     }
 }
 

@@ -173,8 +173,9 @@ impl Effective {
             }
             if let (Kind::File, Some(Value::String(file))) = (field.kind, self.values.get_mut(field.path))
                 && !file.is_empty()
+                && !file.starts_with('/')
             {
-                *file = path.with_file_name("").join(&*file).to_string_lossy().into_owned();
+                *file = beside(path, file);
             }
         }
         if document.get("evictionHard").is_none_or(Value::is_null) || self.is_on("mergeDefaultEvictionSettings") {
@@ -282,6 +283,19 @@ impl Effective {
             self.set(field, &value, &origin);
         }
     }
+}
+
+/// As Go's `filepath.Join`, which takes out `..` without looking at the disk.
+fn beside(main_file: &Path, relative: &str) -> String {
+    let mut path = main_file.with_file_name("");
+    for part in relative.split('/').filter(|part| !["", "."].contains(part)) {
+        if part == ".." {
+            path.pop();
+        } else {
+            path.push(part);
+        }
+    }
+    path.to_string_lossy().into_owned()
 }
 
 pub fn default_eviction_hard() -> Object {

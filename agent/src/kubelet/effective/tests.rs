@@ -1,1 +1,37 @@
+use serde_json::json;
 
+use super::*;
+use crate::kubelet::testing::host;
+
+fn effective(main: &str, drop_ins: &[(&str, &str)], flags: &str) -> Effective {
+    Effective::of(&host(main, drop_ins, flags)).unwrap()
+}
+
+#[test]
+fn a_flag_replaces_a_map_but_adds_to_the_feature_gates() {
+    let main = "systemReserved: {cpu: 1m, memory: 1Gi}\nfeatureGates: {A: true, B: true}";
+    let config = effective(main, &[], "--system-reserved=cpu=2 --feature-gates=B=false");
+    assert_eq!(config.get("systemReserved"), Some(&json!({"cpu": "2"})));
+    assert_eq!(config.origin("systemReserved.memory").to_string(), "--system-reserved=cpu=2");
+    assert_eq!(config.get("featureGates"), Some(&json!({"A": true, "B": false})));
+    assert_eq!(config.origin("featureGates.A").to_string(), "/k/config");
+}
+
+#[test]
+fn zero_means_the_default_in_a_file_but_not_in_a_flag() {
+    assert_eq!(effective("maxPods: 0", &[], "").number("maxPods"), 110);
+    assert_eq!(effective("maxPods: 5", &[], "--max-pods=0").number("maxPods"), 0);
+}
+
+#[test]
+fn some_defaults_follow_other_fields_of_the_main_file_only() {
+    let lines = "nodeStatusUpdateFrequency: 4s\nmaxParallelImagePulls: 2";
+    let derived = |it: Effective| (it.show("nodeStatusReportFrequency"), it.is_on("serializeImagePulls"));
+    assert_eq!(derived(effective(lines, &[], "")), ("4s".into(), false));
+    assert_eq!(derived(effective("", &[("a", lines)], "")), ("5m".into(), true));
+}
+
+#[test]
+fn a_relative_path_is_beside_the_main_file() {
+    assert_eq!(effective("tlsCertFile: ./a/../../b", &[], "").text("tlsCertFile"), "/b");
+}

@@ -144,7 +144,7 @@ pub static FIELDS: &[Field] = &[
         .configz(OnlyWhenSet),
     field("preloadedImagesVerificationAllowlist", TEXTS).rule(Rule::ImagePatterns).since(33)
         .gate("KubeletEnsureSecretPulledImages"),
-    field("imageMinimumGCAge", Duration).or("2m").rule(PERIOD).flag("minimum-image-ttl-duration"),
+    field("imageMinimumGCAge", Duration).or("2m").flag("minimum-image-ttl-duration"),
     field("imageMaximumGCAge", Duration).rule(PERIOD).gate("ImageMaximumGCAge"),
     field("imageGCHighThresholdPercent", Int32).absent("85").rule(Range(0..=100)).flag("image-gc-high-threshold"),
     field("imageGCLowThresholdPercent", Int32).absent("80").rule(Range(0..=100)).flag("image-gc-low-threshold"),
@@ -244,14 +244,15 @@ pub static FIELDS: &[Field] = &[
     field("containerLogMaxFiles", Int32).absent("5").rule(Range(2..=i64::MAX)).flag("container-log-max-files"),
     field("containerLogMaxWorkers", Int32).absent("1").rule(POSITIVE),
     field("containerLogMonitorInterval", Duration).absent("10s").rule(Lasts("3s", "")),
-    field("logging.format", Text).or("text").rule(OneOf(&["text", "json"])).flag("logging-format"),
+    field("logging.format", Text).or("text").rule(OneOf(&["text", "json"])).flag("logging-format")
+        .gate("LoggingBetaOptions"),
     field("logging.flushFrequency", DurationOrNanos).or("5s").rule(PERIOD).flag("log-flush-frequency"),
     field("logging.verbosity", Int32).or("0").rule(NOT_NEGATIVE).flag("v"),
     field("logging.vmodule", List(&VMODULE)).rule(Rule::Vmodule).flag("vmodule"),
-    field("logging.options.text.splitStream", Bool).flag("log-text-split-stream").gate("LoggingAlphaOptions"),
+    field("logging.options.text.splitStream", Bool).flag("log-text-split-stream").configz(Unreliable),
     field("logging.options.text.infoBufferSize", Quantity).or("0").flag("log-text-info-buffer-size")
         .gate("LoggingAlphaOptions"),
-    field("logging.options.json.splitStream", Bool).flag("log-json-split-stream").gate("LoggingAlphaOptions"),
+    field("logging.options.json.splitStream", Bool).flag("log-json-split-stream").configz(Unreliable),
     field("logging.options.json.infoBufferSize", Quantity).or("0").flag("log-json-info-buffer-size")
         .gate("LoggingAlphaOptions"),
     field("showHiddenMetricsForVersion", Text),

@@ -89,14 +89,36 @@ pub(super) fn require_gate(findings: &mut Findings, field: &str, name: &str) {
     let too_new = |version| fields::containing(field).is_some_and(|(field, _)| field.since > version);
     let message = format!("{} needs `{name}: true` in featureGates", value::quote(field));
     let states: Vec<_> = gate.states(version).into_iter().filter(|state| *state != State::Absent).collect();
-    let is_off = |state: &State| matches!(state, State::Default(false) | State::Locked(false));
-    let by_group = ["AllAlpha", "AllBeta"].iter().any(|group| config.is_on(&path(group)));
-    match config.get(&path(name)).and_then(Value::as_bool) {
+    let setting = |gate| config.get(&path(gate)).and_then(Value::as_bool);
+    // Of the gates that a field needs, those that are on by default are in beta, and the others in alpha but for one.
+    let is_off = |state: &State| match state {
+        State::Default(on) => {
+            !setting(if *on || name == "NodeLogQuery" { "AllBeta" } else { "AllAlpha" }).unwrap_or(*on)
+        }
+        State::Locked(on) => !on,
+        State::Absent | State::Unknown => false,
+    };
+    match setting(name) {
         _ if version.is_some_and(too_new) => {}
         Some(false) => findings.conflict(&[field, &path(name)], message),
         Some(true) => {}
-        None if by_group || !states.iter().any(is_off) => {}
+        None if !states.iter().any(is_off) => {}
+        None if is_for_a_distribution(findings) => {
+            findings
+                .warning(field, format!("needs `{name}: true` in featureGates, unless the kubelet has it on already"));
+        }
         None if states.iter().all(is_off) => findings.conflict(&[field, &path(name)], message),
-        None => findings.warning(field, format!("{message} on older kubelets; check with --kubelet-version")),
+        None => {
+            let message =
+                format!("needs `{name}: true` in featureGates on older kubelets; check with --kubelet-version");
+            findings.warning(field, message);
+        }
     }
+}
+
+/// Such a kubelet has defaults of its own, too.
+fn is_for_a_distribution(findings: &Findings) -> bool {
+    let known = gates::all();
+    findings.effective.entries("featureGates").filter(|(name, _)| !known.contains_key(name.as_str())).count()
+        > MOST_LISTED
 }

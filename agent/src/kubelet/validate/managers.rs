@@ -16,14 +16,16 @@ use crate::kubelet::{cpu_list, value};
 const CPU_OPTIONS: &str = "cpuManagerPolicyOptions";
 const TOPOLOGY_OPTIONS: &str = "topologyManagerPolicyOptions";
 
-/// Each option, with the minor versions in which it came and in which it left alpha.
-const CPU_OPTION_VERSIONS: &[(&str, u16, u16)] = &[
-    ("full-pcpus-only", 22, 23),
-    ("distribute-cpus-across-numa", 23, 33),
-    ("align-by-socket", 25, u16::MAX),
-    ("distribute-cpus-across-cores", 31, u16::MAX),
-    ("strict-cpu-reservation", 32, 33),
-    ("prefer-align-cpus-by-uncorecache", 32, 34),
+const NOT_YET: u16 = u16::MAX;
+
+/// Each option, with the minor versions in which it became alpha, beta and stable.
+const CPU_OPTION_VERSIONS: &[(&str, [u16; 3])] = &[
+    ("full-pcpus-only", [22, 23, 33]),
+    ("distribute-cpus-across-numa", [23, 33, NOT_YET]),
+    ("align-by-socket", [25, NOT_YET, NOT_YET]),
+    ("distribute-cpus-across-cores", [31, NOT_YET, NOT_YET]),
+    ("strict-cpu-reservation", [32, 33, 35]),
+    ("prefer-align-cpus-by-uncorecache", [32, 34, 36]),
 ];
 
 const INCOMPATIBLE_CPU_OPTIONS: &[[&str; 2]] = &[
@@ -68,7 +70,7 @@ fn cpu_options(findings: &mut Findings) {
     let config = findings.effective;
     for (option, setting) in config.entries(CPU_OPTIONS) {
         let path = fields::join(CPU_OPTIONS, option);
-        let Some((_, since, beta)) = CPU_OPTION_VERSIONS.iter().find(|(name, ..)| name == option) else {
+        let Some((_, [since, beta, stable])) = CPU_OPTION_VERSIONS.iter().find(|(name, ..)| name == option) else {
             let names: Vec<_> = CPU_OPTION_VERSIONS.iter().map(|(name, ..)| *name).collect();
             findings.unknown_word(&path, format!("is not known; {}", suggest(option, &names)));
             continue;
@@ -77,8 +79,9 @@ fn cpu_options(findings: &mut Findings) {
         let minor = findings.scope.version.unwrap_or(Version::NEWEST).minor;
         if minor < *since {
             findings.error(&path, format!("is new in Kubernetes 1.{since}; remove it"));
-        } else if minor < *beta && minor <= Version::NEWEST.minor {
-            require_gate(findings, &path, "CPUManagerPolicyAlphaOptions");
+        } else if minor < *stable && minor <= Version::NEWEST.minor {
+            let stage = if minor < *beta { "Alpha" } else { "Beta" };
+            require_gate(findings, &path, &format!("CPUManagerPolicy{stage}Options"));
         }
     }
     let is_on = |option| go_bool(config.text(&fields::join(CPU_OPTIONS, option))) == Some(true);
@@ -134,6 +137,11 @@ fn topology_options(findings: &mut Findings) {
     let config = findings.effective;
     for (option, setting) in config.entries(TOPOLOGY_OPTIONS) {
         let path = fields::join(TOPOLOGY_OPTIONS, option);
+        let stable = if option == CLOSEST { 32 } else { 35 };
+        if findings.scope.version.is_some_and(|version| version.minor < stable) {
+            require_gate(findings, &path, "TopologyManagerPolicyBetaOptions");
+        }
+        require_gate(findings, &path, "TopologyManagerPolicyOptions");
         match option.as_str() {
             CLOSEST => require_bool(findings, &path, setting),
             MOST_NODES if setting.as_str().and_then(|it| it.parse::<i64>().ok()).is_some_and(|it| it >= 8) => {}

@@ -20,6 +20,7 @@ use super::problem::Problem;
 use super::version::Version;
 
 pub use self::managers::reserved;
+pub use self::spelling::closest;
 
 /// Every problem of one file, errors first. An overlay is judged without the node's own config below it.
 pub fn offline(content: &Content, overlay: bool, version: Option<Version>) -> Vec<Problem> {
@@ -121,9 +122,14 @@ impl Findings<'_> {
         let (set, unset): (Vec<&str>, Vec<&str>) =
             fields.iter().partition(|field| *self.effective.origin(field) != Origin::Default);
         let field = set.first().or(unset.first()).copied().unwrap_or_default();
+        // The field's name is shown before its message.
+        let message: String = message.into();
+        let verbs = ["needs ", "must ", "cannot ", "works "];
+        let rest = message.strip_prefix(field).and_then(|rest| rest.strip_prefix(' '));
+        let message = rest.filter(|rest| verbs.iter().any(|verb| rest.starts_with(verb))).unwrap_or(&message);
         if self.scope.base_unknown && !unset.is_empty() {
             let unless = format!("unless the node's own config sets {}", unset.join(" or "));
-            self.warning(field, format!("{} (it will be refused {unless})", message.into()));
+            self.warning(field, format!("{message} (it will be refused {unless})"));
         } else {
             self.error(field, message);
         }

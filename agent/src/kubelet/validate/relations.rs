@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Findings;
+use crate::kubelet::effective::Origin;
 use crate::kubelet::fields;
 use crate::kubelet::quantity::Threshold;
 use crate::kubelet::version::Version;
@@ -15,6 +16,7 @@ pub(super) fn check(findings: &mut Findings) {
     enforcement(findings);
     soft_eviction(findings);
     logs(findings);
+    user_ids(findings);
     if findings.effective.is_on("runOnce") {
         findings.error("runOnce", "makes the kubelet exit instead of running the node; remove it");
     }
@@ -46,6 +48,13 @@ fn serving(findings: &mut Findings) {
     let fields @ [certificate, key] = ["tlsCertFile", "tlsPrivateKeyFile"];
     if config.get(certificate).is_some() != config.get(key).is_some() && !config.is_on("serverTLSBootstrap") {
         findings.conflict(&fields, format!("{certificate} and {key} must be set together"));
+    }
+    let needed = ["TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256"];
+    let suites = config.items("tlsCipherSuites");
+    let chosen = !suites.is_empty() && config.text("tlsMinVersion") != "VersionTLS13" && config.is_on("enableServer");
+    if chosen && !suites.iter().any(|suite| needed.iter().any(|name| suite == name)) {
+        let message = format!("HTTP/2 needs {}; add one, or set `tlsMinVersion: VersionTLS13`", needed.join(" or "));
+        findings.conflict(&["tlsCipherSuites", "tlsMinVersion"], message);
     }
     let address = |port: &str| config.text(if port == "healthzPort" { "healthzBindAddress" } else { "address" });
     for fields @ [a, b] in [["healthzPort", "port"], ["readOnlyPort", "port"], ["readOnlyPort", "healthzPort"]] {
@@ -127,6 +136,20 @@ fn soft_eviction(findings: &mut Findings) {
     }
 }
 
+/// The kubelet sets user IDs aside for `maxPods` pods, whether or not they use user namespaces.
+fn user_ids(findings: &mut Findings) {
+    let config = findings.effective;
+    let on = findings.scope.version.is_none_or(|version| version >= Version::new(33));
+    let per_pod = config.number("userNamespaces.idsPerPod").max(1 << 16);
+    let most = (1 << 32) / per_pod - 1;
+    if on && config.number("maxPods") > most {
+        let message = format!("there are user IDs for only {most} pods of {per_pod} each; lower maxPods");
+        let field =
+            if config.get("userNamespaces.idsPerPod").is_some() { "userNamespaces.idsPerPod" } else { "maxPods" };
+        findings.conflict(&[field], message);
+    }
+}
+
 fn logs(findings: &mut Findings) {
     let config = findings.effective;
     let fields @ [query, handler] = ["enableSystemLogQuery", "enableSystemLogHandler"];
@@ -135,6 +158,11 @@ fn logs(findings: &mut Findings) {
     }
     if config.get("logging.vmodule").is_some() && config.text("logging.format") != "text" {
         findings.conflict(&["logging.vmodule", "logging.format"], "logging.vmodule works only with the text format");
+    }
+    for field in ["logging.options.text.splitStream", "logging.options.json.splitStream"] {
+        if config.is_on(field) && !matches!(config.origin(field), Origin::Flag(_)) {
+            findings.warning(field, "the kubelet resets it when it reads its flags; only the flag turns it on");
+        }
     }
     let hidden = "showHiddenMetricsForVersion";
     let previous = findings.scope.version.map(|version| Version::new(version.minor.saturating_sub(1)));

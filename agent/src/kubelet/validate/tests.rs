@@ -1,1 +1,72 @@
+//! The wording, and versions that the lab does not run. tests/e2e/validation holds the rules against a real kubelet.
 
+use super::*;
+use crate::kubelet::testing::config;
+
+fn problems(lines: &str, minor: Option<u16>) -> Vec<String> {
+    let shown = |problem: Problem| format!("{:?} {problem}", problem.severity);
+    offline(&config(lines), false, minor.map(Version::new)).into_iter().map(shown).collect()
+}
+
+#[test]
+fn all_errors_come_at_once_with_field_line_and_fix() {
+    let lines = "aNewField: 1\nmaxPod: 1\nport: \"1\"\nsyncFrequency: 60\ncpuManagerPolicy: Static\n\
+                 evictionSoft:\n  memory.available: 1Gi\nimageMaximumGCAge: 1s";
+    let expected = [
+        "Error maxPod (line 4): the kubelet would ignore this key; did you mean maxPods?",
+        "Error port (line 5): must be a whole number of at most 2147483647, but is the text \"1\"; remove the quotes",
+        "Error syncFrequency (line 6): must be a duration such as 90s or 1h30m (units: ms, s, m, h), but is 60; \
+         add a unit, as in 60s",
+        "Error cpuManagerPolicy (line 7): Static is not known; did you mean static?",
+        "Error evictionSoft.memory.available (line 9): a soft threshold needs a grace period; \
+         add `memory.available: 1m` to evictionSoftGracePeriod",
+        "Error imageMaximumGCAge (line 10): must be 0s, or above imageMinimumGCAge (2m)",
+        "Warning aNewField (line 3): is not a field of Kubernetes 1.30 to 1.36; the kubelet ignores it unless it is newer",
+    ];
+    assert_eq!(problems(lines, None), expected);
+}
+
+#[test]
+fn the_verdict_follows_the_kubelets_version() {
+    let period = "crashLoopBackOff: {maxContainerRestartPeriod: 10s}";
+    for (lines, minor, expected) in [
+        (period, Some(31), "Warning"),
+        (period, Some(34), "Error"),
+        (period, Some(35), ""),
+        (period, None, "Warning"),
+        ("featureGates: {SidecarContainers: false}", Some(32), ""),
+        ("featureGates: {SidecarContainers: false}", Some(33), "Error"),
+        ("featureGates: {NeverHeardOf: true}", Some(34), "Warning"),
+        ("cpuManagerPolicy: future", Some(36), "Error"),
+        ("cpuManagerPolicy: future", Some(37), "Warning"),
+        ("maxPods: 70000", Some(32), ""),
+        ("maxPods: 70000", Some(33), "Error"),
+    ] {
+        let severities: Vec<_> =
+            problems(lines, minor).iter().map(|it| it.split(' ').next().unwrap().to_owned()).collect();
+        assert_eq!(severities.concat(), expected, "{lines} on {minor:?}");
+    }
+}
+
+#[test]
+fn two_listeners_cannot_share_a_port() {
+    assert!(problems("healthzPort: 10250", None)[0].contains("healthzPort and port are both 10250"));
+    assert_eq!(problems("healthzPort: 10250\naddress: 10.0.0.1", None), [""; 0]);
+}
+
+#[test]
+fn openshifts_rendered_configs_pass_for_every_version() {
+    let Ok(folder) = std::fs::read_dir("../shared/reference/rendered") else {
+        return println!("left out: OpenShift's rendered configs are not there");
+    };
+    let mut checked = 0;
+    for entry in folder.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with("rendered-")) {
+        let desired = crate::machine_config::file::read(&std::fs::read(entry.path()).unwrap(), false).unwrap();
+        for version in [None, Some(Version::new(34)), Some(Version::NEWEST)] {
+            let found = offline(desired.complete.as_ref().unwrap(), false, version);
+            assert!(!found.iter().any(Problem::is_error), "{found:#?}");
+            checked += 1;
+        }
+    }
+    assert!(checked > 0);
+}

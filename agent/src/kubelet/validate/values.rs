@@ -84,7 +84,10 @@ fn unmet(path: &str, rule: &Rule, value: &Value) -> Option<String> {
         Rule::ZeroOrSeconds => (value::nanos(value).is_some_and(|it| it == 0 || it >= SECOND), "0s, or at least 1s"),
         Rule::Fraction => (value.as_f64().is_some_and(|it| it > 0.0 && it <= 1.0), "above 0 and at most 1"),
         Rule::Ip => {
-            (text.parse::<IpAddr>().is_ok() || (path, text) == ("healthzBindAddress", "localhost"), "an IP address")
+            // Kubernetes still takes leading zeroes.
+            let sloppy = text.split('.').count() == 4 && text.split('.').all(|part| part.parse::<u8>().is_ok());
+            let named = (path, text) == ("healthzBindAddress", "localhost");
+            (text.parse::<IpAddr>().is_ok() || (sloppy && !text.contains('+')) || named, "an IP address")
         }
         Rule::Size => (quantity::units(text).is_some(), "a quantity such as 50Mi"),
         Rule::CpuList => (cpu_list::parse(text).is_some(), "a list of CPUs such as 0-3,8, without spaces"),
@@ -168,7 +171,12 @@ fn is_namespaced_sysctl(pattern: &str) -> bool {
         "kernel.msgmni",
     ];
     let name = pattern.strip_suffix('*').unwrap_or(pattern).replace('/', ".");
-    let well_formed = name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b"._-".contains(&b));
+    let is_part = |part: &str| {
+        let inner = part.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b"_-".contains(&b));
+        inner && !part.is_empty() && part.trim_matches(['_', '-']) == part
+    };
+    // A `*` stands for the rest of a part, or for a whole one.
+    let well_formed = if pattern.ends_with('*') { format!("{name}x") } else { name.clone() }.split('.').all(is_part);
     well_formed && (IPC.contains(&name.as_str()) || name.starts_with("net.") || name.starts_with("fs.mqueue."))
 }
 

@@ -1,0 +1,76 @@
+//! What depends on the machine and on its pods.
+
+use super::*;
+
+#[test]
+fn what_does_not_fit_the_machine_is_refused_on_the_field_that_claims_most() {
+    for (lines, field, text) in [
+        ("systemReserved: {memory: 1Mi}\nkubeReserved: {memory: 9Gi}", "kubeReserved.memory", "this host has 8Gi"),
+        ("systemReserved: {cpu: 100m}\nkubeReserved: {cpu: \"4\"}", "kubeReserved.cpu", "would not start"),
+        ("systemReserved: {memory: 8000Mi}", "systemReserved.memory", "leaves pods only 92Mi"),
+        ("reservedSystemCPUs: 3-4", "reservedSystemCPUs", "CPU 4"),
+        ("evictionHard: {nodefs.available: 60Gi}", "evictionHard.nodefs.available", "evicted at once"),
+    ] {
+        assert_has(&change(&node(""), lines), Error, field, text);
+    }
+}
+
+#[test]
+fn swap_and_cgroup_v1_stop_a_kubelet_that_is_told_to_mind_them() {
+    let mut node = node("failSwapOn: false");
+    (facts(&mut node).swap_on, facts(&mut node).cgroup_v1) = (true, true);
+    assert_has(&change(&node, ""), Error, "failSwapOn", "swap on");
+    assert_has(&change(&node, "failSwapOn: false\nfailCgroupV1: true"), Error, "failCgroupV1", "cgroup v1");
+    assert_eq!(change(&node, "failSwapOn: false\nmaxPods: 111").problems, []);
+}
+
+#[test]
+fn a_runtime_that_is_down_is_not_held_against_a_config() {
+    let mut node = Observed { allowed: vec!["containerRuntimeEndpoint".into()], ..node("") };
+    facts(&mut node).files = ["/run/containerd/containerd.sock", "/x"].map(|it| (it.into(), FileState::Missing)).into();
+    assert_eq!(change(&node, "maxPods: 111").problems, []);
+    let moved = change(&node, "containerRuntimeEndpoint: unix:///x");
+    assert_has(&moved, Error, "containerRuntimeEndpoint", "does not exist");
+}
+
+#[test]
+fn a_file_that_a_flag_names_must_still_be_there_for_the_restart() {
+    let mut node = running(host("", &[], "--image-credential-provider-config=/providers"));
+    facts(&mut node).files.insert("/providers".into(), FileState::Folder);
+    assert_eq!(change(&node, "maxPods: 111").problems, []);
+    facts(&mut node).files.insert("/providers".into(), FileState::Missing);
+    assert_has(&change(&node, "maxPods: 111"), Error, "", "/providers does not exist");
+}
+
+#[test]
+fn pods_that_a_drain_does_not_move_must_still_fit() {
+    let mut node = node("");
+    add_pod(&mut node, "daemon", 2 * GIB, false);
+    add_pod(&mut node, "web", 2 * GIB, true);
+    assert_eq!(change(&node, "systemReserved: {memory: 3Gi}").disruption, Disruption::Restart);
+    assert_eq!(change(&node, "systemReserved: {memory: 5Gi}").disruption, Disruption::Drain);
+    assert_has(&change(&node, "systemReserved: {memory: 7Gi}"), Error, "systemReserved.memory", "ns/daemon");
+}
+
+#[test]
+fn a_stale_checkpoint_is_set_aside_with_the_next_restart() {
+    let mut node = node("");
+    facts(&mut node).checkpoints.insert("memory_manager_state", Checkpoint::Damaged);
+    assert_eq!(change(&node, "# a comment").disruption, Disruption::None);
+    assert_eq!(change(&node, "maxPods: 111").checkpoints, ["memory_manager_state"]);
+}
+
+#[test]
+fn a_broken_drop_in_of_someone_else_blocks_only_a_restart() {
+    let mut node = node("");
+    node.disk = host("", &[("theirs", "maxPods: many")], "");
+    assert_has(&change(&node, "port: 1"), Error, "maxPods", "in /k/d/theirs.conf, line 3");
+}
+
+#[test]
+fn a_judgement_of_harm_can_be_overruled() {
+    let mut node = node("");
+    assert_has(&change(&node, "maxOpenFiles: 24"), Error, "maxOpenFiles", "--allow maxOpenFiles");
+    node.allowed = vec!["maxOpenFiles".into()];
+    assert_has(&change(&node, "maxOpenFiles: 24"), Warning, "maxOpenFiles", "runs out of files");
+}

@@ -1,0 +1,76 @@
+//! The planner, on a made-up node: 4 CPUs, 8 GiB, half of its disk free.
+
+mod classes;
+mod field_cases;
+mod host;
+mod overlays;
+
+use super::*;
+use crate::kubelet::inputs::Inputs;
+use crate::kubelet::problem::Severity::{self, Error, Warning};
+use crate::kubelet::testing::{config, host};
+use crate::kubelet::version::Version;
+use crate::machine_config::desired::Desired;
+
+const GIB: i64 = 1 << 30;
+
+fn running(inputs: Inputs) -> Observed {
+    let supply = |capacity| Supply { capacity, available: capacity / 2 };
+    let host = HostFacts {
+        version: Some(Version::new(34)),
+        verdict: KubeletVerdict::Accepted,
+        cpus: Some((0..4).collect()),
+        numa_nodes: Some([0].into()),
+        supplies: [("memory.available", supply(8 * GIB)), ("nodefs.available", supply(100 * GIB))].into(),
+        ..HostFacts::default()
+    };
+    Observed {
+        running: Running::Loaded(inputs.clone()),
+        disk: inputs,
+        merged: None,
+        accepted: None,
+        host: Some(host),
+        cluster: Some(ClusterFacts::default()),
+        allowed: Vec::new(),
+        version: None,
+    }
+}
+
+/// A node that runs on these lines.
+fn node(lines: &str) -> Observed {
+    running(host(lines, &[], ""))
+}
+
+fn facts(node: &mut Observed) -> &mut HostFacts {
+    node.host.as_mut().unwrap()
+}
+
+fn add_pod(node: &mut Observed, name: &str, memory_bytes: i64, evictable: bool) {
+    let pod = Pod { namespace: "ns".into(), name: name.into(), memory_bytes, evictable, ..Pod::default() };
+    node.cluster.as_mut().unwrap().pods.push(pod);
+}
+
+fn complete(lines: &str) -> Desired {
+    Desired { complete: Some(config(lines)), ..Desired::default() }
+}
+
+fn overlays(files: &[&str]) -> Desired {
+    let overlays = files.iter().enumerate().map(|(index, lines)| (format!("{index}.conf"), config(lines))).collect();
+    Desired { overlays, ..Desired::default() }
+}
+
+fn change(node: &Observed, lines: &str) -> Plan {
+    plan(&complete(lines), node)
+}
+
+fn changes(plan: &Plan) -> Vec<String> {
+    plan.changes.iter().map(ToString::to_string).collect()
+}
+
+#[track_caller]
+fn assert_has(plan: &Plan, severity: Severity, field: &str, text: &str) {
+    let found =
+        plan.problems.iter().any(|it| (it.severity, &*it.field) == (severity, field) && it.message.contains(text));
+    assert!(found, "no {severity:?} for {field} with {text:?} in {:#?}", plan.problems);
+    assert_eq!(plan.disruption == Disruption::Refused, severity == Error, "{:#?}", plan.problems);
+}

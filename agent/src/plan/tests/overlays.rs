@@ -1,0 +1,77 @@
+//! Overlays, as a drop-in and merged into the main file.
+
+use std::path::Path;
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::kubelet::diff;
+use crate::kubelet::testing::{any_lines, seeded};
+
+fn without_folder(lines: &str) -> Inputs {
+    Inputs { config_dir: None, ..host(lines, &[], "") }
+}
+
+#[test]
+fn a_later_drop_in_of_someone_else_beats_ours_and_an_earlier_one_does_not() {
+    let node = running(host("", &[("10-early", "maxPods: 1"), ("99-later", "port: 1")], ""));
+    let plan = plan(&overlays(&["maxPods: 2\nport: 2"]), &node);
+    assert_eq!(changes(&plan), ["maxPods: 1 -> 2"]);
+    assert_eq!(plan.overridden, [Overridden { field: "port".into(), by: "/k/d/99-later.conf".into() }]);
+}
+
+#[test]
+fn a_withdrawal_keeps_what_others_have_changed_meanwhile() {
+    let applied = target(&overlays(&["maxPods: 2\nport: 2"]), &without_folder("maxPods: 1"), None).unwrap();
+    let edited = without_folder("maxPods: 2\nport: 3\neventBurst: 4");
+    let withdrawn = target(&Desired::default(), &edited, applied.merged.as_ref()).unwrap();
+    assert_eq!(diff::between(&withdrawn.inputs, &without_folder("maxPods: 1\nport: 3\neventBurst: 4")), Ok(vec![]));
+    assert_eq!(withdrawn.merged, None);
+}
+
+#[test]
+fn a_kubeconfig_is_never_replaced_or_quoted() {
+    let mut disk = host("", &[], "");
+    disk.set(Path::new("/k/config"), Some("kind: Config\nusers: [{token: hunter2}]".into()));
+    let plan = change(&running(disk), "maxPods: 5");
+    assert_has(&plan, Error, "", "never replaced");
+    assert!(!format!("{plan:?}").contains("hunter2"));
+}
+
+#[test]
+fn an_overlay_alone_is_not_refused_for_what_the_node_may_supply() {
+    let plan = plan_offline(&overlays(&["cpuManagerPolicy: static"]), None, &[], None);
+    assert_has(&plan, Warning, "cpuManagerPolicy", "unless the node's own config sets systemReserved.cpu");
+}
+
+#[test]
+fn deleting_the_hard_thresholds_does_not_bring_back_the_defaults_and_says_so() {
+    for disk in [host("", &[], ""), without_folder("")] {
+        assert_has(&plan(&overlays(&["evictionHard: null"]), &running(disk)), Warning, "evictionHard", "turns off");
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn placing_is_idempotent_and_a_withdrawal_restores_the_bytes(
+        main in any_lines(), a in any_lines(), b in any_lines(), folder: bool,
+    ) {
+        let disk = if folder { host(&main, &[], "") } else { without_folder(&main) };
+        let first = target(&overlays(&[&a]), &disk, None).unwrap();
+        let desired = overlays(&[&a, &b]);
+        let second = target(&desired, &first.inputs, first.merged.as_ref()).unwrap();
+        prop_assert_eq!(&target(&desired, &second.inputs, second.merged.as_ref()).unwrap(), &second);
+        prop_assert_eq!(target(&Desired::default(), &second.inputs, second.merged.as_ref()).unwrap().inputs, disk);
+    }
+
+    #[test]
+    fn overlays_mean_what_the_kubelet_makes_of_them_as_drop_ins(
+        main in any_lines(), a in any_lines(), b in any_lines(), folder: bool,
+    ) {
+        let disk = if folder { host(&main, &[], "") } else { without_folder(&main) };
+        let ours = target(&overlays(&[&a, &b]), &disk, None).unwrap().inputs;
+        prop_assert_eq!(diff::between(&host(&main, &[("a", &a), ("b", &b)], ""), &ours), Ok(vec![]));
+    }
+}
