@@ -10,3 +10,4 @@ mod hosts;
 mod install;
 mod pools;
 mod support;
+mod validation;
