@@ -95,9 +95,10 @@ impl Recording {
             if left_out != Some(index) {
                 disk.run(call);
             }
-            // What comes before the missing call is known to be sound, and its effect is soon overwritten.
-            if left_out.is_none_or(|left_out| (left_out..left_out + 40).contains(&index)) {
-                let report = self.reports.iter().find(|report| report.calls == index + 1);
+            let report = self.reports.iter().find(|report| report.calls == index + 1);
+            // To save time: a missing fsync can only show later, when a name changes or a report goes out.
+            let telling = report.is_some() || matches!(call, Call::Rename(..) | Call::Remove(_));
+            if left_out.is_none_or(|left_out| telling && index >= left_out) {
                 self.check(&disk, report).map_err(|broken| format!("a cut after call {index}: {broken}"))?;
             }
         }
