@@ -17,8 +17,10 @@ use crate::rollout::queue::Queue;
 
 /// For what only the passing of time changes, such as a node's age. It costs no request.
 const RESYNC: Duration = Duration::from_secs(30);
-/// How often a rollout's counts are brought up to date.
+/// The shortest time between two updates of a rollout's counts.
 pub const STATUS_INTERVAL: Duration = Duration::from_secs(2);
+/// Counting costs as much as the fleet is large. At a fixed interval, a rollout's cost would grow with its square.
+const RECOUNT_PAUSE_PER_NODE: Duration = Duration::from_millis(4);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const LONGEST_INTAKE: Duration = Duration::from_millis(250);
 /// Events are taken in again after this many nodes, so that a failure stops even a wide rollout early.
@@ -113,7 +115,8 @@ impl<'a> Term<'a> {
             Change::None => {}
             Change::Node(name, old) => match self.fleet.nodes.get(&name) {
                 Some(new) if self.queues.iter_mut().any(|queue| queue.absorb(&old, new)) => {
-                    self.again_in(STATUS_INTERVAL);
+                    let nodes = u32::try_from(self.fleet.nodes.count()).unwrap_or(u32::MAX);
+                    self.again_in(STATUS_INTERVAL.max(RECOUNT_PAUSE_PER_NODE * nodes));
                 }
                 _ => self.void(),
             },

@@ -61,6 +61,10 @@ impl<T: View> Store<T> {
         self.0.get(name).map(|entry| entry.version.as_str())
     }
 
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     /// In name order.
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         self.0.values().map(|entry| &entry.view)
