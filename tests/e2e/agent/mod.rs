@@ -4,6 +4,7 @@ mod by_hand;
 mod drain;
 mod drift;
 mod main_job;
+mod manual;
 mod metrics;
 mod probation;
 mod refusals;

@@ -1,0 +1,114 @@
+//! The manual agrees with the program. `UPDATE_DOCS=1 cargo test --test project` rewrites what is generated.
+
+use std::path::PathBuf;
+
+use clap::{CommandFactory as _, Parser as _};
+use kubelet_agent::cli::Cli;
+use kubelet_agent::contract::reason::Code;
+
+use super::{files_below, read, repository};
+
+fn pages() -> Vec<PathBuf> {
+    files_below(&repository().join("docs"), "md").into_iter().chain([repository().join("README.md")]).collect()
+}
+
+fn describe(argument: &clap::Arg) -> String {
+    let values = argument.get_value_names().filter(|_| argument.get_action().takes_values()).unwrap_or_default();
+    let flags = argument
+        .get_short()
+        .map(|short| format!("-{short}"))
+        .into_iter()
+        .chain(argument.get_long().map(|long| format!("--{long}")));
+    let flags = Some(flags.collect::<Vec<_>>().join(", ")).filter(|flags| !flags.is_empty());
+    let name = flags.into_iter().chain(values.iter().map(ToString::to_string)).collect::<Vec<_>>().join(" ");
+    let mut help = argument.get_help().map(ToString::to_string).unwrap_or_default().replace('|', "\\|");
+    if !values.is_empty() {
+        let choices: Vec<_> =
+            argument.get_possible_values().iter().map(|value| format!("`{}`", value.get_name())).collect();
+        help.extend((!choices.is_empty()).then(|| format!(": {}", choices.join(" or "))));
+        help.extend(argument.get_default_values().first().map(|value| format!(" [default: `{}`]", value.display())));
+    }
+    format!("| `{name}` | {help} |\n")
+}
+
+fn commands_page() -> String {
+    let cli = Cli::command();
+    let table = |command: &clap::Command| {
+        let rows: String = command.get_arguments().filter(|argument| !argument.is_hide_set()).map(describe).collect();
+        if rows.is_empty() { rows } else { format!("\n| Argument | Meaning |\n|---|---|\n{rows}") }
+    };
+    let section = |command: &clap::Command| {
+        format!("\n## {}\n\n{}.\n{}", command.get_name(), command.get_about().unwrap(), table(command))
+    };
+    let sections: String = cli.get_subcommands().filter(|command| !command.is_hide_set()).map(section).collect();
+    format!(
+        "# Commands\n\n<!-- Generated from the program by tests/project/manual.rs. -->\n\n{}\n\nEvery command takes:\n{}{sections}",
+        cli.get_after_help().unwrap(),
+        table(&cli)
+    )
+}
+
+#[test]
+fn the_commands_page_is_current() {
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(repository().join("docs/commands.md"), commands_page()).unwrap();
+    }
+    assert!(read("docs/commands.md") == commands_page(), "run UPDATE_DOCS=1 cargo test --test project");
+}
+
+#[test]
+fn every_reason_code_is_explained_with_its_state() {
+    let page = read("docs/operate.md");
+    for code in Code::ALL {
+        assert!(page.contains(&format!("| `{code}` | {}", code.state())), "{code}");
+    }
+}
+
+#[test]
+fn every_annotation_setting_and_metric_is_described() {
+    let page = read("docs/reference.md") + &read("docs/pools.md");
+    let after = |file: &str, mark: &str, end: char| -> Vec<String> {
+        let found: Vec<_> = read(file)
+            .split(mark)
+            .skip(1)
+            .filter_map(|rest| Some(rest.trim_start().trim_start_matches('"').split_once(end)?.0.to_owned()))
+            .collect();
+        assert!(found.len() > 3, "{file}");
+        found
+    };
+    let annotations = after("agent/src/contract/annotations.rs", "\"kubelet-agent.io/", '"');
+    let settings = after("agent/src/settings/mod.rs", "\n    pub ", ':');
+    let metrics = after("agent/src/daemon/metrics.rs", "registry.register(", '"');
+    let names = annotations.iter().chain(&settings).chain(&metrics);
+    for name in names.filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_')) {
+        assert!(page.contains(name.as_str()), "{name}");
+    }
+}
+
+#[test]
+fn every_command_line_in_the_manual_parses() {
+    let mut count = 0;
+    for page in pages() {
+        let text = read(&page);
+        let blocks = text.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+        for line in blocks.flat_map(str::lines).map(|line| line.trim_start().trim_start_matches("sudo ")) {
+            let words = line.split(['#', '|', '>']).next().unwrap().split_whitespace().collect::<Vec<_>>();
+            if words.first() == Some(&"kubelet-agent") {
+                let error = Cli::try_parse_from(&words).err().filter(clap::Error::use_stderr);
+                assert!(error.is_none(), "{}: {line}: {}", page.display(), error.unwrap());
+                count += 1;
+            }
+        }
+    }
+    assert!(count > 10);
+}
+
+#[test]
+fn every_link_in_the_manual_leads_somewhere() {
+    for page in pages() {
+        for link in read(&page).split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
+            let local = !link.is_empty() && !link.contains("://");
+            assert!(!local || page.with_file_name(link).exists(), "{}: {link}", page.display());
+        }
+    }
+}
