@@ -14,6 +14,18 @@ fn two_at_once(mut subject: Subject) {
     let node = subject.node.clone();
     let starts = || node.journal("kubelet").lines().filter(|line| line.starts_with("Starting kubelet.service")).count();
 
+    // A watchdog's restart replaces the agent's stop job.
+    let slow_stop = "[Service]\nExecStop=/bin/sh -c 'while [ -e /run/slow ]; do sleep 0.1; done'\n";
+    node.write("/etc/systemd/system/kubelet.service.d/slow.conf", slow_stop);
+    node.sh("touch /run/slow; systemctl daemon-reload");
+    let config = subject.draining("");
+    subject.desire(&config);
+    wait_for("the stop", || node.unit_property("kubelet", "SubState") == "stop");
+    node.sh("systemctl --no-block restart kubelet; rm /run/slow");
+    subject.ends_done(&config);
+    let config = subject.draining("");
+    subject.apply(&config);
+
     node.sh("systemd-run -qu kubelet-agent-second kubelet-agent run");
     wait_for("the second agent to stand back", || node.journal("kubelet-agent-second").contains("another"));
     let (config, before) = (subject.good(), starts());

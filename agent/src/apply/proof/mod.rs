@@ -42,13 +42,19 @@ fn systemd_failure(error: impl std::fmt::Display) -> Failure {
 pub async fn stop(site: &Site) -> Result<(), Failure> {
     let (unit, patience) = (&site.layout.unit, site.settings.proof.restart_timeout);
     let mut changes = site.systemd.changes(vec![unit.clone()]);
-    site.systemd.enqueue(Job::Stop, unit).await.map_err(systemd_failure)?;
+    let enqueue = async || site.systemd.enqueue(Job::Stop, unit).await.map_err(systemd_failure);
+    let mut job = enqueue().await?;
     let stopped = async {
         loop {
-            match site.status().await.map_err(|reason| systemd_failure(reason.message))?.life {
-                Life::Stopped | Life::Crashed { given_up: true, .. } => return Ok(()),
-                _ => changes.next_or(POLL).await,
+            let status = site.status().await.map_err(|reason| systemd_failure(reason.message))?;
+            if matches!(status.life, Life::Stopped | Life::Crashed { given_up: true, .. }) {
+                return Ok(());
             }
+            // Someone else's restart replaces our job, or follows it before we have looked.
+            if status.job != Some(job) {
+                job = enqueue().await?;
+            }
+            changes.next_or(POLL).await;
         }
     };
     timeout(patience, stopped)
