@@ -11,6 +11,7 @@ use crate::apply::site::Site;
 use crate::contract::digest::Digest;
 use crate::contract::reason::NodeState;
 use crate::contract::report::{Mode, rfc3339};
+use crate::contract::text::some_of;
 use crate::host::identity::Identity;
 use crate::host::service::Life;
 use crate::host::settings_files;
@@ -145,7 +146,7 @@ impl Status {
             ("Ignored", self.ignored.clone()),
             (
                 "Failed configs",
-                list(&self.failed_configs.iter().map(|hash| hash.short().to_owned()).collect::<Vec<_>>()),
+                Some(some_of(&self.failed_configs.iter().rev().map(Digest::short).collect::<Vec<_>>(), 3)),
             ),
             ("Kubelet", kubelet.map(|it| format!("{}, {}", it.unit, it.state))),
             ("Config file", kubelet.and_then(|it| path(it.config_file.as_ref()))),
