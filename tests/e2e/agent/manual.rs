@@ -19,7 +19,7 @@ fn the_commands_of_the_operating_page_work_in_their_order() {
             None => node.sh(&line),
         };
     }
-    for expected in ["This was a dry run", "the kubelet is proven", "Going back to revision", "Resumed"] {
+    for expected in ["This was a dry run", "the kubelet is proven", "maxPods  64 -> 110", "Resumed"] {
         assert!(printed.contains(expected), "{expected} in {printed}");
     }
     node.wait_done("base");
