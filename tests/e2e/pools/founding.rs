@@ -130,6 +130,8 @@ fn the_controller_needs_no_platform_and_publishes_its_own_failures() {
 
     lab.patch(role, &json!({"rules": rules}));
     lab.wait_pool("worker", "ControllerAvailable", "True", VERSION);
+    // Until it has its config, the simulated agent may yet report over what follows.
+    lab.wait_pool("worker", "Updated", "True", "");
     lab.wait_condition(operator, "Available", "True", "agents: 1 done");
     lab.patch(
         &format!("{NODES}/w"),
