@@ -102,8 +102,8 @@ pub async fn carry_out(
             keep_what_is_there(store, &survey.disk.inputs);
         }
         if restart {
+            arm_recovery(&site.systemd, origin).await?;
             observer.progress(Reason::new(Code::Applying, format!("restarting the kubelet for {}", summary(plan))));
-            arm_recovery(&site.systemd, origin).await;
         }
     }
     Ok(transaction::begin(store, change, summary(plan), &HostKubelet { site, observer }).await?)
@@ -206,11 +206,21 @@ pub fn keep_what_is_there(store: &Store, disk: &Inputs) -> Option<u64> {
 
 /// The recovery unit waits for our lock, so it takes over the moment we die. A daemon that systemd itself restarts has
 /// no need of it.
-async fn arm_recovery(systemd: &Systemd, origin: Origin) {
-    let supervised = matches!(origin, Origin::Daemon | Origin::Repair) && std::env::var_os("NOTIFY_SOCKET").is_some();
-    if !supervised && let Err(error) = systemd.enqueue(Job::Restart, RECOVER_UNIT).await {
-        log::warn!("if this process is killed now, run `kubelet-agent recover`: {error:#}");
+async fn arm_recovery(systemd: &Systemd, origin: Origin) -> Result<(), Reason> {
+    let daemon = matches!(origin, Origin::Daemon | Origin::Repair);
+    if daemon && std::env::var_os("NOTIFY_SOCKET").is_some() {
+        return Ok(());
     }
+    let Err(error) = systemd.enqueue(Job::Restart, RECOVER_UNIT).await else { return Ok(()) };
+    // Nothing starts a pod again while the kubelet is down, whereas a person can run `recover`.
+    if daemon && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
+        let message = format!(
+            "{error:#}. A pod changes nothing without that unit; unmask it, or delete the pod so that the next one installs it"
+        );
+        return Err(Reason::new(Code::HostError, message));
+    }
+    log::warn!("if this process is killed now, run `kubelet-agent recover`: {error:#}");
+    Ok(())
 }
 
 /// The files to write, and those that a rollback would have to. What is ours goes back to the last good copy, because

@@ -85,6 +85,15 @@ fn a_node_recovers_by_itself_when_the_pod_dies_with_the_kubelet_down_and_a_unit_
         node.wait_reason("RolledBack");
     }
 
+    // Without that safety net, the pod writes nothing.
+    let unit = "/etc/systemd/system/kubelet-agent-recover.service";
+    node.sh(&format!("systemctl stop kubelet-agent-recover; mv {unit} /root/unit; systemctl daemon-reload"));
+    node.desire(&machine_config("unarmed", &kubelet_conf("maxPods: 41")));
+    assert!(node.wait_reason("HostError").reason().contains("kubelet-agent-recover"));
+    assert_eq!(node.read(KUBELET_CONF), BASE_CONF);
+    node.sh(&format!("mv /root/unit {unit}; systemctl daemon-reload"));
+    node.wait_done("unarmed");
+
     // The package takes the place of the pod's copies, and its daemon stands by.
     let package = build(&lab, "deb", 1);
     node.sh(&format!("dpkg -i /share/{}", package.file_name().unwrap().display()));
