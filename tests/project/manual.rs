@@ -1,4 +1,4 @@
-//! The manual agrees with the program. `UPDATE_DOCS=1 cargo test --test project` rewrites what is generated.
+//! The manual agrees with the program. `UPDATE=1 cargo test --test project` rewrites what is generated.
 
 use std::path::PathBuf;
 
@@ -50,10 +50,10 @@ fn commands_page() -> String {
 
 #[test]
 fn the_commands_page_is_current() {
-    if std::env::var_os("UPDATE_DOCS").is_some() {
+    if std::env::var_os("UPDATE").is_some() {
         std::fs::write(repository().join("docs/commands.md"), commands_page()).unwrap();
     }
-    assert!(read("docs/commands.md") == commands_page(), "run UPDATE_DOCS=1 cargo test --test project");
+    assert!(read("docs/commands.md") == commands_page(), "run UPDATE=1 cargo test --test project");
 }
 
 #[test]
