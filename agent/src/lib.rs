@@ -4,11 +4,11 @@
 
 pub mod cli;
 
+pub mod controller;
 pub mod daemon;
 
 pub mod apply;
 
-pub mod controller;
 pub mod state;
 
 pub mod cluster;
@@ -16,10 +16,13 @@ pub mod host;
 pub mod telemetry;
 
 pub mod plan;
-pub mod render;
 pub mod rollout;
 
-pub mod contract;
-pub mod kubelet;
+pub mod render;
+
 pub mod machine_config;
 pub mod settings;
+
+pub mod kubelet;
+
+pub mod contract;

@@ -26,12 +26,12 @@ fn sources() -> Vec<(String, String, String)> {
 }
 
 #[test]
-fn no_folder_uses_one_above_it() {
+fn a_folder_uses_only_rows_below_its_own() {
     let rows = rows();
     for (folder, path, code) in sources() {
         for used in code.split("crate::").skip(1) {
             let used: String = used.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();
-            assert!(rows[&used] >= rows[&folder], "{path} uses {used}");
+            assert!(used == folder || rows[&used] > rows[&folder], "{path} uses {used}");
         }
     }
 }
@@ -40,7 +40,7 @@ fn no_folder_uses_one_above_it() {
 fn decisions_and_meanings_do_no_io() {
     let rows = rows();
     for (_, path, code) in sources().iter().filter(|(folder, ..)| rows[folder] >= rows["plan"]) {
-        for io in ["std::fs", "std::process", "std::env", "tokio", "async fn"] {
+        for io in ["std::fs", "std::process", "std::env", "tokio", "async fn", "kube::"] {
             assert!(!code.contains(io), "{path} uses {io}");
         }
     }

@@ -24,11 +24,7 @@ pub fn admit(desired: &Desired, state: &State, settings: &Settings) -> Result<()
         ));
     }
     let Some(rendered) = rendered.filter(|_| !settings.accept_ignored_changes) else { return Ok(()) };
-    let sections = desired.ignored.as_ref().map(|ignored| ignored.sections.clone()).unwrap_or_default();
-    let mut changed: Vec<&String> = sections.keys().chain(rendered.ignored.keys()).collect();
-    changed.retain(|section| sections.get(*section) != rendered.ignored.get(*section));
-    changed.sort();
-    changed.dedup();
+    let changed = desired.ignored_changes(&rendered.ignored);
     if changed.is_empty() {
         return Ok(());
     }

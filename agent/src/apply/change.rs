@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use super::planning::{Planned, briefly};
+use super::planning::Planned;
 use super::service::HostKubelet;
 use super::site::Site;
 use super::survey::Survey;
 use super::{drain, failpoint, transaction};
-use crate::cluster::link::Link;
+use crate::cluster::error::ApiError;
+use crate::cluster::link::{Link, briefly};
 use crate::cluster::own_node;
 use crate::contract::reason::{Code, Reason};
 use crate::contract::report::Mode;
@@ -158,7 +159,7 @@ async fn drain_for(site: &Site, survey: &Survey, change: &mut Change, observer: 
 }
 
 /// Lifts a cordon of ours. If this fails, the mark on the Node makes the daemon or `recover` try again.
-pub async fn uncordon(link: &Link) -> Result<(), crate::cluster::link::ApiError> {
+pub async fn uncordon(link: &Link) -> Result<(), ApiError> {
     failpoint("uncordoning");
     crate::cluster::drain::uncordon(link).await
 }

@@ -1,10 +1,9 @@
 //! Gathers what the planner needs to know of this host and its pods.
 
-use std::time::Duration;
-
 use super::site::Site;
 use super::survey::Survey;
-use crate::cluster::link::ApiError;
+use crate::cluster::error::ApiError;
+use crate::cluster::link::briefly;
 use crate::cluster::own_node::{self, Health};
 use crate::cluster::own_pods;
 use crate::contract::reason::{Code, Reason};
@@ -15,13 +14,6 @@ use crate::machine_config::desired::Desired;
 use crate::plan::{self, ClusterFacts, Disruption, Observed, Plan, Running};
 use crate::settings::DrainPolicy;
 use crate::state::model::State;
-
-/// A host that cannot reach the API must still be quick to change.
-const API_PATIENCE: Duration = Duration::from_secs(4);
-
-pub async fn briefly<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
-    tokio::time::timeout(API_PATIENCE, call).await.unwrap_or_else(|_| Err(ApiError::timed_out()))
-}
 
 pub struct Planned {
     pub plan: Plan,

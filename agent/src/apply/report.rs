@@ -3,8 +3,9 @@
 use super::planning;
 use super::site::Site;
 use super::survey::{self, Survey};
+use crate::contract::VERSION;
 use crate::contract::reason::{Code, NodeState, Reason};
-use crate::contract::report::{AGENT_VERSION, Report};
+use crate::contract::report::Report;
 use crate::host::layout::owner;
 use crate::plan;
 use crate::state::model::State;
@@ -22,7 +23,7 @@ pub fn report(state: &State, reason: Option<Reason>, mut overridden: Vec<String>
         current_config: desired.and_then(|desired| desired.name.clone()),
         config_hash: desired.map(|desired| desired.hash()),
         controller_version: desired.and_then(|desired| desired.controller_version.clone()),
-        agent_version: AGENT_VERSION.to_owned(),
+        agent_version: VERSION.to_owned(),
         applied_at: applied.map(|applied| applied.at),
         mode: owner::mode(),
         paused: pause::since(),

@@ -73,11 +73,8 @@ fn decide(args: &Args) -> Plan {
 
 /// A warning about the parts of a MachineConfig that are never applied.
 fn beyond_the_kubelet(desired: &Desired, old: Option<&Desired>) -> Option<Problem> {
-    let sections = |config: &Desired| config.ignored.as_ref().map(|it| it.sections.clone()).unwrap_or_default();
     if let Some(old) = old.filter(|old| old.name.is_some() && desired.name.is_some()) {
-        let (old, new) = (sections(old), sections(desired));
-        let names = old.keys().chain(new.keys().filter(|name| !old.contains_key(*name)));
-        let changed: Vec<_> = names.filter(|name| old.get(*name) != new.get(*name)).map(String::as_str).collect();
+        let changed = desired.ignored_changes(&old.ignored_sections());
         let message = format!(
             "content that is not the kubelet's changes too ({}); a node refuses that unless `accept_ignored_changes` is set",
             changed.join(", ")

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::on_host::{self, ChangeOptions, Session};
 use super::output::{self, Exit, NOTICE, Output};
-use crate::apply::planning::briefly;
 use crate::apply::survey;
+use crate::cluster::link::briefly;
 use crate::contract::text::inert;
 use crate::kubelet::effective::{Effective, Origin, in_file, same_meaning};
 use crate::kubelet::explain::{self, Explanation};

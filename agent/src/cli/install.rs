@@ -8,11 +8,10 @@ use anyhow::Context as _;
 
 use super::on_host;
 use super::output::{self, Exit};
-use crate::apply::planning::briefly;
 use crate::apply::report::report;
 use crate::cluster::link::Link;
-use crate::cluster::own_node;
-use crate::cluster::reporting::{self, Gist};
+use crate::cluster::own_node::OwnNode;
+use crate::cluster::reporting;
 use crate::contract::reason::{Code, Reason};
 use crate::contract::report::Report;
 use crate::daemon;
@@ -20,7 +19,7 @@ use crate::host::identity::Identity;
 use crate::host::installation::{DAEMON_UNIT, GATE_UNIT, Installation, RECOVER_UNIT};
 use crate::host::layout::owner;
 use crate::host::settings_files;
-use crate::host::systemd::{Job, Systemd};
+use crate::host::systemd::{self, Job, Systemd};
 use crate::state::store::Store;
 use crate::telemetry::logging;
 
@@ -39,7 +38,10 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         return in_pod().await;
     }
     on_host::require_root("install")?;
-    anyhow::ensure!(has_systemd(), "this host does not run systemd, which the agent needs to restart the kubelet");
+    anyhow::ensure!(
+        systemd::is_running(),
+        "this host does not run systemd, which the agent needs to restart the kubelet"
+    );
     let (host, systemd) = (Installation::of_host(), Systemd::default());
     let binary = match host.packaged() {
         // What a pod or an earlier `install` left would hide the package's files.
@@ -54,10 +56,6 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn has_systemd() -> bool {
-    sd_notify::booted().unwrap_or(false)
-}
-
 /// This link works also after `--root`, where no path leads to the image.
 fn own_program() -> anyhow::Result<Vec<u8>> {
     std::fs::read("/proc/self/exe").context("cannot read this program from /proc/self/exe (a pod needs hostPID)")
@@ -65,7 +63,7 @@ fn own_program() -> anyhow::Result<Vec<u8>> {
 
 async fn in_pod() -> anyhow::Result<Exit> {
     logging::init()?;
-    if owner::foreign().is_some() || !has_systemd() {
+    if owner::foreign().is_some() || !systemd::is_running() {
         // The daemon only reports such a host as unsupported, so nothing is left on it.
         daemon::run(daemon::Options::default()).await?;
         return Ok(Exit::Done);
@@ -103,17 +101,11 @@ async fn equip_host() -> anyhow::Result<PathBuf> {
 async fn tell_node(reason: Reason) {
     let link = Link::new(Identity::find(&settings_files::load().unwrap_or_default(), None).credentials);
     let state = Store::new(crate::state::FOLDER).peek().unwrap_or_default();
-    let publish = async {
-        let node = own_node::get(&link).await?;
-        let observed_config = node.desired_config().map(str::to_owned);
-        reporting::publish(
-            &link,
-            &Report { observed_config, ..report(&state, Some(reason), Vec::new()) },
-            &Gist::on(&node),
-        )
-        .await
+    let report = |node: &OwnNode| Report {
+        observed_config: node.desired_config().map(str::to_owned),
+        ..report(&state, Some(reason), Vec::new())
     };
-    if let Err(error) = briefly(publish).await {
+    if let Err(error) = reporting::publish_once(&link, report).await {
         log::warn!("cannot report this on the Node: {error}");
     }
 }

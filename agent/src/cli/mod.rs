@@ -3,20 +3,18 @@
 mod apply;
 mod check;
 mod controller;
-mod ending;
 mod explain;
 mod gate;
 mod generate;
 mod history;
-pub mod input;
+mod input;
+mod install;
 mod manifests;
 mod nodes;
-
-mod install;
 mod on_host;
 pub mod output;
 mod pause;
-pub mod plan_view;
+mod plan_view;
 mod recover;
 mod rollback;
 mod run;

@@ -8,14 +8,15 @@ use super::output::{self, Exit, Format, Output};
 use super::rollback;
 use crate::apply::change;
 use crate::apply::site::Site;
-use crate::cluster::link::{ApiError, Link};
+use crate::cluster::error::ApiError;
+use crate::cluster::link::Link;
 use crate::cluster::own_node;
 use crate::contract::annotations::{self, openshift};
 use crate::contract::report::Mode;
 use crate::host::identity::Identity;
 use crate::host::installation::{DAEMON_UNIT, GATE_UNIT, Installation, RECOVER_UNIT};
 use crate::host::layout::owner;
-use crate::host::systemd::{Job, Systemd};
+use crate::host::systemd::{self, Job, Systemd};
 use crate::host::{processes, settings_files};
 use crate::state::history::History;
 use crate::state::lock;
@@ -39,7 +40,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
             "If a NodeDisruptionPolicy still names the gate, remove that entry, or the next change will fail.",
         );
     }
-    let systemd = sd_notify::booted().unwrap_or(false).then(Systemd::default);
+    let systemd = systemd::is_running().then(Systemd::default);
     let _only_daemon = stop_daemon(systemd.as_ref()).await?;
     if args.restore
         && let failed @ (Exit::Failed | Exit::Refused) = restore().await?
@@ -63,7 +64,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let credentials = Identity::find(&settings, layout.as_ref()).credentials;
     if credentials.kubeconfig.is_some() {
         match clean_node(&Link::new(credentials)).await {
-            Err(error) if error.code() != Some(404) => anyhow::bail!(
+            Err(error) if !error.is_absent() => anyhow::bail!(
                 "the agent is stopped and disabled, but its annotations and any cordon are still on the Node ({error}). \
                  Run this again when the API can be reached"
             ),

@@ -8,12 +8,16 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// Between half and all of `first`, doubled for each call before, up to `most`.
     pub fn next(&mut self, first: Duration, most: Duration) -> Duration {
-        let ceiling = first.saturating_mul(2u32.saturating_pow(self.failures)).min(most);
-        self.failures = self.failures.saturating_add(1);
-        ceiling.mul_f64(0.5 + fastrand::f64() / 2.0)
+        let earlier = self.failures;
+        self.failures = earlier.saturating_add(1);
+        pause(earlier, first, most)
     }
+}
+
+/// Between half and all of `first`, doubled for each of the `earlier` failures, up to `most`.
+pub fn pause(earlier: u32, first: Duration, most: Duration) -> Duration {
+    first.saturating_mul(2u32.saturating_pow(earlier)).min(most).mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 
 #[cfg(test)]

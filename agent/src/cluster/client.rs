@@ -1,12 +1,13 @@
-//! Building clients, and putting their errors into words.
+//! Building clients from credentials.
 
-use std::error::Error;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context as _;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
+
+use super::error::{ApiError, root_cause};
 
 /// The server ends each watch after this long, so that silence for any longer means a dead connection.
 pub const WATCH_SECONDS: u32 = 45;
@@ -19,7 +20,7 @@ pub async fn for_operator(kubeconfig: Option<&Path>) -> anyhow::Result<Client> {
     let mut config = configure(kubeconfig).await?;
     // Their watches keep kube's own, longer timeout unless they ask for ours.
     config.read_timeout = None;
-    Client::try_from(config).map_err(|error| anyhow::anyhow!(describe(&error))).context("cannot use the credentials")
+    Client::try_from(config).map_err(ApiError::from).context("cannot use the credentials")
 }
 
 pub async fn configure(kubeconfig: Option<&Path>) -> anyhow::Result<Config> {
@@ -41,17 +42,4 @@ pub async fn configure(kubeconfig: Option<&Path>) -> anyhow::Result<Config> {
 
 async fn from_file(path: &Path) -> Result<Config, KubeconfigError> {
     Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await
-}
-
-/// The cause of `error` in one line, without the body of any response.
-pub fn describe(error: &kube::Error) -> String {
-    match error {
-        kube::Error::Api(status) => format!("{} (HTTP {})", status.message.trim(), status.code),
-        kube::Error::SerdeError(error) => format!("the answer is not what we expect, at column {}", error.column()),
-        error => root_cause(error),
-    }
-}
-
-fn root_cause(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

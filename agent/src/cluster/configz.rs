@@ -8,7 +8,8 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject as _;
 use serde_json::Value;
 
-use super::link::{self, ApiError, Link};
+use super::error::ApiError;
+use super::link::{self, Link};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 
@@ -34,7 +35,7 @@ pub async fn fetch(
         config.tls_server_name = Some(name.to_owned());
         let request = http::Request::get("/configz").body(Vec::new()).map_err(kube::Error::HttpError)?;
         let text = link::build(config).await?.request_text(request).await?;
-        let body: Value = serde_json::from_str(&text).map_err(kube::Error::SerdeError)?;
+        let body: Value = serde_json::from_str(&text)?;
         body.get("kubeletconfig").cloned().ok_or_else(|| ApiError::Unreachable("the answer holds no config".into()))
     };
     let ask_both = async {

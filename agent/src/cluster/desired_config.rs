@@ -4,10 +4,11 @@ use kube::api::GetParams;
 use kube::core::Request;
 
 use super::follow::Sighting;
+use super::kind::Kind;
 use super::link::Link;
 use crate::contract::reason::{Code, Reason};
 use crate::machine_config::desired::Desired;
-use crate::machine_config::extract;
+use crate::machine_config::from_parts;
 
 /// A name goes into URLs and selectors, so it must be one that an object can have.
 pub fn check_name(name: &str) -> Result<(), Reason> {
@@ -23,11 +24,10 @@ pub fn check_name(name: &str) -> Result<(), Reason> {
 
 pub async fn get(link: &Link, name: &str) -> Result<Desired, Reason> {
     check_name(name)?;
-    let request =
-        Request::new("/apis/machineconfiguration.openshift.io/v1/machineconfigs").get(name, &GetParams::default());
+    let request = Request::new(Kind::MachineConfigs.path()).get(name, &GetParams::default());
     let sighting = match link.call(request).await {
         Ok(object) => Sighting::Present(object),
-        Err(error) if error.code() == Some(404) => Sighting::Absent,
+        Err(error) if error.is_absent() => Sighting::Absent,
         Err(error) => Sighting::Failed(error),
     };
     interpret(name, sighting)
@@ -36,7 +36,7 @@ pub async fn get(link: &Link, name: &str) -> Result<Desired, Reason> {
 pub fn interpret(name: &str, sighting: Sighting) -> Result<Desired, Reason> {
     const INSTALL: &str = "`kubelet-agent manifests --crds` prints";
     let (code, message) = match sighting {
-        Sighting::Present(object) => match extract(&object) {
+        Sighting::Present(object) => match from_parts(&object.metadata, &object.spec) {
             Ok(desired) => return Ok(desired),
             Err(problem) => (Code::InvalidConfig, format!("MachineConfig {name}: {problem}")),
         },

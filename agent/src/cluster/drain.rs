@@ -6,7 +6,8 @@ use kube::core::Request;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::link::{ApiError, Link};
+use super::error::ApiError;
+use super::link::Link;
 use super::own_node;
 use super::own_pods::{self, Pod};
 use crate::contract::annotations::CORDONED;
@@ -53,11 +54,9 @@ pub async fn evict_all(link: &Link, kubelet_alive: bool) -> Result<Vec<Remaining
         let asked = if pod.metadata.deletion_timestamp.is_some() { Ok(()) } else { evict(link, &pod, false).await };
         match asked {
             Ok(()) => remaining.push(Remaining::Leaving(pod.full_name())),
-            Err(error) if error.code() == Some(404) => {}
-            Err(ApiError::Status(status)) => {
-                let cause = status.details.as_ref().and_then(|details| details.causes.first());
-                let why = cause.map_or(&status.message, |cause| &cause.message).clone();
-                remaining.push(Remaining::Blocked { pod: pod.full_name(), why });
+            Err(error) if error.is_absent() => {}
+            Err(ApiError::Refused { message, cause, .. }) => {
+                remaining.push(Remaining::Blocked { pod: pod.full_name(), why: cause.unwrap_or(message) });
             }
             Err(error) => return Err(error),
         }

@@ -1,42 +1,43 @@
 //! Follows one object by name, for ever: a list and a watch, both made anew after any failure.
 
 use std::convert::Infallible;
-use std::pin::pin;
 use std::time::Duration;
 
 use futures::StreamExt as _;
-use kube::Api;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
-use kube::runtime::watcher::{self, Event, watcher};
-use serde_json::Value;
+use kube::runtime::watcher::Event;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::backoff::Backoff;
-use super::client::WATCH_SECONDS;
-use super::link::{ApiError, DEADLINE, Link};
+use super::error::ApiError;
+use super::kind::Kind;
+use super::link::{DEADLINE, Link};
+use super::watch::{self, Break};
+use crate::contract::object::Object;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(16);
 /// A node may not watch CRDs, so a missing one is the one thing that has to be polled for.
 const LONGEST_PAUSE_FOR_CRD: Duration = Duration::from_secs(3);
+/// A page that is full makes the server look for a next one.
+const PAGE_SIZE: u32 = 500;
 
 pub enum Sighting {
-    Present(Value),
+    Present(Box<Object>),
     Absent,
     Failed(ApiError),
 }
 
-pub enum Object<'a> {
+pub enum Subject<'a> {
     OwnNode,
     MachineConfig(&'a str),
 }
 
-pub async fn follow(link: &Link, object: Object<'_>, see: &mut dyn FnMut(Sighting)) -> Infallible {
+pub async fn follow(link: &Link, subject: Subject<'_>, see: &mut dyn FnMut(Sighting)) -> Infallible {
     let (mut backoff, mut credentials) = (Backoff::default(), link.credential_changes());
     loop {
         let began = Instant::now();
         let interruption = tokio::select! {
-            interruption = session(link, &object, see) => interruption,
+            interruption = session(link, &subject, see) => interruption,
             _ = credentials.changed() => continue,
         };
         if began.elapsed() > LONGEST_PAUSE {
@@ -44,8 +45,7 @@ pub async fn follow(link: &Link, object: Object<'_>, see: &mut dyn FnMut(Sightin
         }
         let (Interruption::Ended(error) | Interruption::Refused(error)) = &interruption;
         link.learn_from(error);
-        let pause =
-            backoff.next(FIRST_PAUSE, if error.code() == Some(404) { LONGEST_PAUSE_FOR_CRD } else { LONGEST_PAUSE });
+        let pause = backoff.next(FIRST_PAUSE, if error.is_absent() { LONGEST_PAUSE_FOR_CRD } else { LONGEST_PAUSE });
         if let Interruption::Refused(error) = interruption {
             see(Sighting::Failed(error));
         }
@@ -59,18 +59,16 @@ enum Interruption {
     Refused(ApiError),
 }
 
-async fn session(link: &Link, object: &Object<'_>, see: &mut dyn FnMut(Sighting)) -> Interruption {
-    let (group, kind, name) = match object {
-        Object::OwnNode => ("", "Node", link.node_name()),
-        Object::MachineConfig(name) => ("machineconfiguration.openshift.io", "MachineConfig", (*name).to_owned()),
+async fn session(link: &Link, subject: &Subject<'_>, see: &mut dyn FnMut(Sighting)) -> Interruption {
+    let (kind, name) = match subject {
+        Subject::OwnNode => (Kind::Nodes, link.node_name()),
+        Subject::MachineConfig(name) => (Kind::MachineConfigs, (*name).to_owned()),
     };
     let client = match timeout(DEADLINE, link.client()).await.unwrap_or_else(|_| Err(ApiError::timed_out())) {
         Ok(client) => client,
         Err(error) => return Interruption::Refused(error),
     };
-    let api = Api::<DynamicObject>::all_with(client, &ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind)));
-    let config = watcher::Config::default().fields(&format!("metadata.name={name}")).timeout(WATCH_SECONDS);
-    let mut events = pin!(watcher(api, config));
+    let mut events = watch::start(client, &kind.path(), Some(&name), PAGE_SIZE);
     let (mut listed, mut found) = (false, false);
     loop {
         let patience = if listed { Duration::MAX } else { DEADLINE };
@@ -81,7 +79,7 @@ async fn session(link: &Link, object: &Object<'_>, see: &mut dyn FnMut(Sighting)
             Ok(Event::Init) => (listed, found) = (false, false),
             Ok(Event::InitApply(object) | Event::Apply(object)) => {
                 found = true;
-                see(Sighting::Present(whole(object, group, kind)));
+                see(Sighting::Present(Box::new(object)));
             }
             Ok(Event::InitDone) => {
                 listed = true;
@@ -90,26 +88,8 @@ async fn session(link: &Link, object: &Object<'_>, see: &mut dyn FnMut(Sighting)
                 }
             }
             Ok(Event::Delete(_)) => see(Sighting::Absent),
-            Err(watcher::Error::InitialListFailed(error)) => return Interruption::Refused(error.into()),
-            Err(watcher::Error::WatchStartFailed(kube::Error::Api(status)) | watcher::Error::WatchError(status)) => {
-                let refused = matches!(status.code, 401 | 403);
-                return if refused { Interruption::Refused } else { Interruption::Ended }(ApiError::Status(status));
-            }
-            Err(watcher::Error::WatchStartFailed(error) | watcher::Error::WatchFailed(error)) => {
-                return Interruption::Ended(error.into());
-            }
-            Err(error) => return Interruption::Refused(ApiError::Unreachable(error.to_string())),
+            Err(Break::Watching(error)) if !error.is_denied() => return Interruption::Ended(error),
+            Err(Break::Listing(error) | Break::Watching(error)) => return Interruption::Refused(error),
         }
     }
-}
-
-/// The object as JSON, without copying its body.
-fn whole(DynamicObject { mut metadata, mut data, .. }: DynamicObject, group: &str, kind: &str) -> Value {
-    metadata.managed_fields = None;
-    if let Some(fields) = data.as_object_mut() {
-        fields.insert("apiVersion".into(), format!("{group}/v1").trim_start_matches('/').into());
-        fields.insert("kind".into(), kind.into());
-        fields.insert("metadata".into(), serde_json::to_value(metadata).unwrap_or_default());
-    }
-    data
 }

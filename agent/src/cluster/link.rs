@@ -1,6 +1,5 @@
 //! One node's link to the API server, with the kubelet's credentials. Every call has a deadline.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,58 +8,12 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, watch};
 
 use super::client;
+use super::error::ApiError;
+use crate::contract::credentials::Credentials;
 
 pub const DEADLINE: Duration = Duration::from_secs(10);
-
-/// Who we are to the API.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Credentials {
-    pub node: String,
-    /// `None` leaves it to `KUBECONFIG` or in-cluster credentials.
-    pub kubeconfig: Option<std::path::PathBuf>,
-    /// Of the files' content, so that a rotated certificate makes different credentials.
-    pub fingerprint: crate::contract::digest::Digest,
-}
-
-#[derive(Debug)]
-pub enum ApiError {
-    /// The server answered, and said no.
-    Status(Box<kube::core::Status>),
-    Unreachable(String),
-}
-
-impl ApiError {
-    pub fn code(&self) -> Option<u16> {
-        match self {
-            Self::Status(status) => Some(status.code),
-            Self::Unreachable(_) => None,
-        }
-    }
-
-    pub fn timed_out() -> Self {
-        Self::Unreachable("no answer in time".into())
-    }
-}
-
-impl From<kube::Error> for ApiError {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status) => Self::Status(status),
-            error => Self::Unreachable(client::describe(&error)),
-        }
-    }
-}
-
-impl fmt::Display for ApiError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Status(status) => write!(f, "{} (HTTP {})", status.message.trim(), status.code),
-            Self::Unreachable(why) => f.write_str(why),
-        }
-    }
-}
-
-impl std::error::Error for ApiError {}
+/// A host that cannot reach the API must still be quick to change.
+const BRIEF: Duration = Duration::from_secs(4);
 
 pub type Request = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
@@ -121,8 +74,7 @@ impl Link {
     }
 
     pub async fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T, ApiError> {
-        let text = self.call_for_text(request).await?;
-        serde_json::from_str(&text).map_err(|error| kube::Error::SerdeError(error).into())
+        Ok(serde_json::from_str(&self.call_for_text(request).await?)?)
     }
 
     async fn call_for_text(&self, request: Request) -> Result<String, ApiError> {
@@ -131,6 +83,11 @@ impl Link {
         let answer = tokio::time::timeout(DEADLINE, call).await.unwrap_or_else(|_| Err(ApiError::timed_out()));
         answer.inspect_err(|error| self.learn_from(error))
     }
+}
+
+/// For calls that a change on this host can do without.
+pub async fn briefly<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+    tokio::time::timeout(BRIEF, call).await.unwrap_or_else(|_| Err(ApiError::timed_out()))
 }
 
 pub async fn build(config: Config) -> Result<Client, ApiError> {

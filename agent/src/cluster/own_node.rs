@@ -9,16 +9,17 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::link::{ApiError, Link};
+use super::error::ApiError;
+use super::kind::Kind;
+use super::link::Link;
 use crate::contract::annotations::{self, openshift};
+use crate::contract::object::Object;
 use crate::contract::report::rfc3339;
 
-const NODES: &str = "/api/v1/nodes";
 const COMPONENT: &str = "kubelet-agent";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct OwnNode {
-    pub uid: String,
     pub resource_version: String,
     pub annotations: BTreeMap<String, String>,
     pub unschedulable: bool,
@@ -40,19 +41,18 @@ pub struct Health {
 }
 
 impl OwnNode {
-    pub fn of(node: &Value) -> Self {
+    pub fn of(Object { metadata, spec, status }: Object) -> Self {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let list = |pointer| node.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
-        let ready = list("/status/conditions").find(|condition| condition["type"] == "Ready").unwrap_or(&Value::Null);
-        let holding = list("/status/conditions").filter(|condition| condition["status"] == "True");
-        let annotations = node["metadata"]["annotations"].as_object().into_iter().flatten();
+        let conditions = || items(&status["conditions"]);
+        let ready = conditions().find(|condition| condition["type"] == "Ready").unwrap_or(&Value::Null);
+        let holding = conditions().filter(|condition| condition["status"] == "True");
+        let internal = items(&status["addresses"]).find(|address| address["type"] == "InternalIP");
         Self {
-            uid: text(&node["metadata"]["uid"]),
-            resource_version: text(&node["metadata"]["resourceVersion"]),
-            annotations: annotations.map(|(name, value)| (name.clone(), text(value))).collect(),
-            unschedulable: node["spec"]["unschedulable"] == true,
-            pod_cidrs: list("/spec/podCIDRs").map(text).collect(),
-            internal_ip: list("/status/addresses").find(|it| it["type"] == "InternalIP").map(|it| text(&it["address"])),
+            resource_version: metadata.resource_version,
+            annotations: metadata.annotations,
+            unschedulable: spec["unschedulable"] == true,
+            pod_cidrs: items(&spec["podCIDRs"]).map(text).collect(),
+            internal_ip: internal.map(|internal| text(&internal["address"])),
             health: Health {
                 heartbeat: text(&ready["lastHeartbeatTime"]).parse().ok(),
                 not_ready: (ready["status"] != "True").then(|| text(&ready["message"])),
@@ -75,15 +75,21 @@ impl OwnNode {
     }
 }
 
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn nodes() -> Request {
+    Request::new(Kind::Nodes.path())
+}
+
 pub async fn get(link: &Link) -> Result<OwnNode, ApiError> {
-    Ok(OwnNode::of(&link.call(Request::new(NODES).get(&link.node_name(), &GetParams::default())).await?))
+    Ok(OwnNode::of(link.call(nodes().get(&link.node_name(), &GetParams::default())).await?))
 }
 
 pub async fn patch(link: &Link, patch: Value) -> Result<(), ApiError> {
     let params = PatchParams { field_manager: Some(COMPONENT.into()), ..PatchParams::default() };
-    link.call::<IgnoredAny>(Request::new(NODES).patch_metadata(&link.node_name(), &params, &Patch::Merge(patch)))
-        .await
-        .map(drop)
+    link.call::<IgnoredAny>(nodes().patch_metadata(&link.node_name(), &params, &Patch::Merge(patch))).await.map(drop)
 }
 
 /// A core Event, which is the kind that a kubelet's credentials may create.

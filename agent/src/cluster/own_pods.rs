@@ -6,7 +6,8 @@ use kube::api::ListParams;
 use kube::core::Request;
 use serde::Deserialize;
 
-use super::link::{ApiError, Link};
+use super::error::ApiError;
+use super::link::Link;
 use crate::kubelet::quantity;
 use crate::plan;
 

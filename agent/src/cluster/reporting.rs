@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::link::{ApiError, Link};
+use super::error::ApiError;
+use super::link::{Link, briefly};
 use super::own_node::{self, OwnNode};
 use crate::contract::annotations;
 use crate::contract::reason::{Code, NodeState};
@@ -34,6 +35,15 @@ impl Gist {
         }
         Self([state, reason, value(annotations::CONFIG_HASH)])
     }
+}
+
+/// For a process that does not follow its Node.
+pub async fn publish_once(link: &Link, report: impl FnOnce(&OwnNode) -> Report) -> Result<(), ApiError> {
+    briefly(async {
+        let node = own_node::get(link).await?;
+        publish(link, &report(&node), &Gist::on(&node)).await
+    })
+    .await
 }
 
 pub async fn publish(link: &Link, report: &Report, last: &Gist) -> Result<(), ApiError> {

@@ -1,9 +1,13 @@
-//! What other programs rely on: annotations, reason codes, hashes and CRD types.
+//! What we share with the cluster and its users: annotations, reason codes, hashes, objects and CRD types.
 
 pub mod annotations;
 pub mod crd;
+pub mod credentials;
 pub mod digest;
 pub mod object;
 pub mod reason;
 pub mod report;
 pub mod text;
+
+/// Of the agent and the controller, which are one binary.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -38,6 +38,10 @@ impl Meta {
         self.creation_timestamp.unwrap_or_default()
     }
 
+    pub fn is_owned_by(&self, kind: &str) -> bool {
+        self.owner_references.iter().any(|owner| owner["kind"] == kind)
+    }
+
     pub fn is_deleting(&self) -> bool {
         self.deletion_timestamp.is_some()
     }

@@ -11,7 +11,6 @@ use super::digest::Digest;
 use super::reason::{NodeState, Reason};
 use super::text::{inert, shorten};
 
-pub const AGENT_VERSION: &str = env!("CARGO_PKG_VERSION");
 const MAX_VALUE_BYTES: usize = 1024;
 
 /// Who writes the kubelet's file.
@@ -110,7 +109,7 @@ mod tests {
             current_config: Some("old".into()),
             config_hash: None,
             controller_version: Some("v\n1".repeat(1000)),
-            agent_version: AGENT_VERSION.into(),
+            agent_version: crate::contract::VERSION.into(),
             applied_at: Some("2030-01-02T03:04:05.678Z".parse().unwrap()),
             mode,
             paused: None,

@@ -4,13 +4,13 @@
 use serde_json::{Value, json};
 
 use super::health::Health;
-use crate::cluster::fleet::kind::{CLUSTER_OPERATOR, Kind};
+use crate::cluster::kind::{CLUSTER_OPERATOR, Kind};
+use crate::contract::VERSION;
 use crate::contract::crd::GROUP;
 use crate::contract::crd::condition::{self, Condition};
 use crate::contract::crd::pool::PoolStatus;
 use crate::contract::reason::NodeState;
 use crate::contract::text::{shorten, some_of};
-use crate::render::rendered::VERSION;
 use crate::rollout::node::Node;
 
 pub fn manifest() -> Value {

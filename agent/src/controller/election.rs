@@ -6,7 +6,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Shared;
-use crate::cluster::fleet::api::Failure;
+use crate::cluster::error::ApiError;
 use crate::cluster::fleet::lease::{self, Holder, Lease};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub async fn run(lease: &mut Lease, duration: Duration, shared: &Shared, announc
         let start = Instant::now();
         let note = shared.default_pool_note.borrow().clone();
         let claim = timeout(duration / 3, lease.claim(&note)).await;
-        let claim = claim.unwrap_or_else(|_| Err(Failure::local("the API server did not answer in time")));
+        let claim = claim.unwrap_or_else(|_| Err(ApiError::timed_out()));
         let still_leading = Instant::now() < shared.leading_until.get();
         let (role, level, news) = match claim {
             Ok(Holder::Us) => {

@@ -2,11 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::cluster::fleet::kind::Kind;
 use crate::cluster::fleet::{Fleet, State};
+use crate::cluster::kind::Kind;
+use crate::contract::VERSION;
 use crate::contract::crd::condition::Condition;
 use crate::contract::object::Object;
-use crate::render::rendered::VERSION;
 
 /// The pool condition that carries it.
 pub const CONDITION: &str = "ControllerAvailable";

@@ -9,11 +9,11 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
 use super::health::Health;
-use crate::cluster::fleet::api::Failure;
-use crate::cluster::fleet::kind::Kind;
+use crate::cluster::error::ApiError;
+use crate::cluster::kind::Kind;
+use crate::contract::VERSION;
 use crate::contract::crd::condition;
 use crate::contract::crd::pool::PoolStatus;
-use crate::render::rendered::VERSION;
 
 #[derive(Clone, Debug, Default)]
 pub struct Metrics {
@@ -36,7 +36,7 @@ impl Metrics {
         self.standing_back = matches!(health, Health::StandingBack(_));
     }
 
-    pub fn count_write(&mut self, kind: Kind, failure: Option<&Failure>) {
+    pub fn count_write(&mut self, kind: Kind, failure: Option<&ApiError>) {
         let result = failure.map_or("ok", |failure| if failure.is_conflict() { "conflict" } else { "error" });
         *self.writes.entry((kind.plural(), result)).or_default() += 1;
     }

@@ -18,7 +18,6 @@ use std::time::Duration;
 use anyhow::Context as _;
 use kube::Client;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
@@ -26,7 +25,8 @@ use self::election::Role;
 use self::metrics::Metrics;
 use self::term::Term;
 use crate::cluster::fleet::lease::Lease;
-use crate::render::rendered::VERSION;
+use crate::contract::VERSION;
+use crate::host::signals;
 use crate::telemetry::http;
 
 /// A loop that has not come round for this long is stuck, whatever the API server is doing.
@@ -55,8 +55,7 @@ struct Shared {
 
 /// Runs until SIGTERM or SIGINT.
 pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
-    let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
-    let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for SIGINT")?;
+    let stop = signals::stop()?;
     let host = nix::unistd::gethostname().context("cannot read the host's name")?;
     let identity = format!("{}_{:08x}", host.to_string_lossy(), fastrand::u32(..));
     log::info!("controller {VERSION} starting as {identity}");
@@ -79,8 +78,7 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
         () = election::run(&mut lease, options.lease_duration, &shared, announce) => {}
         () = play(role, &shared) => {}
         () = serve => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        () = stop => {}
     }
     match timeout(RELEASE_DEADLINE, lease.release(&shared.default_pool_note.take())).await {
         Ok(Ok(())) => log::info!("stopped"),

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::term::Term;
 use super::writer::{Verb, Write};
 use crate::cluster::fleet::api;
-use crate::cluster::fleet::kind::Kind;
+use crate::cluster::kind::Kind;
 use crate::contract::annotations::controller;
 use crate::contract::crd::pool::{self, Configuration, Source};
 use crate::contract::crd::{definition, kubelet_config, machine_config};

@@ -11,7 +11,7 @@ use super::cluster_operator;
 use super::health::{self, Health};
 use super::term::{STATUS_INTERVAL, Term};
 use super::writer::{Verb, Write};
-use crate::cluster::fleet::kind::{CLUSTER_OPERATOR, Kind};
+use crate::cluster::kind::{CLUSTER_OPERATOR, Kind};
 use crate::contract::crd::condition::{self, Condition};
 use crate::contract::crd::kubelet_config::KubeletConfigStatus;
 use crate::contract::crd::pool::PoolStatus;

@@ -9,8 +9,9 @@ use tokio::time::{Instant, sleep_until};
 use super::Shared;
 use super::health::{self, Health};
 use super::writer::{self, Verb, Write};
-use crate::cluster::fleet::kind::Kind;
+use crate::cluster::backoff;
 use crate::cluster::fleet::{Change, Fleet};
+use crate::cluster::kind::Kind;
 use crate::render::Outcome;
 use crate::render::upkeep::Archive;
 use crate::rollout::queue::Queue;
@@ -21,6 +22,7 @@ const RESYNC: Duration = Duration::from_secs(30);
 pub const STATUS_INTERVAL: Duration = Duration::from_secs(2);
 /// Counting costs as much as the fleet is large. At a fixed interval, a rollout's cost would grow with its square.
 const RECOUNT_PAUSE_PER_NODE: Duration = Duration::from_millis(4);
+const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const LONGEST_INTAKE: Duration = Duration::from_millis(250);
 /// Events are taken in again after this many nodes, so that a failure stops even a wide rollout early.
@@ -218,7 +220,7 @@ impl<'a> Term<'a> {
             self.fault = Some(fault);
             self.failed_rounds = self.failed_rounds.saturating_add(1);
         }
-        let pause = (Duration::from_millis(100) * 2_u32.pow(self.failed_rounds.min(10))).min(LONGEST_RETRY);
+        let pause = backoff::pause(self.failed_rounds, FIRST_RETRY, LONGEST_RETRY);
         self.again_in(pause);
         // One pool's trouble must not slow the others much.
         self.not_before = Instant::now() + pause.min(Duration::from_secs(1));

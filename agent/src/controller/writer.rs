@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::Shared;
-use crate::cluster::fleet::api::{self, Failure};
-use crate::cluster::fleet::kind::Kind;
+use crate::cluster::error::ApiError;
+use crate::cluster::fleet::api;
+use crate::cluster::kind::Kind;
 use crate::contract::annotations::openshift;
 use crate::contract::object::Object;
 
@@ -63,9 +64,9 @@ impl Write {
         format!("cannot {verb} {}/{}", self.kind.plural(), self.name)
     }
 
-    async fn send(&self, shared: &Shared, as_leader: bool) -> Result<Object, Failure> {
+    async fn send(&self, shared: &Shared, as_leader: bool) -> Result<Object, ApiError> {
         if as_leader && Instant::now() >= shared.leading_until.get() {
-            return Err(Failure::local("the Lease was not renewed in time"));
+            return Err(ApiError::Unreachable("the Lease was not renewed in time".into()));
         }
         let (method, path) = match self.verb {
             Verb::Create => (Method::POST, self.kind.path()),
@@ -81,7 +82,7 @@ impl Write {
 }
 
 /// The answers are in no order.
-pub async fn send_all(shared: &Shared, as_leader: bool, writes: Vec<Write>) -> Vec<(Write, Result<Object, Failure>)> {
+pub async fn send_all(shared: &Shared, as_leader: bool, writes: Vec<Write>) -> Vec<(Write, Result<Object, ApiError>)> {
     let send = |write: Write| async move {
         let answer = write.send(shared, as_leader).await;
         (write, answer)

@@ -3,6 +3,7 @@
 
 mod attempt;
 mod board;
+mod decide;
 mod metrics;
 mod observe;
 mod outage;
@@ -18,9 +19,10 @@ use std::path::PathBuf;
 use anyhow::Context as _;
 use board::Board;
 use reconcile::Reconciler;
-use tokio::signal::unix::{SignalKind, signal};
 
+use crate::contract::VERSION;
 use crate::host::file_watch::FileWatch;
+use crate::host::signals;
 use crate::state::lock;
 
 /// From the command line; these beat the settings.
@@ -33,7 +35,7 @@ pub struct Options {
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let board = Board::default();
-    let stop = stop_signal()?;
+    let stop = signals::stop()?;
     supervisor::ready();
     let stopping = async {
         stop.await;
@@ -47,14 +49,6 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
 }
 
-fn stop_signal() -> anyhow::Result<impl Future<Output = ()>> {
-    let listen = |kind| signal(kind).context("cannot listen for signals");
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-    })
-}
-
 async fn work(options: Options, board: &Board) -> anyhow::Result<()> {
     let standing_by = || {
         log::info!("another kubelet-agent runs on this host; standing by until it ends");
@@ -66,7 +60,7 @@ async fn work(options: Options, board: &Board) -> anyhow::Result<()> {
     };
     let mut reconciler = Reconciler::new(options.clone(), board).await;
     let link = reconciler.link.clone();
-    log::info!(node = link.node_name().as_str(); "started, version {}", crate::contract::report::AGENT_VERSION);
+    log::info!(node = link.node_name().as_str(); "started, version {VERSION}");
     // Boxed, since together they are too large for the stack's pages to stay small.
     tokio::select! {
         () = Box::pin(reconcile_until_stopped(&mut reconciler, board)) => {}

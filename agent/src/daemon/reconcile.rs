@@ -1,33 +1,27 @@
-//! One pass: look at the host, do what is due, and report.
+//! The frame of one pass: take the lock, find the kubelet, finish what was interrupted, and report.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::attempt::Attempt;
 use super::board::{Board, Want};
 use super::setback::Setback;
 use super::upkeep::Upkeep;
 use super::{Options, source};
 use crate::apply::change::{self, Halt, Observer as _};
-use crate::apply::probation::{self, Officer};
+use crate::apply::probation::Officer;
+use crate::apply::report;
 use crate::apply::site::Site;
-use crate::apply::survey::Survey;
-use crate::apply::{admission, report};
 use crate::cluster::link::Link;
-use crate::contract::annotations::RETRY as RETRY_ANNOTATION;
 use crate::contract::reason::{Code, NodeState, Reason};
-use crate::contract::report::{Mode, Report};
-use crate::contract::text::shorten;
+use crate::contract::report::Report;
 use crate::host::identity::{self, Identity};
 use crate::host::layout::{self, Layout, owner};
-use crate::host::service::Life;
 use crate::host::settings_files;
 use crate::host::systemd::Systemd;
-use crate::machine_config::desired::Desired;
 use crate::settings::Settings;
-use crate::state::model::{Applied, Origin};
+use crate::state::model::Origin;
 use crate::state::store::{self, Store};
 use crate::state::{self, lock, pause};
 
@@ -44,11 +38,11 @@ pub struct Reconciler<'a> {
     settings: Settings,
     layout: Option<Layout>,
     credential_files: Vec<PathBuf>,
-    officer: Officer,
+    pub officer: Officer,
     pub setback: Option<Setback>,
     pub upkeep: Upkeep,
     /// When a rollback that could not be finished is tried again, and why it could not.
-    rollback_owed: Option<(Instant, Reason)>,
+    pub rollback_owed: Option<(Instant, Reason)>,
     again_at: Option<Instant>,
 }
 
@@ -193,108 +187,6 @@ impl<'a> Reconciler<'a> {
         Err(Halt::LookAgain)
     }
 
-    /// Invalid `settings` stop everything but the probation, which goes on with the last valid ones.
-    async fn decide(&mut self, site: &Site, want: &Want, settings: Result<(), Reason>) -> Result<Report, Halt> {
-        self.note_what_operators_asked(want);
-        let survey = Survey::take(site, &mut self.store.state).await?;
-        self.upkeep.require_config_file(site, &self.store.state, &survey)?;
-        self.upkeep.keep_original(&self.store, &survey);
-
-        let (node, progress) =
-            (self.board.contact.borrow().node().map(|node| node.health.clone()), self.progress(want));
-        if let Some(reason) = self.officer.look(site, &mut self.store, &survey, node, &progress).await {
-            log::warn!("probation failed: {reason}");
-            return Err(Halt::LookAgain);
-        }
-        if self.store.state.probation.is_some() {
-            self.again_in(probation::TICK.min(site.settings.probation.duration));
-        }
-        settings?;
-
-        if let Some(since) = pause::since() {
-            let message = format!("the agent changes nothing since {since:.0}; run `kubelet-agent resume` on the node");
-            let reason = self.kubelet_trouble(site, &survey).await.unwrap_or(Reason::new(Code::Paused, message));
-            return Ok(self.hands_off(site, &survey, reason));
-        }
-        if !self.store.state.managed {
-            let reason = match want {
-                Want::Unknown => Reason::new(Code::WaitingForApi, "the API has yet to say which config is desired"),
-                _ => Reason::new(
-                    Code::NoDesiredConfig,
-                    "the Node has no desiredConfig, so the kubelet's files are left alone",
-                ),
-            };
-            return Ok(self.hands_off(site, &survey, reason));
-        }
-        let content = match want {
-            Want::Config { content, .. } => Some(&**content),
-            Want::Unknown | Want::Nothing => None,
-        };
-        if owner::mode() == Mode::Observe {
-            return Ok(self.observe(site, &survey, content).await);
-        }
-        let complaint = match content {
-            Some(Ok(desired)) => self.follow(site, &survey, desired, want).await?,
-            Some(Err(reason)) => Some(reason.clone()),
-            None => None,
-        };
-        if self.store.state.transaction.is_some() {
-            self.rollback_owed = complaint.map(|reason| (Instant::now() + RETRY, reason));
-            return Err(Halt::LookAgain);
-        }
-        // Whatever became of the desired config, the standing one is looked after.
-        let survey = Survey::take(site, &mut self.store.state).await?;
-        let upkept = self.keep_up(site, &survey, want).await?;
-        Ok(with_complaint(upkept, complaint))
-    }
-
-    fn note_what_operators_asked(&mut self, want: &Want) {
-        let state = &mut self.store.state;
-        if *want != Want::Unknown {
-            state.managed = *want != Want::Nothing;
-        }
-        let retry =
-            self.board.contact.borrow().node().and_then(|node| node.annotation(RETRY_ANNOTATION).map(str::to_owned));
-        if retry.is_some() && retry != state.retry {
-            state.retry = retry;
-            state.forgive();
-        }
-    }
-
-    /// Makes `desired` the standing config, or says why not.
-    async fn follow(
-        &mut self,
-        site: &Site,
-        survey: &Survey,
-        desired: &Desired,
-        want: &Want,
-    ) -> Result<Option<Reason>, Halt> {
-        let standing = &self.store.state.standing;
-        if standing.desired() == Some(desired) {
-            self.setback = None;
-            return Ok(None);
-        }
-        if let Err(reason) = admission::admit(desired, &self.store.state, &site.settings) {
-            return Ok(Some(reason));
-        }
-        let same_bytes =
-            |it: &&Applied| (&it.desired.complete, &it.desired.overlays) == (&desired.complete, &desired.overlays);
-        if let Some(applied) = standing.applied.as_ref().filter(same_bytes) {
-            self.store.state.standing = standing.with(desired, standing.merged.clone(), applied.binary.clone());
-            return Ok(None);
-        }
-        if survey.status.life == Life::Stopped {
-            return Ok(self.kubelet_trouble(site, survey).await);
-        }
-        let mut setback = self.setback.take();
-        let outcome = self.attempt(site, survey, Attempt { desired, origin: Origin::Daemon, want }, &mut setback).await;
-        self.setback = setback;
-        if matches!(outcome, Ok(None)) && self.store.state.probation.is_some() {
-            self.again_in(probation::TICK.min(site.settings.probation.duration));
-        }
-        outcome
-    }
-
     async fn lift_cordon(&mut self) {
         let cordoned = self.board.contact.borrow().node().is_some_and(|node| node.cordoned_by_us());
         if cordoned && let Err(error) = change::uncordon(&self.link).await {
@@ -305,19 +197,6 @@ impl<'a> Reconciler<'a> {
 
     pub fn report(&self, reason: Option<Reason>) -> Report {
         report::report(&self.store.state, reason, self.upkeep.overridden.clone())
-    }
-}
-
-/// Why the desired config is not in effect comes first, but must not hide that the standing one is in trouble too.
-fn with_complaint(upkept: Report, complaint: Option<Reason>) -> Report {
-    let Some(complaint) = complaint else { return upkept };
-    let said_already = |other: &Reason| other.code == complaint.code || complaint.code == Code::RollbackFailed;
-    match upkept.reason.as_ref().filter(|other| upkept.state == NodeState::Degraded && !said_already(other)) {
-        Some(other) => {
-            let both = format!("{}. Also, {other}", shorten(&complaint.message, 600));
-            Report { reason: Some(Reason::new(complaint.code, both)), ..upkept }
-        }
-        None => Report { state: complaint.code.state(), reason: Some(complaint), ..upkept },
     }
 }
 

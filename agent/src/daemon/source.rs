@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::board::{Board, Contact, Want};
 use crate::cluster::desired_config;
-use crate::cluster::follow::{Object, Sighting, follow};
+use crate::cluster::follow::{Sighting, Subject, follow};
 use crate::cluster::link::Link;
 use crate::cluster::own_node::OwnNode;
 use crate::contract::annotations::RETRY;
@@ -37,7 +37,7 @@ pub async fn follow_node(link: &Link, board: &Board) -> Infallible {
                 );
                 Contact::NoNode
             }
-            (Sighting::Present(node), _) => Contact::Node(OwnNode::of(&node)),
+            (Sighting::Present(node), _) => Contact::Node(OwnNode::of(*node)),
         };
         if matches!(last, Contact::Lost { .. }) {
             log::info!("the API server is back");
@@ -52,7 +52,7 @@ pub async fn follow_node(link: &Link, board: &Board) -> Infallible {
         }
         board.contact.send_replace(contact);
     };
-    follow(link, Object::OwnNode, &mut see).await
+    follow(link, Subject::OwnNode, &mut see).await
 }
 
 pub async fn follow_desired_config(link: &Link, board: &Board) -> Infallible {
@@ -89,7 +89,7 @@ async fn follow_named(link: &Link, board: &Board, named: Option<Option<String>>)
             want(desired_config::interpret(&name, sighting));
         }
     };
-    follow(link, Object::MachineConfig(&name), &mut see).await
+    follow(link, Subject::MachineConfig(&name), &mut see).await
 }
 
 pub fn read_file(path: &Path) -> Want {

@@ -8,7 +8,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject as _;
 
 use super::layout::Layout;
-use crate::cluster::link::Credentials;
+use crate::contract::credentials::Credentials;
 use crate::contract::digest::Digest;
 use crate::kubelet::inputs::flag;
 use crate::settings::Settings;

@@ -6,7 +6,6 @@ pub mod file_watch;
 pub mod files;
 pub mod identity;
 pub mod input_file;
-
 pub mod installation;
 pub mod kubelet_log;
 pub mod layout;
@@ -14,5 +13,9 @@ pub mod probes;
 pub mod processes;
 pub mod service;
 pub mod settings_files;
+pub mod signals;
 pub mod snapshot;
 pub mod systemd;
+
+/// In memory, so it can be written when the disk cannot.
+pub const RUNTIME_FOLDER: &str = "/run/kubelet-agent";

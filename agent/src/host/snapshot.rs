@@ -10,9 +10,8 @@ use super::files;
 use super::layout::Layout;
 use crate::contract::digest::Digest;
 use crate::contract::reason::{Code, Reason};
-use crate::kubelet::content::Content;
-use crate::kubelet::document;
 use crate::kubelet::inputs::Inputs;
+use crate::kubelet::validate::shape::holds_credentials;
 
 #[derive(Clone)]
 pub struct Snapshot {
@@ -32,7 +31,7 @@ impl Snapshot {
             Reason::new(Code::UnsupportedHost, format!("{error}. Repair that; the agent then carries on by itself"))
         })?;
         match &layout.config_file {
-            Some(path) if snapshot.inputs.main().is_some_and(is_kubeconfig) => Err(Reason::new(
+            Some(path) if snapshot.inputs.main().is_some_and(holds_credentials) => Err(Reason::new(
                 Code::UnsupportedHost,
                 format!(
                     "{}, which the kubelet's --config names, is a kubeconfig (kind: Config). Credentials are never \
@@ -96,9 +95,4 @@ pub fn stamp(metadata: &Metadata) -> String {
 fn changed_at(metadata: &Metadata) -> SystemTime {
     let (seconds, nanos) = (metadata.ctime().try_into(), metadata.ctime_nsec().try_into());
     SystemTime::UNIX_EPOCH + Duration::new(seconds.unwrap_or(0), nanos.unwrap_or(0))
-}
-
-pub fn is_kubeconfig(content: &Content) -> bool {
-    document::parse(content.bytes())
-        .is_ok_and(|document| document.value.get("kind").is_some_and(|kind| kind == "Config"))
 }

@@ -1,5 +1,7 @@
 //! Go's durations (`1m30s`), exact to the nanosecond so that equal ones compare equal.
 
+use std::time::Duration;
+
 use super::quantity::decimal;
 
 pub const MILLISECOND: i64 = 1_000_000;
@@ -23,6 +25,11 @@ pub fn nanos(text: &str) -> Option<i64> {
         }
         rest = tail;
     }
+}
+
+/// One of our own settings, which is never negative.
+pub fn parse(text: &str) -> Option<Duration> {
+    Some(Duration::from_nanos(nanos(text)?.try_into().ok()?))
 }
 
 fn unit_nanos(unit: &str) -> Option<i64> {

@@ -1,6 +1,6 @@
 //! The kubelet's part of a config. Nothing else of a MachineConfig is kept: it holds the pull secret.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -35,5 +35,16 @@ pub struct Ignored {
 impl Desired {
     pub fn hash(&self) -> Digest {
         Digest::of(self.complete.iter().chain(self.overlays.values()).map(Content::bytes))
+    }
+
+    pub fn ignored_sections(&self) -> BTreeMap<String, Digest> {
+        self.ignored.as_ref().map(|ignored| ignored.sections.clone()).unwrap_or_default()
+    }
+
+    /// The ignored sections that are not as they were `before`, in name order.
+    pub fn ignored_changes(&self, before: &BTreeMap<String, Digest>) -> Vec<String> {
+        let now = self.ignored_sections();
+        let names: BTreeSet<&String> = now.keys().chain(before.keys()).collect();
+        names.into_iter().filter(|name| now.get(*name) != before.get(*name)).cloned().collect()
     }
 }

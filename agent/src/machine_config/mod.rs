@@ -6,4 +6,4 @@ pub mod file;
 mod ignition;
 pub mod kubelet_config;
 
-pub use self::ignition::{COMPLETE_PATH, OVERLAY_PATH, extract};
+pub use self::ignition::{COMPLETE_PATH, OVERLAY_PATH, extract, from_parts};

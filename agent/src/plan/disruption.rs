@@ -5,11 +5,14 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::facts::{Checkpoint, HostFacts};
-use super::host_checks::CHECKPOINTS;
 use crate::kubelet::diff::Change;
 use crate::kubelet::effective::Effective;
 use crate::kubelet::fields::{self, Impact};
 use crate::kubelet::problem::Problem;
+
+/// Each file in the kubelet's root folder, and the field whose policy it records.
+pub const CHECKPOINTS: [(&str, &str); 2] =
+    [("cpu_manager_state", "cpuManagerPolicy"), ("memory_manager_state", "memoryManagerPolicy")];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -24,6 +24,16 @@ pub struct Observed {
     pub version: Option<Version>,
 }
 
+impl Observed {
+    /// The best knowledge of what the kubelet runs on, or last ran on.
+    pub(super) fn earlier(&self) -> &Inputs {
+        match &self.running {
+            Running::Loaded(inputs) | Running::Unknown { last_good: Some(inputs) } => inputs,
+            Running::Unknown { last_good: None } => &self.disk,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Running {
     Loaded(Inputs),

@@ -12,11 +12,11 @@ mod target;
 #[cfg(test)]
 mod tests;
 
-pub use disruption::Disruption;
+pub use disruption::{CHECKPOINTS, Disruption};
 pub use facts::{
     Checkpoint, ClusterFacts, FileState, HostFacts, KubeletVerdict, Observed, Pod, Running, Supply, Sysctl,
 };
-pub use host_checks::{CHECKPOINTS, KERNEL_DEFAULTS, referenced_files};
+pub use host_checks::{KERNEL_DEFAULTS, referenced_files};
 pub use outcome::Plan;
 pub use overridden::Overridden;
 pub use planner::{plan, plan_offline};

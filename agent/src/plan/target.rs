@@ -81,24 +81,13 @@ fn place(
         target.inputs.set(&path, content);
     }
     let replaced = disk.files.iter().filter(|(path, old)| target.inputs.files.get(*path) != Some(old));
-    match replaced.into_iter().find(|(_, old)| holds_credentials(old)) {
+    match replaced.into_iter().find(|(_, old)| shape::holds_credentials(old)) {
         Some((path, _)) => {
             let message =
                 "this is a kubeconfig (kind: Config), and is never replaced; check the kubelet's --config flag";
             Err(in_file(path, Problem::error("", message)))
         }
         None => Ok(target),
-    }
-}
-
-/// Also true of a kubeconfig that is too damaged to parse.
-fn holds_credentials(content: &Content) -> bool {
-    match document::parse(content.bytes()) {
-        Ok(document) => shape::is_kubeconfig(&document.value),
-        Err(_) => String::from_utf8_lossy(content.bytes()).lines().any(|line| {
-            let bare: String = line.chars().filter(|c| !matches!(c, ' ' | '\t' | '"' | '\'' | ',')).collect();
-            bare == "kind:Config" || bare.starts_with("client-key-data:")
-        }),
     }
 }
 

@@ -1,6 +1,6 @@
 //! The objects that a pool's config is made from.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::rendered::Rendered;
 use crate::contract::annotations::controller;
@@ -13,7 +13,7 @@ use crate::contract::digest::Digest;
 use crate::contract::object::{Meta, Object, View};
 use crate::kubelet::problem::Problem;
 use crate::machine_config::desired::Desired;
-use crate::machine_config::extract;
+use crate::machine_config::from_parts;
 use crate::machine_config::kubelet_config::overlay;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -85,11 +85,8 @@ impl View for MachineConfig {
     fn of(Object { metadata: mut meta, spec, .. }: Object, _: Option<&Self>) -> Self {
         // It is a copy of the whole object, pull secret included.
         meta.annotations.remove(LAST_APPLIED);
-        let mut object =
-            json!({"apiVersion": API_VERSION, "kind": machine_config::KIND, "metadata": {"name": meta.name}});
-        object["spec"] = if spec.is_null() { json!({}) } else { spec };
-        let content = extract(&object);
-        let ours = Rendered::stored(&meta.name, object["spec"].take())
+        let content = from_parts(&meta, &spec);
+        let ours = Rendered::stored(&meta.name, spec)
             .filter(|rendered| meta.annotation(controller::RENDERED_FOR) == rendered.pool || rendered.is_intact());
         Self { meta, content, ours }
     }
@@ -97,7 +94,7 @@ impl View for MachineConfig {
 
 impl MachineConfig {
     fn is_source(&self) -> bool {
-        self.ours.is_none() && !self.meta.owner_references.iter().any(|owner| owner["kind"] == pool::KIND)
+        self.ours.is_none() && !self.meta.is_owned_by(pool::KIND)
     }
 }
 

@@ -10,17 +10,17 @@ pub mod verdict;
 
 use std::collections::BTreeMap;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use self::inputs::{Inputs, KubeletConfig, MachineConfig};
 use self::rendered::Rendered;
 use crate::contract::text::some_of;
 use crate::kubelet::content::Content;
+use crate::kubelet::merge::Object as Fields;
 use crate::kubelet::problem::Problem;
+use crate::kubelet::validate::shape::with_header;
 use crate::kubelet::{document, merge, validate};
 use crate::machine_config::{COMPLETE_PATH, OVERLAY_PATH};
-
-type Fields = Map<String, Value>;
 
 pub struct Outcome {
     /// The error names the objects at fault.
@@ -143,7 +143,7 @@ impl<'a> Base<'a> {
     }
 
     fn problems_with(&self, asked: &Fields) -> Vec<Problem> {
-        let mut whole = self.complete.as_ref().map_or_else(header, |file| file.fields.clone());
+        let mut whole = self.complete.as_ref().map_or_else(|| with_header(Fields::new()), |file| file.fields.clone());
         for layer in self.overlays.values().map(|file| &file.fields).chain([asked]) {
             match self.complete {
                 Some(_) => merge::apply(&mut whole, layer),
@@ -170,15 +170,10 @@ impl<'a> Base<'a> {
             None => self.complete.is_none().then(|| OVERLAY_PATH.to_owned()),
         };
         if let Some(path) = path.filter(|_| !asked.is_empty()) {
-            files.push((path, document::to_yaml(&header().into_iter().chain(asked.clone()).collect())));
+            files.push((path, document::to_yaml(&with_header(asked.clone()))));
         }
         Rendered::new(pool, files.iter().map(|(path, content)| (path.as_str(), content)))
     }
-}
-
-fn header() -> Fields {
-    let header = [("apiVersion", "kubelet.config.k8s.io/v1beta1"), ("kind", "KubeletConfiguration")];
-    header.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect()
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::contract::VERSION;
 use crate::contract::annotations::{controller, openshift};
 use crate::contract::crd::{API_VERSION, machine_config, pool};
 use crate::contract::digest::Digest;
@@ -9,8 +10,6 @@ use crate::contract::object::Meta;
 use crate::kubelet::content::Content;
 use crate::machine_config::data_url;
 
-/// Stamped on everything that we generate.
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 const HASH_DIGITS: usize = 32;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,9 +2,9 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::rendered::VERSION;
 use super::upkeep::{Archive, Chore};
 use super::*;
+use crate::contract::VERSION;
 use crate::contract::annotations::openshift;
 use crate::contract::crd::condition::Condition;
 use crate::contract::crd::pool::default_pool;

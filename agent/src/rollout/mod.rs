@@ -7,6 +7,7 @@ pub mod node;
 pub mod pool;
 pub mod queue;
 pub mod status;
+pub mod verdict;
 
 use std::rc::Rc;
 

@@ -139,11 +139,9 @@ impl Pace {
         })?;
         let soak = match meta.annotation(controller::SOAK) {
             "" => DEFAULT_SOAK,
-            text => {
-                duration::nanos(text).and_then(|nanos| nanos.try_into().ok()).map(Duration::from_nanos).ok_or_else(
-                    || format!("the annotation {} is {text:?}; use a duration such as 90s or 5m", controller::SOAK),
-                )?
-            }
+            text => duration::parse(text).ok_or_else(|| {
+                format!("the annotation {} is {text:?}; use a duration such as 90s or 5m", controller::SOAK)
+            })?,
         };
         Ok(Self { max_unavailable, soak })
     }

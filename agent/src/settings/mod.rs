@@ -7,6 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, de};
 use toml::{Table, Value};
 
+use crate::kubelet::duration;
+
 pub const FOLDER: &str = "/etc/kubelet-agent";
 const LONGEST: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -99,8 +101,7 @@ pub struct Metrics {
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     let text = String::deserialize(deserializer)?;
-    let parsed = text.parse::<kube::core::Duration>().ok().filter(|parsed| !parsed.is_negative()).map(Duration::from);
-    parsed.filter(|parsed| *parsed <= LONGEST).ok_or_else(|| {
+    duration::parse(&text).filter(|parsed| *parsed <= LONGEST).ok_or_else(|| {
         de::Error::custom(format!("{text:?} is not a duration of at most a week, like \"90s\" or \"5m\""))
     })
 }

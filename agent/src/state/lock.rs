@@ -6,8 +6,7 @@ use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::RUNTIME_FOLDER;
-use crate::host::files;
+use crate::host::{RUNTIME_FOLDER, files};
 
 const RETRY: Duration = Duration::from_millis(25);
 

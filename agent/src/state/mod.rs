@@ -9,5 +9,3 @@ pub mod store;
 
 /// Survives a reboot.
 pub const FOLDER: &str = "/var/lib/kubelet-agent";
-/// In memory, so it can be written when the disk cannot.
-pub const RUNTIME_FOLDER: &str = "/run/kubelet-agent";

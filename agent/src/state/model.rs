@@ -232,8 +232,7 @@ impl Standing {
                 contradicted: vec![],
             },
         };
-        let ignored = desired.ignored.as_ref().map(|ignored| ignored.sections.clone()).unwrap_or_default();
-        let rendered = desired.name.clone().map(|name| Rendered { name, hash, ignored });
+        let rendered = desired.name.clone().map(|name| Rendered { name, hash, ignored: desired.ignored_sections() });
         Self { applied: Some(applied), merged, rendered: rendered.or_else(|| self.rendered.clone()) }
     }
 

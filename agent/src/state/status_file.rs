@@ -3,9 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::RUNTIME_FOLDER;
 use crate::contract::report::Report;
-use crate::host::files;
+use crate::host::{RUNTIME_FOLDER, files};
 
 fn path() -> PathBuf {
     Path::new(RUNTIME_FOLDER).join("status.json")

@@ -7,10 +7,10 @@ use std::time::Duration;
 use evidence::{Evidence, Signs};
 
 use super::change::{self, Observer};
-use super::planning::briefly;
 use super::service::host_trouble;
 use super::site::Site;
 use super::survey::{Survey, stale_checkpoint};
+use crate::cluster::link::briefly;
 use crate::cluster::own_node::Health;
 use crate::cluster::own_pods;
 use crate::contract::reason::{Code, Reason};

@@ -12,10 +12,9 @@ use judge::{Finding, Judge, NodeFinding, judge_node};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::failpoint;
-use super::planning::briefly;
 use super::site::Site;
 use super::transaction::{Direction, Verdict};
-use crate::cluster::link::Link;
+use crate::cluster::link::{Link, briefly};
 use crate::cluster::own_node::{self, Health};
 use crate::contract::reason::Code;
 use crate::host::layout::Launch;

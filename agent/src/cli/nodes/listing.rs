@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::verdict::{Cluster, conditions};
 use crate::cli::output::table;
 use crate::contract::annotations::openshift;
 use crate::contract::crd::condition::Condition;
 use crate::contract::text::{inert, some_of};
 use crate::rollout::membership;
 use crate::rollout::node::Node;
+use crate::rollout::verdict::{Cluster, conditions};
 
 #[derive(Serialize)]
 pub struct Listing<'a> {

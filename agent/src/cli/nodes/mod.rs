@@ -1,7 +1,6 @@
 //! `nodes`: the fleet, from the Nodes' annotations.
 
 mod listing;
-mod verdict;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,12 +10,12 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use self::listing::Listing;
-use self::verdict::{Cluster, Verdict};
 use super::output::{self, Exit, Output};
 use crate::cluster::client;
-use crate::cluster::fleet::kind::Kind;
 use crate::cluster::fleet::{Change, Fleet, State};
+use crate::cluster::kind::Kind;
 use crate::kubelet::duration;
+use crate::rollout::verdict::Verdict;
 
 /// How long to go on waiting when nothing is moving: an agent may just be starting.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -43,8 +42,7 @@ pub struct Args {
 
 fn timeout(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into()));
-    let with_unit = || Some(Duration::from_nanos(duration::nanos(text)?.try_into().ok()?));
-    seconds.or_else(with_unit).ok_or("a duration looks like 90s or 10m")
+    seconds.or_else(|| duration::parse(text)).ok_or("a duration looks like 90s or 10m")
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
@@ -65,7 +63,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or(Ok(()))?,
         None => work.await?,
     }
-    let listing = Listing::of(&Cluster::of(&fleet), args.pool.as_deref(), Timestamp::now());
+    let listing = Listing::of(&fleet.snapshot(), args.pool.as_deref(), Timestamp::now());
     args.output.show(&listing, || listing.text())?;
     match verdict {
         _ if !args.wait => {}
@@ -104,7 +102,7 @@ async fn wait(fleet: &mut Fleet, pool: Option<&str>, verdict: &mut Verdict) {
     loop {
         *verdict = match KINDS.into_iter().find(|kind| !fleet.is_known(*kind)) {
             Some(kind) => Verdict::Waiting(format!("lost the watch on {}; trying again", kind.plural())),
-            None => Cluster::of(fleet).verdict(pool, Timestamp::now()),
+            None => fleet.snapshot().verdict(pool, Timestamp::now()),
         };
         let progress = match verdict {
             Verdict::Done(_) | Verdict::Failed(_) => return,

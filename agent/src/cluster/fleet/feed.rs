@@ -1,26 +1,22 @@
-//! An endless stream of one collection's changes, on kube's watcher.
+//! An endless stream of one collection's changes.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use futures::StreamExt as _;
 use futures::stream::{self, LocalBoxStream};
-use kube::api::ObjectMeta;
-use kube::core::ClusterResourceScope;
-use kube::runtime::watcher::{self, Event};
-use kube::{Api, Client, Resource};
-use serde::Deserialize;
-use tokio::sync::watch;
+use kube::Client;
+use kube::runtime::watcher::Event;
 use tokio::time::{Instant, timeout};
 
-use super::api::Failure;
-use super::kind::Kind;
-use crate::cluster::client::WATCH_SECONDS;
+use crate::cluster::backoff;
+use crate::cluster::error::ApiError;
+use crate::cluster::kind::Kind;
+use crate::cluster::watch::{self, Break, Events};
 use crate::contract::object::Object;
 
 const LIST_DEADLINE: Duration = Duration::from_secs(60);
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// A watch that lasted this long was healthy.
 const STEADY: Duration = Duration::from_secs(5);
 
@@ -30,69 +26,23 @@ pub enum Update {
     Put(Object),
     Gone(Object),
     Listed,
-    Failed(Failure),
+    Failed(ApiError),
 }
 
-/// One type for every kind, so that the binary holds one copy of the watcher.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Object")]
-struct Watched {
-    /// The watcher reads nothing but the resource version.
-    meta: ObjectMeta,
-    object: Object,
-}
-
-impl From<Object> for Watched {
-    fn from(object: Object) -> Self {
-        let resource_version = Some(object.metadata.resource_version.clone());
-        Self { meta: ObjectMeta { resource_version, ..ObjectMeta::default() }, object }
-    }
-}
-
-impl Resource for Watched {
-    type DynamicType = Kind;
-    type Scope = ClusterResourceScope;
-
-    fn url_path(kind: &Kind, _: Option<&str>) -> String {
-        kind.path()
-    }
-    fn plural(kind: &Kind) -> Cow<'_, str> {
-        kind.plural().into()
-    }
-    // These three only serve to build a path.
-    fn kind(_: &Kind) -> Cow<'_, str> {
-        "".into()
-    }
-    fn group(_: &Kind) -> Cow<'_, str> {
-        "".into()
-    }
-    fn version(_: &Kind) -> Cow<'_, str> {
-        "".into()
-    }
-    fn meta(&self) -> &ObjectMeta {
-        &self.meta
-    }
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.meta
-    }
-}
+type Retry = tokio::sync::watch::Receiver<()>;
 
 struct Feed {
-    api: Api<Watched>,
-    config: watcher::Config,
-    events: Option<LocalBoxStream<'static, watcher::Result<Event<Watched>>>>,
+    client: Client,
+    kind: Kind,
+    events: Option<Events>,
     listed_at: Option<Instant>,
     failures: u32,
-    retry: watch::Receiver<()>,
+    retry: Retry,
 }
 
 /// After any error it lists again, so a consumer never acts on a gap. A signal on `retry` ends the pause before that.
-pub fn follow(client: Client, kind: Kind, retry: watch::Receiver<()>) -> LocalBoxStream<'static, (Kind, Update)> {
-    // Small pages bound the memory that a list takes.
-    let page_size = if kind == Kind::MachineConfigs { 20 } else { 100 };
-    let mut config = watcher::Config::default().timeout(WATCH_SECONDS).page_size(page_size);
-    config.field_selector = kind.only().map(|name| format!("metadata.name={name}"));
-    let feed = Feed { api: Api::all_with(client, &kind), config, events: None, listed_at: None, failures: 0, retry };
+pub fn follow(client: Client, kind: Kind, retry: Retry) -> LocalBoxStream<'static, (Kind, Update)> {
+    let feed = Feed { client, kind, events: None, listed_at: None, failures: 0, retry };
     stream::unfold(feed, move |mut feed| async move { Some(((kind, feed.next().await), feed)) }).boxed_local()
 }
 
@@ -103,8 +53,8 @@ impl Feed {
                 // After a failure, that is still the news.
                 Ok(Event::Init) if self.failures > 0 => {}
                 Ok(Event::Init) => return Update::Reset,
-                Ok(Event::InitApply(watched) | Event::Apply(watched)) => return Update::Put(watched.object),
-                Ok(Event::Delete(watched)) => return Update::Gone(watched.object),
+                Ok(Event::InitApply(object) | Event::Apply(object)) => return Update::Put(object),
+                Ok(Event::Delete(object)) => return Update::Gone(object),
                 Ok(Event::InitDone) => {
                     self.listed_at = Some(Instant::now());
                     return Update::Listed;
@@ -121,28 +71,24 @@ impl Feed {
         }
     }
 
-    async fn event(&mut self) -> Result<Event<Watched>, Failure> {
+    async fn event(&mut self) -> Result<Event<Object>, ApiError> {
         if self.events.is_none() && self.failures > 0 {
-            let pause = (FIRST_PAUSE * 2_u32.pow(self.failures.min(8) - 1)).min(LONGEST_PAUSE);
-            if let Ok(Ok(())) = timeout(pause.mul_f32(1.0 + fastrand::f32() / 2.0), self.retry.changed()).await {
+            let pause = backoff::pause(self.failures - 1, FIRST_PAUSE, LONGEST_PAUSE);
+            if let Ok(Ok(())) = timeout(pause, self.retry.changed()).await {
                 self.failures = 1;
             }
         }
+        let Self { client, kind, events, .. } = self;
+        // Small pages bound the memory that a list takes.
+        let page_size = if *kind == Kind::MachineConfigs { 20 } else { 100 };
         let events =
-            self.events.get_or_insert_with(|| watcher::watcher(self.api.clone(), self.config.clone()).boxed_local());
+            events.get_or_insert_with(|| watch::start(client.clone(), &kind.path(), kind.only().as_deref(), page_size));
         let event = match self.listed_at {
             // The watcher notices a silent watch by itself, but not a silent list.
             Some(_) => events.next().await,
-            None => timeout(LIST_DEADLINE, events.next())
-                .await
-                .map_err(|_| Failure::local(format!("the API server did not answer within {LIST_DEADLINE:?}")))?,
+            None => timeout(LIST_DEADLINE, events.next()).await.map_err(|_| ApiError::timed_out())?,
         };
-        event.ok_or_else(|| Failure::local("the watch ended"))?.map_err(|error| match error {
-            watcher::Error::InitialListFailed(error)
-            | watcher::Error::WatchStartFailed(error)
-            | watcher::Error::WatchFailed(error) => Failure::of(&error),
-            watcher::Error::WatchError(status) => Failure::of(&kube::Error::Api(status)),
-            error @ watcher::Error::NoResourceVersion => Failure::local(error.to_string()),
-        })
+        let event = event.ok_or_else(|| ApiError::Unreachable("the watch ended".into()))?;
+        event.map_err(|(Break::Listing(error) | Break::Watching(error))| error)
     }
 }

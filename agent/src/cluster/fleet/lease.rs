@@ -8,7 +8,8 @@ use kube::Client;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::api::{self, Failure};
+use super::api;
+use crate::cluster::error::ApiError;
 use crate::contract::annotations::controller;
 use crate::contract::object::Object;
 
@@ -44,7 +45,7 @@ impl Lease {
     }
 
     /// Renews it, or takes it if it is free. A `default_pool_note` that is not empty replaces the stored one.
-    pub async fn claim(&mut self, default_pool_note: &str) -> Result<Holder, Failure> {
+    pub async fn claim(&mut self, default_pool_note: &str) -> Result<Holder, ApiError> {
         if self.is_ours() {
             match self.write(true, default_pool_note).await {
                 Err(failure) if failure.is_conflict() => {}
@@ -63,7 +64,7 @@ impl Lease {
     }
 
     /// Lets a successor start at once.
-    pub async fn release(&mut self, default_pool_note: &str) -> Result<(), Failure> {
+    pub async fn release(&mut self, default_pool_note: &str) -> Result<(), ApiError> {
         if self.is_ours() {
             // A renewal may have been cut off after the server took it.
             self.read().await?;
@@ -71,7 +72,7 @@ impl Lease {
         if self.is_ours() { self.write(false, default_pool_note).await } else { Ok(()) }
     }
 
-    async fn read(&mut self) -> Result<(), Failure> {
+    async fn read(&mut self) -> Result<(), ApiError> {
         match api::send(&self.client, Method::GET, &self.path, None).await {
             Ok(lease) if self.seen.as_ref().is_some_and(|(seen, _)| seen.spec == lease.spec) => {
                 self.seen = self.seen.take().map(|(_, since)| (lease, since));
@@ -89,7 +90,7 @@ impl Lease {
     }
 
     /// A PUT creates a Lease too, and unlike a POST it can be granted for one name.
-    async fn write(&mut self, hold: bool, default_pool_note: &str) -> Result<(), Failure> {
+    async fn write(&mut self, hold: bool, default_pool_note: &str) -> Result<(), ApiError> {
         let Object { mut metadata, spec, .. } = self.seen.as_ref().map(|(lease, _)| lease.clone()).unwrap_or_default();
         if !default_pool_note.is_empty() {
             metadata.annotations.insert(controller::DEFAULT_POOL.into(), default_pool_note.into());

@@ -2,7 +2,6 @@
 
 pub mod api;
 mod feed;
-pub mod kind;
 pub mod lease;
 mod store;
 
@@ -16,14 +15,15 @@ use kube::Client;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use self::api::Failure;
 use self::feed::Update;
-use self::kind::Kind;
 use self::store::{Put, Store};
+use super::error::ApiError;
+use super::kind::Kind;
 use crate::contract::object::{Object, View};
 use crate::render::inputs::{Inputs, KubeletConfig, MachineConfig};
 use crate::rollout::node::Node;
 use crate::rollout::pool::Pool;
+use crate::rollout::verdict::Cluster;
 
 pub struct Fleet {
     pub nodes: Store<Node>,
@@ -41,7 +41,7 @@ pub struct Fleet {
 pub enum State {
     Loading,
     Live,
-    Failed(Failure),
+    Failed(ApiError),
 }
 
 pub enum Change {
@@ -144,6 +144,15 @@ impl Fleet {
     /// Without those that are being deleted.
     pub fn active_pools(&self) -> Vec<&Pool> {
         self.pools.iter().filter(|pool| !pool.meta.is_deleting()).collect()
+    }
+
+    pub fn snapshot(&self) -> Cluster<'_> {
+        Cluster {
+            nodes: self.nodes.iter().collect(),
+            pools: self.active_pools(),
+            machine_configs: self.machine_configs.iter().collect(),
+            kubelet_configs: self.kubelet_configs.iter().collect(),
+        }
     }
 
     pub fn inputs(&self, pool: &Pool) -> Inputs<'_> {

@@ -16,6 +16,7 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use crate::contract::text;
+use crate::host::RUNTIME_FOLDER;
 use crate::kubelet::content::Content;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::version::Version;
@@ -42,7 +43,7 @@ const REJECTED: &[&str] = &[
 ];
 
 pub async fn ask(binary: &Path, target: &Inputs) -> KubeletVerdict {
-    let own = Path::new("/run/kubelet-agent");
+    let own = Path::new(RUNTIME_FOLDER);
     ask_in(if own.is_dir() { own } else { Path::new("/run") }, binary, target).await
 }
 

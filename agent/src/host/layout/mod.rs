@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::processes;
-use super::systemd::{Systemd, Unit};
+use super::systemd::{self, Systemd, Unit};
 use crate::contract::reason::{Code, Reason};
 use crate::kubelet::inputs::flag;
 use crate::settings::Settings;
@@ -82,9 +82,9 @@ pub async fn discover(systemd: &Systemd, settings: &Settings, remembered: &[Stri
 async fn find_unit(systemd: &Systemd, settings: &Settings) -> Result<(String, Unit), Reason> {
     let names = candidate_units(settings);
     let units = futures::future::try_join_all(names.iter().map(|name| systemd.unit(name))).await;
-    let units = units.map_err(|error| match sd_notify::booted() {
-        Ok(true) => Reason::new(Code::HostError, format!("{error:#}. Check that D-Bus is installed and running")),
-        _ => unsupported(format!("{error:#}. The agent needs a host that runs systemd")),
+    let units = units.map_err(|error| match systemd::is_running() {
+        true => Reason::new(Code::HostError, format!("{error:#}. Check that D-Bus is installed and running")),
+        false => unsupported(format!("{error:#}. The agent needs a host that runs systemd")),
     })?;
     let present = names.iter().zip(units).filter(|(_, unit)| unit.load_state != "not-found");
     // RKE2 installs both of its units, and only one is in use.

@@ -2,17 +2,30 @@
 
 use serde_json::Value;
 
-use crate::kubelet::document::Document;
+use crate::kubelet::content::Content;
+use crate::kubelet::document::{self, Document};
 use crate::kubelet::fields::{self, Entry, Kind};
 use crate::kubelet::merge::Object;
 use crate::kubelet::problem::Problem;
 use crate::kubelet::{duration, quantity, value};
 
-const HEADER: [(&str, &str); 2] = [("apiVersion", "kubelet.config.k8s.io/v1beta1"), ("kind", "KubeletConfiguration")];
+pub const HEADER: [(&str, &str); 2] =
+    [("apiVersion", "kubelet.config.k8s.io/v1beta1"), ("kind", "KubeletConfiguration")];
 
-pub fn is_kubeconfig(document: &Object) -> bool {
+fn is_kubeconfig(document: &Object) -> bool {
     document.get("kind").is_some_and(|kind| kind == "Config")
         || (document.contains_key("clusters") && document.contains_key("users"))
+}
+
+/// Also true of a kubeconfig that is too damaged to parse.
+pub fn holds_credentials(content: &Content) -> bool {
+    match document::parse(content.bytes()) {
+        Ok(document) => is_kubeconfig(&document.value),
+        Err(_) => String::from_utf8_lossy(content.bytes()).lines().any(|line| {
+            let bare: String = line.chars().filter(|c| !matches!(c, ' ' | '\t' | '"' | '\'' | ',')).collect();
+            bare == "kind:Config" || bare.starts_with("client-key-data:")
+        }),
+    }
 }
 
 /// Checks `apiVersion` and `kind`.

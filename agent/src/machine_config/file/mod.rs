@@ -9,12 +9,12 @@ use serde_json::{Map, Value};
 
 use self::search::{Found, Kind};
 use super::desired::Desired;
-use super::kubelet_config::{self, TYPE_FIELDS};
-use super::{OVERLAY_PATH, extract};
+use super::{OVERLAY_PATH, extract, kubelet_config};
 use crate::kubelet::content::Content;
 use crate::kubelet::document::tree::{Node, Tree};
 use crate::kubelet::document::{self, encoding};
 use crate::kubelet::problem::Problem;
+use crate::kubelet::validate::shape::HEADER;
 
 /// Where a config's fields stood in the user's file, when what is written has other lines.
 #[derive(Default)]
@@ -66,7 +66,7 @@ pub fn read_with_origin(bytes: &[u8], merge: bool) -> Result<(Desired, Origin), 
         }
         Kind::Configz => {
             let mut fields = fields(node);
-            for (key, value) in TYPE_FIELDS {
+            for (key, value) in HEADER {
                 fields.entry(key).or_insert(value.into());
             }
             (placed(document::to_yaml(&fields)), Origin(Some(node.clone())))

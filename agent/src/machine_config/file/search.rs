@@ -1,8 +1,10 @@
 //! Finds the one config among a file's documents and lists, or says why there is not exactly one.
 
+use crate::contract::crd::API_VERSION;
 use crate::contract::text;
 use crate::kubelet::document::tree::{Node, Tree};
 use crate::kubelet::problem::Problem;
+use crate::kubelet::validate::closest;
 
 const WANTED: &str = "a MachineConfig, a KubeletConfig or a KubeletConfiguration";
 const KINDS: [(&str, Kind); 3] = [
@@ -80,14 +82,13 @@ fn classify(object: &Node) -> Option<(Kind, &Node)> {
 
 /// A KubeletConfiguration's `apiVersion` is checked with its other fields.
 fn check_group(config: &Found) -> Result<(), Problem> {
-    const EXPECTED: &str = "machineconfiguration.openshift.io/v1";
     let version = config.node.get("apiVersion");
     let message = match (config.kind, version.and_then(Node::as_str)) {
         (Kind::KubeletConfig, Some(given)) if given.starts_with("kubelet.config.k8s.io/") => {
             "it is that of the kubelet's own file; did you mean `kind: KubeletConfiguration`?".to_owned()
         }
-        (Kind::MachineConfig | Kind::KubeletConfig, given) if given != Some(EXPECTED) => {
-            format!("for a {:?} it must be {EXPECTED}", config.kind)
+        (Kind::MachineConfig | Kind::KubeletConfig, given) if given != Some(API_VERSION) => {
+            format!("for a {:?} it must be {API_VERSION}", config.kind)
         }
         _ => return Ok(()),
     };
@@ -127,11 +128,8 @@ fn why_none(trees: &[Tree], objects: &[(&Tree, &Node)]) -> Problem {
         Some("Config") => format!("this is a kubeconfig, which holds credentials; give {WANTED}"),
         Some(kind) => {
             let kind = shown(kind);
-            let distance = |known: &str| strsim::osa_distance(&kind.to_lowercase(), &known.to_lowercase());
-            match KINDS.iter().find(|(known, _)| distance(known) <= 2) {
-                Some((known, _)) => {
-                    format!("{kind} is not a kind that holds a kubelet's config; did you mean {known}?")
-                }
+            match closest(&kind, KINDS.map(|(known, _)| known)) {
+                Some(known) => format!("{kind} is not a kind that holds a kubelet's config; did you mean {known}?"),
                 None => format!("it is {kind}, but must be {WANTED}"),
             }
         }

@@ -10,6 +10,8 @@ use serde_json::Value;
 use super::desired::Desired;
 use crate::contract::annotations::controller::RENDERED_FOR;
 use crate::contract::annotations::openshift::CONTROLLER_VERSION;
+use crate::contract::crd::pool;
+use crate::contract::object::Meta;
 use crate::contract::text;
 use crate::kubelet::content::Content;
 use crate::kubelet::document::{self, MAX_FILE_BYTES};
@@ -29,9 +31,21 @@ enum Version {
     Three,
 }
 
-/// The kubelet's part of a whole MachineConfig object. Errors quote nothing but a kubelet entry's path.
+/// The kubelet's part of a MachineConfig from a file, whose metadata no API server has checked.
 pub fn extract(object: &Value) -> Result<Desired, Problem> {
-    let spec = section(object, "spec")?;
+    let given = &object["metadata"];
+    let annotations = given["annotations"].as_object().into_iter().flatten();
+    let metadata = Meta {
+        name: given["name"].as_str().unwrap_or_default().to_owned(),
+        annotations: annotations.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect(),
+        owner_references: list(&given["ownerReferences"]).to_vec(),
+        ..Meta::default()
+    };
+    from_parts(&metadata, section(object, "spec")?)
+}
+
+/// The kubelet's part of a MachineConfig. Errors quote nothing but a kubelet entry's path.
+pub fn from_parts(metadata: &Meta, spec: &Value) -> Result<Desired, Problem> {
     let config = section(spec, "spec.config")?;
     let version = version(config)?;
     let storage = section(config, "spec.config.storage")?;
@@ -44,12 +58,10 @@ pub fn extract(object: &Value) -> Result<Desired, Problem> {
         document::fit_together(overlays.values().map(Content::bytes))
             .map_err(|problem| Problem::error(FILES, format!("with its drop-ins combined, {}", problem.message)))?;
     }
-    let metadata = &object["metadata"];
     Ok(Desired {
-        name: metadata["name"].as_str().map(str::to_owned),
-        controller_version: metadata["annotations"][CONTROLLER_VERSION].as_str().map(str::to_owned),
-        pool_owned: list(&metadata["ownerReferences"]).iter().any(|owner| owner["kind"] == "MachineConfigPool")
-            || metadata["annotations"][RENDERED_FOR].is_string(),
+        name: Some(metadata.name.clone()).filter(|name| !name.is_empty()),
+        controller_version: metadata.annotations.get(CONTROLLER_VERSION).cloned(),
+        pool_owned: metadata.is_owned_by(pool::KIND) || metadata.annotations.contains_key(RENDERED_FOR),
         complete,
         overlays,
         ignored: ignored::summarise(spec, &others),

@@ -6,9 +6,9 @@ use serde_json::{Map, Value};
 
 use crate::contract::text;
 use crate::kubelet::problem::Problem;
+use crate::kubelet::validate::closest;
+use crate::kubelet::validate::shape::HEADER;
 
-pub(super) const TYPE_FIELDS: [(&str, &str); 2] =
-    [("apiVersion", "kubelet.config.k8s.io/v1beta1"), ("kind", "KubeletConfiguration")];
 const SPEC_FIELDS: [&str; 5] =
     ["autoSizingReserved", "kubeletConfig", "logLevel", "machineConfigPoolSelector", "tlsSecurityProfile"];
 
@@ -50,7 +50,7 @@ pub fn overlay(spec: &Value) -> Result<Map<String, Value>, Problem> {
     let from_go = logging_is_from_go(&spec["kubeletConfig"]["logging"]);
     drop_unasked(&mut overlay, "", from_go);
 
-    for (key, expected) in TYPE_FIELDS {
+    for (key, expected) in HEADER {
         if overlay.insert(key.into(), expected.into()).is_some_and(|given| given != expected && given != "") {
             return Err(Problem::error(
                 format!("spec.kubeletConfig.{key}"),
@@ -73,7 +73,7 @@ fn check_spec(spec: &Value) -> Result<(), Problem> {
     let fields = spec.as_object().ok_or_else(|| Problem::error("spec", "it is missing; add spec.kubeletConfig"))?;
     if let Some(key) = fields.keys().find(|key| !SPEC_FIELDS.contains(&key.as_str())) {
         let key = text::inert(&text::shorten(key, 100));
-        let advice = match SPEC_FIELDS.iter().find(|known| strsim::osa_distance(&key, known) <= 2) {
+        let advice = match closest(&key, SPEC_FIELDS) {
             Some(known) => format!("did you mean {known}?"),
             None => "the kubelet's fields go under spec.kubeletConfig".to_owned(),
         };

@@ -4,7 +4,7 @@ use super::*;
 
 fn asked(spec: Value) -> Value {
     let mut overlay = overlay(&spec).unwrap();
-    for (key, value) in TYPE_FIELDS {
+    for (key, value) in HEADER {
         assert_eq!(overlay.remove(key), Some(value.into()));
     }
     overlay.into()

@@ -1,4 +1,4 @@
-//! The collections that the controller and `nodes` use.
+//! The collections that we use.
 
 use crate::contract::crd::{self, definition};
 

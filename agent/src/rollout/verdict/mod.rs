@@ -2,15 +2,14 @@
 
 use jiff::Timestamp;
 
-use crate::cluster::fleet::Fleet;
+use super::census::{Census, Member};
+use super::membership::{self, Members};
+use super::node::{Node, Progress};
+use super::pool::Pool;
+use super::status::{self, halt_message, named};
 use crate::contract::crd::condition::{self, Condition};
 use crate::contract::text::some_of;
 use crate::render::inputs::{Inputs, KubeletConfig, MachineConfig};
-use crate::rollout::census::{Census, Member};
-use crate::rollout::membership::{self, Members};
-use crate::rollout::node::{Node, Progress};
-use crate::rollout::pool::Pool;
-use crate::rollout::status::{self, halt_message, named};
 
 /// Worst last.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,15 +45,6 @@ impl Verdict {
 }
 
 impl<'a> Cluster<'a> {
-    pub fn of(fleet: &'a Fleet) -> Self {
-        Self {
-            nodes: fleet.nodes.iter().collect(),
-            pools: fleet.active_pools(),
-            machine_configs: fleet.machine_configs.iter().collect(),
-            kubelet_configs: fleet.kubelet_configs.iter().collect(),
-        }
-    }
-
     pub fn machine_config(&self, name: &str) -> Option<&'a MachineConfig> {
         self.machine_configs.iter().copied().find(|config| config.meta.name == name)
     }

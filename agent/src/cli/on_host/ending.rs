@@ -2,9 +2,12 @@
 
 use serde::Serialize;
 
-use super::output::{BAD, Exit, GOOD};
-use crate::contract::reason::Reason;
+use crate::cli::output::{self, BAD, Exit, GOOD, Output};
+use crate::cli::plan_view;
+use crate::contract::digest::Digest;
+use crate::contract::reason::{Code, Reason};
 use crate::contract::text::inert;
+use crate::kubelet::problem::Problem;
 use crate::plan::{Disruption, Plan};
 use crate::state::pause;
 
@@ -67,4 +70,22 @@ impl<'a> Ending<'a> {
         let notes: String = notes.iter().flatten().map(|note| inert(note) + "\n").collect();
         format!("\n{GOOD}Done:{GOOD:#} {headline}\n{notes}")
     }
+}
+
+/// Ends a command whose input cannot be read, in the form of a refused plan.
+pub fn refuse_unread(problem: Problem, output: Output) -> anyhow::Result<Exit> {
+    let plan = Plan::unreadable(Digest::of([]), problem);
+    output.show(&Ending::refused(&plan, plan.refusal()), || plan_view::render(&plan))?;
+    Ok(Exit::Refused)
+}
+
+/// Ends a command that cannot even plan. A host that is not ours to change is a refusal; anything else is a failure.
+pub fn give_up(reason: Reason, output: Output) -> anyhow::Result<Exit> {
+    if !matches!(reason.code, Code::UnsupportedHost | Code::UnsupportedChange) {
+        return Err(reason.into());
+    }
+    output::complain(&reason.to_string());
+    let plan = Plan::unreadable(Digest::of([]), Problem::error("", reason.message.clone()));
+    output.show(&Ending::refused(&plan, Some(reason)), String::new)?;
+    Ok(Exit::Refused)
 }

@@ -1,33 +1,23 @@
-//! What the commands that work on a node have in common.
-
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use anyhow::Context as _;
-use tokio::signal::unix::{SignalKind, signal};
+//! One change by hand, from the look at the host to the last word.
 
 use super::ending::{Ending, Outcome};
-use super::output::{self, Exit, Format, Output};
-use super::plan_view;
-use crate::apply::change::{self, Halt, Observer, Request};
-use crate::apply::planning::{Planned, briefly};
-use crate::apply::report;
+use super::terminal::{Plain, Terminal};
+use super::{lock_state, publish};
+use crate::apply::change::{self, Halt, Request};
+use crate::apply::planning::Planned;
 use crate::apply::site::Site;
 use crate::apply::survey::{self, Survey};
-use crate::cluster::own_node;
-use crate::cluster::reporting::{self, Gist};
-use crate::contract::digest::Digest;
+use crate::cli::output::{self, Exit, Format, Output};
+use crate::cli::plan_view;
 use crate::contract::reason::{Code, NodeState, Reason};
 use crate::host::settings_files;
 use crate::host::systemd::Systemd;
-use crate::kubelet::problem::Problem;
-use crate::plan::{Disruption, Plan};
+use crate::plan::Disruption;
 use crate::settings::{DrainPolicy, Settings};
-use crate::state::lock::{self, Lock};
-use crate::state::model::{Origin, State};
+use crate::state::lock::Lock;
+use crate::state::model::{Origin, Standing};
 use crate::state::store::{self, Store};
 use crate::state::{self, pause};
-use crate::telemetry::logging;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct ChangeOptions {
@@ -40,113 +30,6 @@ pub struct ChangeOptions {
     /// Go ahead with the pods in place, even where the change needs a drain
     #[arg(long)]
     pub no_drain: bool,
-}
-
-pub fn require_root(command: &str) -> anyhow::Result<()> {
-    anyhow::ensure!(
-        nix::unistd::geteuid().is_root(),
-        "`{command}` works on the kubelet's files and credentials, so it needs root on the node. Use sudo, or \
-         `kubelet-agent check` to try a file anywhere"
-    );
-    logging::init_at(log::LevelFilter::Warn)
-}
-
-/// Ends a command whose input cannot be read, in the form of a refused plan.
-pub fn refuse_unread(problem: Problem, output: Output) -> anyhow::Result<Exit> {
-    let plan = Plan::unreadable(Digest::of([]), problem);
-    output.show(&Ending::refused(&plan, plan.refusal()), || plan_view::render(&plan))?;
-    Ok(Exit::Refused)
-}
-
-/// Ends a command that cannot even plan. A host that is not ours to change is a refusal; anything else is a failure.
-pub fn give_up(reason: Reason, output: Output) -> anyhow::Result<Exit> {
-    if !matches!(reason.code, Code::UnsupportedHost | Code::UnsupportedChange) {
-        return Err(reason.into());
-    }
-    output::complain(&reason.to_string());
-    let plan = Plan::unreadable(Digest::of([]), Problem::error("", reason.message.clone()));
-    output.show(&Ending::refused(&plan, Some(reason)), String::new)?;
-    Ok(Exit::Refused)
-}
-
-/// Prints progress. After a signal it cancels a drain, but lets a proof finish: a closed terminal must not cost a node.
-pub struct Terminal {
-    interrupted: Arc<AtomicBool>,
-    paused_at_start: bool,
-}
-
-impl Terminal {
-    pub fn hold_signals() -> anyhow::Result<Self> {
-        let interrupted = Arc::new(AtomicBool::new(false));
-        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-            let (mut signals, interrupted) = (signal(kind).context("cannot listen for signals")?, interrupted.clone());
-            tokio::spawn(async move {
-                while signals.recv().await.is_some() {
-                    interrupted.store(true, Ordering::Relaxed);
-                    output::tell("Stopping as soon as the kubelet is safe.");
-                }
-            });
-        }
-        Ok(Self { interrupted, paused_at_start: pause::since().is_some() })
-    }
-}
-
-impl Observer for Terminal {
-    fn progress(&self, reason: Reason) {
-        output::tell(&reason.to_string());
-    }
-
-    fn cancelled(&self) -> bool {
-        self.interrupted.load(Ordering::Relaxed) || (!self.paused_at_start && pause::since().is_some())
-    }
-}
-
-/// Prints progress, and leaves signals alone.
-pub struct Plain;
-
-impl Observer for Plain {
-    fn progress(&self, reason: Reason) {
-        output::tell(&reason.to_string());
-    }
-
-    fn cancelled(&self) -> bool {
-        false
-    }
-}
-
-/// The state, under the host-wide lock.
-pub async fn lock_state() -> Result<(Lock, Store), Reason> {
-    let waiting = || output::tell("Waiting for another kubelet-agent to finish its change.");
-    let lock = tokio::time::timeout(std::time::Duration::from_secs(1), lock::Kind::Change.acquire(|| ())).await;
-    let lock = match lock {
-        Ok(lock) => lock,
-        Err(_) => lock::Kind::Change.acquire(waiting).await,
-    };
-    let (lock, mut store) = (lock.map_err(store::unusable)?, Store::new(state::FOLDER));
-    store.load()?;
-    Ok((lock, store))
-}
-
-/// Where no daemon runs, the annotations are the commands' to keep true. `failure` is how this command ended.
-pub async fn publish(state: &State, failure: Option<&Reason>) {
-    if lock::Kind::Daemon.is_held() {
-        return;
-    }
-    let Ok(site) = Site::discover(settings_files::load().unwrap_or_default(), state).await else { return };
-    let Some(link) = &site.link else { return };
-    let mut report = report::look(&site, &mut state.clone()).await;
-    if let Some(reason) = failure {
-        (report.state, report.reason) = (reason.code.state(), Some(reason.clone()));
-    }
-    let publish = async {
-        let node = own_node::get(link).await?;
-        // What a command did is no answer to a desiredConfig that it did not apply.
-        report.observed_config = report.current_config.clone();
-        reporting::publish(link, &report, &Gist::on(&node)).await
-    };
-    if let Err(error) = briefly(publish).await {
-        output::tell(&format!("The Node's annotations were not updated: {error}"));
-    }
 }
 
 /// This host, looked at and ready for a plan. Without the lock, as for a dry run, nothing may be saved.
@@ -269,7 +152,7 @@ impl Session {
 
 pub struct Intent {
     pub origin: Origin,
-    pub goal: state::model::Standing,
+    pub goal: Standing,
     pub owns_main: bool,
     pub pauses: bool,
 }

@@ -1,15 +1,18 @@
 //! systemd, over the system bus. The connection is made again whenever it is lost.
 
-use std::collections::HashMap;
+mod changes;
+mod unit;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use futures::StreamExt as _;
-use tokio::sync::{Mutex, watch};
-use zbus::message::Type;
-use zbus::{Connection, MatchRule, Message, MessageStream};
-use zbus::{DynamicType, OwnedObjectPath, OwnedVariant};
+use tokio::sync::Mutex;
+use zbus::{Connection, DynamicType, Message, OwnedObjectPath};
+
+pub use self::changes::Changes;
+use self::unit::Properties;
+pub use self::unit::Unit;
 
 const SERVICE: &str = "org.freedesktop.systemd1";
 const MANAGER_PATH: &str = "/org/freedesktop/systemd1";
@@ -19,36 +22,6 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a restart of D-Bus, or a re-execution of systemd, is waited out.
 const PATIENCE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_millis(200);
-
-/// One consistent reading of a service.
-#[derive(Clone, Debug, Default)]
-pub struct Unit {
-    pub load_state: String,
-    pub active_state: String,
-    pub sub_state: String,
-    pub result: String,
-    /// Hex; empty if it never ran.
-    pub invocation: String,
-    pub job: Option<u32>,
-    pub main_pid: u32,
-    /// Automatic restarts.
-    pub restarts: u32,
-    /// How the main process ended: a `CLD_*` code, and the status or signal.
-    pub exit: (i32, i32),
-    pub started: Moment,
-    pub became_active: Moment,
-    pub control_group: String,
-    pub command: Vec<String>,
-    pub environment: Vec<String>,
-    pub environment_files: Vec<String>,
-    pub working_directory: String,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Moment {
-    pub since_epoch: Duration,
-    pub since_boot: Duration,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Job {
@@ -116,7 +89,7 @@ impl Systemd {
         reply.map(drop).with_context(|| format!("cannot reset {unit}"))
     }
 
-    pub async fn call<B>(&self, path: &str, interface: &str, method: &str, body: &B) -> anyhow::Result<Message>
+    async fn call<B>(&self, path: &str, interface: &str, method: &str, body: &B) -> anyhow::Result<Message>
     where
         B: serde::Serialize + DynamicType,
     {
@@ -133,7 +106,7 @@ impl Systemd {
                 Err(_) => "no answer".to_owned(),
             };
             *self.connection.lock().await = None;
-            if tokio::time::Instant::now() >= give_up || !sd_notify::booted().unwrap_or(false) {
+            if tokio::time::Instant::now() >= give_up || !is_running() {
                 anyhow::bail!("the system bus does not reach systemd ({error})");
             }
             tokio::time::sleep(RETRY).await;
@@ -147,65 +120,11 @@ impl Systemd {
         }
         Ok(slot.insert(Connection::system().await?).clone())
     }
-
-    /// Follows `units` and reloads of unit files, until the result is dropped.
-    pub fn changes(&self, units: Vec<String>) -> Changes {
-        let (sender, receiver) = watch::channel(());
-        let systemd = self.clone();
-        tokio::spawn(async move {
-            let follow = async {
-                loop {
-                    if let Err(error) = systemd.forward_signals(&units, &sender).await {
-                        log::debug!("not following systemd: {error:#}");
-                        tokio::time::sleep(PATIENCE).await;
-                    }
-                    tokio::time::sleep(RETRY).await;
-                }
-            };
-            tokio::select! { () = sender.closed() => {}, () = follow => {} }
-        });
-        Changes(receiver)
-    }
-
-    async fn forward_signals(&self, units: &[String], sender: &watch::Sender<()>) -> anyhow::Result<()> {
-        let connection = self.connect().await?;
-        let signal = || MatchRule::builder().msg_type(Type::Signal);
-        let mut rules = vec![signal().interface(MANAGER).member("Reloading").build()?];
-        for unit in units {
-            rules.push(signal().interface(PROPERTIES).path(unit_path(unit)).build()?);
-        }
-        let mut streams = Vec::new();
-        for rule in rules {
-            streams.push(MessageStream::for_match_rule(rule, &connection, None).await?);
-        }
-        match connection.call_method(Some(SERVICE), MANAGER_PATH, Some(MANAGER), "Subscribe", &()).await {
-            Err(zbus::Error::MethodError(name, ..)) if name.ends_with(".AlreadySubscribed") => {}
-            reply => drop(reply?),
-        }
-        let mut signals = futures::stream::select_all(streams);
-        loop {
-            // The first round covers whatever happened while we were not listening.
-            sender.send_replace(());
-            if !matches!(signals.next().await, Some(Ok(_))) {
-                return Ok(());
-            }
-        }
-    }
 }
 
-pub struct Changes(watch::Receiver<()>);
-
-impl Changes {
-    pub async fn next(&mut self) {
-        if self.0.changed().await.is_err() {
-            std::future::pending().await
-        }
-    }
-
-    /// Some changes have no signal: a child process that ends, or anything while the bus restarts.
-    pub async fn next_or(&mut self, patience: Duration) {
-        tokio::time::timeout(patience, self.next()).await.unwrap_or_default();
-    }
+/// Whether this host was booted with systemd.
+pub fn is_running() -> bool {
+    sd_notify::booted().unwrap_or(false)
 }
 
 /// Errors from the bus itself while systemd is away from it.
@@ -221,54 +140,6 @@ fn unit_path(name: &str) -> String {
         _ => format!("_{byte:02x}"),
     };
     format!("{MANAGER_PATH}/unit/{}", name.bytes().enumerate().map(escape).collect::<String>())
-}
-
-struct Properties(HashMap<String, OwnedVariant>);
-
-impl Properties {
-    /// A property that this unit or this systemd lacks reads as empty.
-    fn take<T: TryFrom<OwnedVariant>>(&mut self, name: &str) -> Option<T> {
-        self.0.remove(name)?.try_into().ok()
-    }
-
-    fn get<T: TryFrom<OwnedVariant> + Default>(&mut self, name: &str) -> T {
-        self.take(name).unwrap_or_default()
-    }
-
-    fn moment(&mut self, name: &str) -> Moment {
-        Moment {
-            since_epoch: Duration::from_micros(self.get(name)),
-            since_boot: Duration::from_micros(self.get(&format!("{name}Monotonic"))),
-        }
-    }
-}
-
-impl From<Properties> for Unit {
-    fn from(mut all: Properties) -> Self {
-        type Exec = (String, Vec<String>, bool, u64, u64, u64, u64, u32, i32, i32);
-        Self {
-            load_state: all.get("LoadState"),
-            active_state: all.get("ActiveState"),
-            sub_state: all.get("SubState"),
-            result: all.get("Result"),
-            invocation: all.get::<Vec<u8>>("InvocationID").iter().map(|byte| format!("{byte:02x}")).collect(),
-            job: all.take::<(u32, OwnedObjectPath)>("Job").map(|(id, _)| id).filter(|id| *id != 0),
-            main_pid: all.get("MainPID"),
-            restarts: all.get("NRestarts"),
-            exit: (all.get("ExecMainCode"), all.get("ExecMainStatus")),
-            started: all.moment("ExecMainStartTimestamp"),
-            became_active: all.moment("ActiveEnterTimestamp"),
-            control_group: all.get("ControlGroup"),
-            command: all.get::<Vec<Exec>>("ExecStart").pop().map(|exec| exec.1).unwrap_or_default(),
-            environment: all.get("Environment"),
-            environment_files: all
-                .get::<Vec<(String, bool)>>("EnvironmentFiles")
-                .into_iter()
-                .map(|file| file.0)
-                .collect(),
-            working_directory: all.get("WorkingDirectory"),
-        }
-    }
 }
 
 #[cfg(test)]

@@ -1,0 +1,119 @@
+//! Whether reservations and thresholds fit the machine.
+
+use serde_json::Value;
+
+use crate::kubelet::effective::Effective;
+use crate::kubelet::problem::Problem;
+use crate::kubelet::quantity::{self, Threshold, show_bytes};
+use crate::kubelet::validate::reserved;
+use crate::kubelet::{cpu_list, diff, fields, value};
+use crate::plan::capacity::Resource;
+use crate::plan::facts::HostFacts;
+
+/// With less memory than this left for pods, they are killed whatever they request.
+const LEAST_MEMORY_FOR_PODS: i64 = 128 << 20;
+
+pub(super) fn topology(to: &Effective, host: &HostFacts) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    if let (Some(wanted), Some(online)) = (cpu_list::parse(to.text("reservedSystemCPUs")), &host.cpus)
+        && let Some(cpu) = wanted.difference(online).next()
+    {
+        let message = format!("CPU {cpu} is not one of this host's {} online CPUs; list only those", online.len());
+        problems.push(Problem::error("reservedSystemCPUs", message));
+    }
+    if to.text("memoryManagerPolicy") != "Static" {
+        return problems;
+    }
+    let mut total = 0i64;
+    for (index, item) in to.items("reservedMemory").iter().enumerate() {
+        let node = item.get("numaNode").and_then(Value::as_i64).unwrap_or_default();
+        if host.numa_nodes.as_ref().is_some_and(|nodes| !nodes.iter().any(|it| i64::from(*it) == node)) {
+            problems.push(Problem::error(
+                format!("reservedMemory[{index}]"),
+                format!("this host has no NUMA node {node}; remove the entry"),
+            ));
+        }
+        let bytes = item.pointer("/limits/memory").and_then(|it| quantity::units(&value::quantity_text(it)));
+        total = total.saturating_add(bytes.unwrap_or_default());
+    }
+    if let (Some(threshold @ Threshold::Percent(_)), Some(capacity)) =
+        (Threshold::parse(to.text("evictionHard.memory.available")), host.capacity("memory.available"))
+        && let needed = reserved(to, "memory").saturating_add(threshold.of(capacity))
+        // The kubelet computes the share in single precision.
+        && needed.abs_diff(total) > (capacity >> 20).unsigned_abs()
+    {
+        let message = format!(
+            "must add up to {} on this host; give evictionHard.memory.available as an amount",
+            show_bytes(needed)
+        );
+        problems.push(Problem::error("reservedMemory", message));
+    }
+    problems
+}
+
+/// The field to blame for how little of `resource` is left.
+fn largest_claim(resource: Resource, config: &Effective, capacity: i64) -> &'static str {
+    let claim = |field: &&&str| match Threshold::parse(config.text(field)) {
+        _ if **field == "reservedSystemCPUs" => config.get(field).map_or(0, |_| i64::MAX),
+        _ if resource == Resource::Cpu => quantity::millis(config.text(field)).unwrap_or_default(),
+        amount => amount.map_or(0, |amount| amount.of(capacity)),
+    };
+    resource.fields().iter().max_by_key(claim).copied().unwrap_or_default()
+}
+
+pub(super) fn oversized(resource: Resource, to: &Effective, host: &HostFacts) -> Option<Problem> {
+    let capacity = resource.capacity(host)?;
+    let claimed = capacity.saturating_sub(resource.allocatable(to, Some(host)));
+    let message = format!(
+        "{} is reserved, with the hard eviction threshold, and this host has {}; the kubelet would not start. Reserve less",
+        resource.show(claimed),
+        resource.show(capacity)
+    );
+    (claimed > capacity).then(|| Problem::error(largest_claim(resource, to, capacity), message))
+}
+
+pub(super) fn crowded_out(resource: Resource, config: &Effective, host: &HostFacts) -> Option<Problem> {
+    let (capacity, left) = (resource.capacity(host)?, resource.allocatable(config, Some(host)));
+    let least = if resource == Resource::Memory { LEAST_MEMORY_FOR_PODS } else { 1 };
+    let field = largest_claim(resource, config, capacity);
+    let message =
+        format!("leaves pods only {} on a host with {}; reserve less", resource.show(left), resource.show(capacity));
+    match left {
+        ..0 => None,
+        _ if left < least => Some(Problem::error(field, message)),
+        _ => (left < capacity / 10).then(|| Problem::warning(field, message)),
+    }
+}
+
+/// Thresholds that the host is already past, and was not before.
+pub(super) fn pressure(from: Option<&Effective>, to: &Effective, host: &HostFacts) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for (signal, supply) in &host.supplies {
+        let limit = |config: &Effective, field: &str| {
+            Threshold::parse(config.text(field)).map_or(0, |it| it.of(supply.capacity))
+        };
+        let names = ["evictionHard", "evictionSoft"].map(|field| fields::join(field, signal));
+        if from.is_some_and(|from| names.iter().any(|name| limit(from, name) > supply.available)) {
+            continue;
+        }
+        for name in names.iter().filter(|name| limit(to, name) > supply.available) {
+            let show = |amount: i64| {
+                if signal.ends_with("inodesFree") || signal.starts_with("pid") {
+                    amount.to_string()
+                } else {
+                    show_bytes(amount)
+                }
+            };
+            let message = format!(
+                "{} asks for {} to be free and this host has {}, so pods would be evicted at once; lower it, or make room",
+                to.show(name),
+                show(limit(to, name)),
+                show(supply.available)
+            );
+            // Without an earlier config there is no telling whether this is the change's doing.
+            let changed = from.is_some_and(|from| diff::differs(from, to, name));
+            problems.push(if changed { Problem::error(name, message) } else { Problem::warning(name, message) });
+        }
+    }
+    problems
+}

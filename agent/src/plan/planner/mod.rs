@@ -1,0 +1,191 @@
+//! From a desired config and what is observed to a plan. The daemon, a dry run, the gate and `check` all come here.
+
+mod objections;
+mod sources;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use self::sources::{Source, read_sources};
+use super::disruption::{self, Disruption};
+use super::facts::{Observed, Running};
+use super::outcome::Plan;
+use super::target::{Target, target};
+use super::{capacity, overridden};
+use crate::contract::text;
+use crate::kubelet::diff;
+use crate::kubelet::effective::{Effective, in_file, same_meaning};
+use crate::kubelet::problem::{Problem, Severity};
+use crate::kubelet::validate::{self, Scope};
+use crate::kubelet::version::Version;
+use crate::machine_config::desired::Desired;
+
+/// What the config is compared with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Setting {
+    Node,
+    /// Another file. `whole` is false if it is only an overlay.
+    OldFile {
+        whole: bool,
+    },
+    Alone,
+}
+
+pub fn plan(desired: &Desired, observed: &Observed) -> Plan {
+    decide(desired, observed, Setting::Node)
+}
+
+/// Without a node: validation, and with `old` the change from it.
+pub fn plan_offline(desired: &Desired, old: Option<&Desired>, allowed: &[String], version: Option<Version>) -> Plan {
+    let blank = validate::blank_host(old.into_iter().chain([desired]).any(|it| !it.overlays.is_empty()));
+    let disk = match old.map(|old| target(old, &blank, None)) {
+        None => blank,
+        Some(Ok(old)) => old.inputs,
+        Some(Err(problems)) => {
+            let mut plan = Plan::empty(desired.hash());
+            problems.into_iter().for_each(|it| plan.refuse(Problem::error("", format!("the old config: {it}"))));
+            return plan;
+        }
+    };
+    let observed = Observed {
+        running: Running::Loaded(disk.clone()),
+        disk,
+        merged: None,
+        accepted: None,
+        host: None,
+        cluster: None,
+        allowed: allowed.to_vec(),
+        version,
+    };
+    decide(desired, &observed, old.map_or(Setting::Alone, |old| Setting::OldFile { whole: old.complete.is_some() }))
+}
+
+fn decide(desired: &Desired, observed: &Observed, setting: Setting) -> Plan {
+    let mut plan = Plan::empty(desired.hash());
+    let version = observed.host.as_ref().and_then(|host| host.version).or(observed.version);
+    let sources = read_sources(desired, version, &mut plan.problems);
+    match target(desired, &observed.disk, observed.merged.as_ref()) {
+        Ok(target) => {
+            let base_known = matches!(setting, Setting::Node | Setting::OldFile { whole: true });
+            let scope = Scope { version, base_unknown: !base_known && desired.complete.is_none() };
+            let (to, unloadable) = Effective::as_far_as_possible(&target.inputs);
+            let from = Effective::of(observed.earlier()).ok().filter(|_| setting != Setting::Alone);
+            let planner = Planner { desired, observed, setting, scope, sources, target: &target, from, to };
+            planner.fill(&mut plan, unloadable);
+            plan.target = Some(target);
+        }
+        Err(problems) => {
+            // A desired file that does not parse is already reported, with its name.
+            let readable = sources.len() == desired.overlays.len() + desired.complete.iter().count();
+            plan.problems.extend(problems.into_iter().filter(|_| readable));
+            plan.changed = setting != Setting::Alone;
+        }
+    }
+    validate::sort(&mut plan.problems);
+    if plan.problems.iter().any(Problem::is_error) {
+        (plan.disruption, plan.cause) = (Disruption::Refused, None);
+    }
+    plan
+}
+
+struct Planner<'a> {
+    desired: &'a Desired,
+    observed: &'a Observed,
+    setting: Setting,
+    scope: Scope,
+    sources: Vec<Source<'a>>,
+    target: &'a Target,
+    /// `None` if there is no earlier config, or it is broken.
+    from: Option<Effective>,
+    to: Effective,
+}
+
+impl Planner<'_> {
+    fn fill(&self, plan: &mut Plan, unloadable: Vec<(PathBuf, Problem)>) {
+        plan.changed = self.setting != Setting::Alone && self.target.inputs.files != self.observed.disk.files;
+        let asked: Vec<_> = self.sources.iter().map(|source| &source.document.value).collect();
+        plan.overridden = overridden::find(&asked, &self.target.inputs, &self.to);
+
+        let mut found = Vec::new();
+        if self.setting != Setting::Alone && !self.is_already_loaded() {
+            found = self.weigh(plan);
+        }
+        // A kubelet that is running and is left alone cannot be stopped by what it would find at a start.
+        let left_alone = self.setting == Setting::Node && plan.disruption == Disruption::None;
+        let soften =
+            |problem: Problem| if left_alone { Problem { severity: Severity::Warning, ..problem } } else { problem };
+
+        let reported: BTreeSet<_> = plan.problems.iter().map(|problem| problem.field.clone()).collect();
+        let others = unloadable
+            .into_iter()
+            .filter(|(_, problem)| problem.field.is_empty() || !reported.contains(&problem.field));
+        plan.problems.extend(others.map(|(path, problem)| soften(in_file(&path, problem))));
+
+        found.extend(self.fatal().into_iter().map(soften));
+        if !left_alone {
+            found.extend(self.harm());
+            let refused = self.protected();
+            plan.protected = refused.iter().map(|problem| problem.field.clone()).collect();
+            found.extend(refused);
+            let explained =
+                plan.problems.iter().chain(&found).filter(|it| it.is_error()).count() > plan.protected.len();
+            found.extend(self.verdict(explained));
+        }
+        plan.problems.extend(found.into_iter().map(|problem| self.locate(problem)));
+    }
+
+    /// Whether the running kubelet has what we own, whatever others have changed on disk since.
+    fn is_already_loaded(&self) -> bool {
+        let Running::Loaded(running) = &self.observed.running else { return false };
+        if *running == self.target.inputs {
+            return true;
+        }
+        *running != self.observed.disk
+            && target(self.desired, running, self.observed.merged.as_ref()).is_ok_and(|Target { inputs, .. }| {
+                same_meaning(running, &inputs)
+                    && same_meaning(&overridden::ours_alone(running), &overridden::ours_alone(&inputs))
+            })
+    }
+
+    /// Fills in the changes and what they ask of the node.
+    fn weigh(&self, plan: &mut Plan) -> Vec<Problem> {
+        let (host, cluster) = (self.observed.host.as_ref(), self.observed.cluster.as_ref());
+        let mut problems = Vec::new();
+        let mut drains = Vec::new();
+        let mut causes = Vec::new();
+        if let Some(from) = &self.from {
+            plan.changes = diff::changes(from, &self.to);
+            drains = disruption::drains(&plan.changes, from, &self.to);
+            let fit = capacity::fit(&plan.changes, from, &self.to, host, cluster);
+            (causes, plan.pods_at_risk, problems) = (fit.causes, fit.pods_at_risk, fit.problems);
+            problems.extend(disruption::caveats(&plan.changes, from, &self.to));
+        }
+        let fields: Vec<_> = plan.changes.iter().map(|change| change.field.as_str()).collect();
+        let restart = match (&self.observed.running, &self.from) {
+            _ if !fields.is_empty() => text::some_of(&fields, 3),
+            (Running::Unknown { .. }, _) => "the kubelet is not known to be running on this config".to_owned(),
+            (_, None) => "the current config cannot be read".to_owned(),
+            _ => return problems,
+        };
+        let stale = host.map(|host| disruption::stale_checkpoints(&self.to, host)).unwrap_or_default();
+        for drain in stale {
+            if drains.iter().all(|known| known.checkpoint != drain.checkpoint) {
+                drains.push(drain);
+            }
+        }
+        plan.checkpoints = drains.iter().filter_map(|drain| drain.checkpoint.map(str::to_owned)).collect();
+        causes.splice(..0, drains.into_iter().map(|drain| drain.cause));
+        if causes.is_empty() {
+            (plan.disruption, plan.cause) = (Disruption::Restart, Some(restart));
+        } else {
+            (plan.disruption, plan.cause) = (Disruption::Drain, Some(text::some_of(&causes, 3)));
+            let evicted = cluster.into_iter().flat_map(|cluster| &cluster.pods).filter(|pod| pod.evictable);
+            plan.pods_at_risk.extend(evicted.map(capacity::name));
+        }
+        for list in [&mut plan.checkpoints, &mut plan.pods_at_risk] {
+            list.sort_unstable();
+            list.dedup();
+        }
+        problems
+    }
+}

@@ -1,0 +1,156 @@
+//! Failures that stop a rollout, and those that do not.
+
+use super::*;
+
+#[test]
+fn a_halt_quotes_the_node_outlives_it_and_ends_with_a_correction() {
+    let mut world = World::on_a(3, json!(3));
+    world.aim(B);
+    world.step();
+    world.fail("n0");
+    assert_eq!(world.step(), NOBODY);
+    world.nodes.remove("n0");
+    world.wait(600);
+    assert_eq!(world.step(), NOBODY);
+    world.says("Degraded", "n0 reported RolledBack: the kubelet exited");
+    world.aim(C);
+    assert_eq!(world.finish(), [["n2"]]);
+    assert!(!world.condition("Degraded").holds());
+}
+
+#[test]
+fn a_failure_in_probation_halts_a_rollout_that_has_moved_on() {
+    let mut world = World::on_a(4, json!(1));
+    world.aim(B);
+    assert_eq!(world.pass_canary(), ["n1"]);
+    world.done("n1");
+    world.fail("n0");
+    assert_eq!(world.step(), NOBODY);
+}
+
+#[test]
+fn a_canary_that_loses_pods_halts_the_pool_until_that_is_acknowledged() {
+    let mut world = World::on_a(2, json!(1));
+    world.aim(B);
+    world.step();
+    world.done("n0");
+    world.step();
+    world.report("n0", "Done", "PodsLost: the restarted kubelet ended default/db");
+    world.wait(60);
+    assert_eq!([world.step(), world.step()], [NOBODY; 2]);
+    world.says("Degraded", "n0 reported PodsLost");
+    world.done("n0");
+    world.step();
+    world.wait(60);
+    assert_eq!(world.step(), ["n1"]);
+}
+
+#[test]
+fn nobody_gets_a_config_that_a_node_is_rolling_back_from() {
+    let mut world = World::on_a(6, json!(2));
+    world.aim(B);
+    assert_eq!(world.pass_canary(), ["n1", "n2"]);
+    let mut queue = world.decide(&|_| true).queue;
+    let old: Node = view(world.nodes["n1"].clone());
+    world.report("n1", "Working", "RollingBack: the kubelet exited");
+    assert!(!queue.absorb(&old, &view(world.nodes["n1"].clone())));
+    world.done("n2");
+    world.add("new");
+    assert_eq!((world.step(), world.desired("new")), (vec!["new".to_owned()], A.to_owned()));
+    world.nodes.remove("new");
+    world.report("n1", "Degraded", "RuntimeDown: containerd does not answer");
+    assert_eq!(world.step(), ["n3"], "it was not the config after all");
+}
+
+#[test]
+fn a_kubelet_that_is_briefly_down_takes_a_slot_and_restarts_the_soak_but_halts_nothing() {
+    let mut world = World::on_a(3, json!(1));
+    world.aim(B);
+    world.step();
+    world.done("n0");
+    world.step();
+    world.wait(60);
+    for (state, reason) in [("Working", "WaitingForKubelet: down"), ("Degraded", "KubeletDown: stopped")] {
+        world.report("n0", state, reason);
+        assert_eq!(world.step(), NOBODY);
+        world.says("Updating", &format!("n0 ({reason})"));
+    }
+    world.done("n0");
+    assert_eq!(world.step(), NOBODY);
+    world.wait(60);
+    assert_eq!(world.step(), ["n1"]);
+}
+
+#[test]
+fn a_failure_of_an_earlier_config_does_not_halt_the_next() {
+    let mut world = World::on_a(3, json!(1));
+    world.aim(B);
+    world.pass_canary();
+    world.fail("n1");
+    world.step();
+    world.aim(C);
+    assert_eq!(world.step(), ["n1"], "the node that failed is the canary");
+    assert!(world.decide(&|_| true).halt.is_none());
+}
+
+#[test]
+fn a_correction_reaches_a_node_that_the_bad_config_took_down() {
+    let mut world = World::on_a(2, json!(1));
+    world.aim(B);
+    world.step();
+    world.report("n0", "Degraded", "RollbackFailed: the old config does not start either");
+    world.step();
+    world.aim(C);
+    assert_eq!(world.step(), ["n0"]);
+}
+
+#[test]
+fn a_halt_ends_when_the_node_succeeds_on_a_retry() {
+    let mut world = World::on_a(2, json!(1));
+    world.aim(B);
+    world.step();
+    world.fail("n0");
+    world.step();
+    world.report("n0", "Working", "Applying: again");
+    assert!(world.decide(&|_| true).halt.is_some());
+    world.done("n0");
+    assert_eq!(world.step(), NOBODY);
+    world.wait(60);
+    assert_eq!(world.step(), ["n1"]);
+}
+
+#[test]
+fn trouble_with_a_host_holds_its_slot_but_does_not_halt() {
+    let mut world = World::on_a(4, json!(1));
+    world.aim(B);
+    world.pass_canary();
+    world.report("n1", "Degraded", "ConfigNotFound: no such MachineConfig");
+    assert_eq!(world.step(), NOBODY);
+    world.says("Updating", "n1 (ConfigNotFound");
+    world.nodes.remove("n1");
+    assert_eq!(world.step(), ["n2"]);
+}
+
+#[test]
+fn a_config_that_was_halted_after_it_finished_is_not_the_last_good_one() {
+    let mut world = World::on_a(2, json!(1));
+    world.aim(B);
+    world.finish();
+    world.fail("n1");
+    world.step();
+    world.aim(C);
+    world.add("new");
+    world.step();
+    assert_eq!(world.desired("new"), A);
+}
+
+#[test]
+fn an_unchanged_failure_from_a_writer_without_observed_config_is_about_the_earlier_config() {
+    let failed = |desired: &str| {
+        let annotations = json!({openshift::DESIRED_CONFIG: desired, annotations::STATE: "Degraded"});
+        json!({"metadata": {"annotations": annotations}})
+    };
+    let earlier: Node = view(failed(A));
+    let later = Node::of(serde_json::from_value(failed(B)).unwrap(), Some(&earlier));
+    assert_eq!((earlier.progress(), later.progress()), (Progress::Rejected, Progress::Busy));
+}

@@ -1,0 +1,83 @@
+//! Nodes that come, and the pool that each belongs to.
+
+use super::*;
+
+#[test]
+fn a_joining_node_gets_a_proven_config_at_once_and_takes_no_slot() {
+    let mut world = World::on_a(3, json!(1));
+    world.aim(B);
+    world.add("during-canary");
+    world.set_ready("during-canary", "False");
+    assert_eq!(world.step(), ["during-canary", "n0"]);
+    assert_eq!(world.desired("during-canary"), A);
+    world.done("during-canary");
+    world.done("n0");
+    world.step();
+    world.wait(60);
+    world.add("while-rolling");
+    assert_eq!(world.step(), ["while-rolling", "n1"]);
+    assert_eq!(world.desired("while-rolling"), B);
+    world.fail("n1");
+    world.add("while-halted");
+    world.step();
+    assert_eq!([world.desired("while-halted"), world.desired("while-rolling")], [A, A]);
+}
+
+#[test]
+fn a_fleet_that_was_there_before_its_agents_is_rolled_out() {
+    let mut world = World::new(0, json!(1));
+    world.aim(A);
+    world.step();
+    let names = ["n0", "n1", "n2"];
+    names.iter().for_each(|name| world.add(name));
+    assert_eq!(world.step(), NOBODY);
+    names.iter().for_each(|name| world.done(name));
+    assert_eq!(world.finish(), [["n1"], ["n2"]]);
+}
+
+#[test]
+fn a_joining_node_whose_agent_never_comes_is_rolled_out_later() {
+    let mut world = World::on_a(1, json!(1));
+    world.add("bare");
+    assert_eq!(world.step(), ["bare"]);
+    world.wait(3600);
+    assert_eq!(world.step(), ["bare"]);
+    assert_eq!((world.desired("bare"), world.step()), (String::new(), vec![]));
+}
+
+#[test]
+fn the_start_up_taint_is_lifted_only_at_done() {
+    let mut world = World::on_a(1, json!(1));
+    world.add("new");
+    world.node("new")["spec"] = json!({"taints": [{"key": "kubelet-agent.io/startup"}, {"key": "gpu"}]});
+    world.done("new");
+    assert!(world.decide(&|_| true).started.is_empty(), "Done without a config is not enough");
+    world.step();
+    assert!(world.decide(&|_| true).started.is_empty());
+    world.done("new");
+    assert_eq!(world.decide(&|_| true).started, ["new".into()]);
+    assert_eq!(view::<Node>(world.nodes["new"].clone()).taints_once_started, Some(vec![json!({"key": "gpu"})]));
+}
+
+#[test]
+fn a_node_from_another_pool_waits_for_a_slot() {
+    let mut world = World::on_a(1, json!(1));
+    for name in ["x", "y"] {
+        world.add(name);
+        world.annotate(name, openshift::DESIRED_CONFIG, "rendered-other-a");
+        world.done(name);
+    }
+    assert_eq!(world.step(), ["x"]);
+}
+
+#[test]
+fn master_beats_all_a_custom_pool_beats_worker_and_two_custom_pools_cancel() {
+    let pools: Vec<Pool> = ["worker", "master", "gpu", "infra"].map(|name| view(pool(name, name))).into();
+    let claimants = |labels: Value| {
+        membership::claimants(&view(json!({"metadata": {"labels": labels}})), &pools.iter().collect::<Vec<_>>())
+    };
+    assert_eq!(claimants(json!({"worker": "", "master": "", "gpu": ""})), ["master"]);
+    assert_eq!(claimants(json!({"worker": "", "gpu": ""})), ["gpu"]);
+    assert_eq!(claimants(json!({"worker": "", "gpu": "", "infra": ""})), ["gpu", "infra"]);
+    assert_eq!(claimants(json!({"worker": "", "kubernetes.io/os": "windows"})), NOBODY);
+}

@@ -1,0 +1,167 @@
+//! A pool that tests can step through.
+
+mod halts;
+mod joining;
+mod pace;
+
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::contract::annotations::{self, controller, openshift};
+use crate::contract::crd::condition::{self, Condition};
+use crate::contract::object::{View, view};
+
+const A: &str = "rendered-worker-a";
+const B: &str = "rendered-worker-b";
+const C: &str = "rendered-worker-c";
+
+/// One pool, with the controller's part played by `step` and the agents' by the test.
+struct World {
+    pool: Value,
+    nodes: BTreeMap<String, Value>,
+    now: Timestamp,
+}
+
+fn node(name: &str, created: Timestamp) -> Value {
+    json!({"metadata": {"name": name, "creationTimestamp": created, "labels": {"pool": "x"}}})
+}
+
+fn pool(name: &str, label: &str) -> Value {
+    json!({"metadata": {"name": name}, "spec": {"nodeSelector": {"matchExpressions": [{"key": label, "operator": "Exists"}]}}})
+}
+
+impl World {
+    /// Nodes n0, n1, … with idle agents.
+    fn new(nodes: usize, max_unavailable: Value) -> Self {
+        let mut world = Self { pool: pool("worker", "pool"), nodes: BTreeMap::new(), now: Timestamp::UNIX_EPOCH };
+        world.pool["spec"]["maxUnavailable"] = max_unavailable;
+        for name in (0..nodes).map(|index| format!("n{index}")) {
+            world.add(&name);
+            world.report(&name, "Done", "NoDesiredConfig: none");
+        }
+        world.wait(3600);
+        world
+    }
+
+    /// With A rolled out to every node.
+    fn on_a(nodes: usize, max_unavailable: Value) -> Self {
+        let mut world = Self::new(nodes, max_unavailable);
+        world.aim(A);
+        world.finish();
+        world
+    }
+
+    fn add(&mut self, name: &str) {
+        self.nodes.insert(name.to_owned(), node(name, self.now));
+    }
+
+    fn node(&mut self, name: &str) -> &mut Value {
+        self.nodes.get_mut(name).unwrap()
+    }
+
+    fn annotate(&mut self, name: &str, key: &str, value: &str) {
+        self.node(name)["metadata"]["annotations"][key] = value.into();
+    }
+
+    fn desired(&self, name: &str) -> String {
+        view::<Node>(self.nodes[name].clone()).desired
+    }
+
+    fn report(&mut self, name: &str, state: &str, reason: &str) {
+        let desired = self.desired(name);
+        self.annotate(name, annotations::STATE, state);
+        self.annotate(name, annotations::REASON, reason);
+        self.annotate(name, annotations::OBSERVED_CONFIG, &desired);
+        if state == "Done" {
+            self.annotate(name, annotations::CURRENT_CONFIG, &desired);
+        }
+    }
+
+    fn done(&mut self, name: &str) {
+        self.report(name, "Done", "");
+    }
+
+    fn fail(&mut self, name: &str) {
+        self.report(name, "Degraded", "RolledBack: the kubelet exited");
+    }
+
+    fn set_ready(&mut self, name: &str, ready: &str) {
+        self.node(name)["status"] = json!({"conditions": [{"type": "Ready", "status": ready}]});
+    }
+
+    fn wait(&mut self, seconds: i64) {
+        self.now += SignedDuration::from_secs(seconds);
+    }
+
+    fn views(&self) -> (Pool, Vec<Node>) {
+        (view(self.pool.clone()), self.nodes.values().cloned().map(view).collect())
+    }
+
+    fn store(&mut self, record: &Record) {
+        self.pool["metadata"]["annotations"][controller::ROLLOUT] = json!(record).to_string().into();
+        self.pool["spec"]["configuration"]["name"] = record.config.clone().into();
+    }
+
+    fn aim(&mut self, config: &str) {
+        let (pool, nodes) = self.views();
+        let mut record = pool.record_or_default();
+        record.aim_at(config, config.ends_with("empty"), pool.halt.as_ref(), &nodes.iter().collect::<Vec<_>>());
+        self.store(&record);
+    }
+
+    fn decide(&self, exists: &dyn Fn(&str) -> bool) -> Decision {
+        let (pool, nodes) = self.views();
+        let members = membership::members(&[&pool], nodes.iter());
+        decide(&pool, pool.record_or_default(), &members["worker"].nodes, exists, self.now)
+    }
+
+    /// Returns the nodes that were written to.
+    fn step(&mut self) -> Vec<String> {
+        let Decision { record, halt, mut assignments, mut queue, .. } = self.decide(&|_| true);
+        self.store(&record);
+        self.pool["metadata"]["annotations"][controller::HALTED] = json!(halt).to_string().into();
+        assignments.extend(std::iter::from_fn(|| queue.pop()).map(|node| (node, Some(record.config.clone()))));
+        for (name, config) in &assignments {
+            self.annotate(name, openshift::DESIRED_CONFIG, config.as_deref().unwrap_or_default());
+        }
+        assignments.iter().map(|(name, _)| name.to_string()).collect()
+    }
+
+    /// The canary succeeds and soaks. Returns the next nodes.
+    fn pass_canary(&mut self) -> Vec<String> {
+        let canary = self.step();
+        assert_eq!(canary.len(), 1);
+        self.done(&canary[0]);
+        assert!(self.step().is_empty());
+        self.wait(60);
+        self.step()
+    }
+
+    /// Returns the waves after the canary.
+    fn finish(&mut self) -> Vec<Vec<String>> {
+        let mut waves = vec![self.pass_canary()];
+        while let Some(wave) = waves.last().filter(|wave| !wave.is_empty()).cloned() {
+            wave.iter().for_each(|name| self.done(name));
+            waves.push(self.step());
+        }
+        waves.pop();
+        waves
+    }
+
+    fn condition(&self, kind: &str) -> Condition {
+        let (pool, nodes) = self.views();
+        let status = status::of(&pool, &membership::members(&[&pool], nodes.iter())["worker"], self.now);
+        condition::find(status.conditions(), kind).unwrap().clone()
+    }
+
+    #[track_caller]
+    fn says(&self, kind: &str, text: &str) {
+        let condition = self.condition(kind);
+        assert!(condition.holds() && condition.message.contains(text), "{condition:?}");
+    }
+}
+
+const NOBODY: [&str; 0] = [];
