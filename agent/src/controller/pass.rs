@@ -174,6 +174,14 @@ impl Term<'_> {
         match &aim.result {
             // A broken selector would look like a withdrawal. The status says what to correct.
             _ if pool.pace.is_err() => {}
+            Ok((rendered, sources))
+                if sources.is_empty()
+                    && record.would_undo_a_predecessor(pool.name(), &rendered.name, &members.nodes) =>
+            {
+                let error = "its nodes run the config of an earlier pool of this name, and deleting a pool withdraws \
+                             nothing; apply its KubeletConfigs again, or apply an empty one to withdraw their values";
+                (record.inputs, record.error) = (aim.fingerprint.clone(), Some(error.to_owned()));
+            }
             Ok((rendered, sources)) if self.exists(&rendered.name) => {
                 record.aim_at(&rendered.name, rendered.is_empty(), pool.halt.as_ref(), &members.nodes);
                 (record.inputs, record.error) = (aim.fingerprint.clone(), None);

@@ -94,7 +94,9 @@ impl Reconciler<'_> {
     /// The report while nothing is enforced. It names the standing config only as long as the kubelet runs on it.
     pub fn hands_off(&mut self, site: &Site, survey: &Survey, reason: Reason) -> Report {
         let state = &self.store.state;
-        let pressing = |note: &Reason| note.code == Code::StateReset || note.code.state() == NodeState::Degraded;
+        let pressing = |note: &Reason| {
+            matches!(note.code, Code::StateReset | Code::PodsLost) || note.code.state() == NodeState::Degraded
+        };
         let note = state.note.clone().filter(|note| pressing(note) && reason.code.state() == NodeState::Done);
         let reason = Some(note.unwrap_or(reason));
         if !state.standing.desired().is_some_and(|it| survey.runs(it, state.standing.merged.as_ref())) {
@@ -203,7 +205,7 @@ impl Reconciler<'_> {
         let message = format!(
             "{what}. The agent has put its config back; to change the file by hand, run `kubelet-agent pause` first"
         );
-        self.store.state.note = Some(Reason::new(Code::Drift, message));
+        self.store.state.add_note(Reason::new(Code::Drift, message));
         self.upkeep.last_drift = None;
         // `Done` only after another look: the other writer may have been quicker than the kubelet.
         Err(Halt::LookAgain)

@@ -53,7 +53,7 @@ impl<'a> Census<'a> {
                 && now.duration_since(node.created) < JOIN_WINDOW;
             let held = node.taints_once_started.is_some() && node.created >= pool.meta.created();
             // Its kubelet can run the config well before its network is up.
-            let first_steps = node.current().is_empty() || node.unready.is_some() && progress == Progress::Done;
+            let first_steps = node.current().is_empty() || node.is_starting() && progress == Progress::Done;
             let joining = has_proven_config
                 && (held || young && first_steps)
                 && progress != Progress::Rejected
@@ -98,7 +98,9 @@ impl<'a> Census<'a> {
 
     /// Some node runs the config, and so does every node that can be reached.
     pub fn is_finished(&self) -> bool {
-        self.updated().next().is_some()
-            && self.members.iter().all(|member| member.is_updated() || member.joining || member.skipped().is_some())
+        let passed_by = |member: &Member| {
+            member.joining || member.skipped().is_some() || !member.targeted && member.node.unready.is_some()
+        };
+        self.updated().next().is_some() && self.members.iter().all(|member| member.is_updated() || passed_by(member))
     }
 }

@@ -20,7 +20,11 @@ pub fn claimants<'a>(node: &Node, pools: &[&'a Pool]) -> Vec<&'a str> {
         return Vec::new();
     }
     let label = |key: &str| node.labels.get(key);
-    let selects = |pool: &&&Pool| pool.spec.node_selector.as_ref().is_some_and(|selector| selector.selects_by(&label));
+    let selects = |pool: &&&Pool| {
+        // A slip in a pool's selector must not hand its nodes to another pool.
+        pool.pace.is_err() && node.is_served_by(pool.name())
+            || pool.spec.node_selector.as_ref().is_some_and(|selector| selector.selects_by(&label))
+    };
     let mut names: Vec<&str> = pools.iter().filter(selects).map(|pool| pool.name()).collect();
     if names.contains(&MASTER) {
         names.retain(|name| *name == MASTER);

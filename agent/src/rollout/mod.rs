@@ -14,7 +14,7 @@ use std::rc::Rc;
 use jiff::Timestamp;
 
 use self::census::{Census, Member};
-use self::node::{Node, Progress};
+use self::node::{Node, Progress, Unready};
 use self::pool::{Halt, Pace, Pool, Record, Stage};
 use self::queue::Queue;
 
@@ -49,6 +49,16 @@ impl Record {
         self.config = config.to_owned();
         self.finished = false;
     }
+
+    /// Whether a first `config` that has no sources would take back what an earlier pool of this name handed out.
+    pub fn would_undo_a_predecessor(&self, pool: &str, config: &str, nodes: &[&Node]) -> bool {
+        self.config.is_empty() && nodes.iter().any(|node| node.is_served_by(pool) && node.desired != config)
+    }
+
+    /// An edit that does not render may have been meant to stop the config that is on its way.
+    pub fn is_held(&self) -> bool {
+        self.error.is_some() && !self.finished && self.last_good.as_ref() != Some(&self.config)
+    }
 }
 
 /// `exists` says whether a rendered config is there, and as we made it. No other is handed out.
@@ -71,7 +81,8 @@ pub fn decide(pool: &Pool, record: Record, nodes: &[&Node], exists: &dyn Fn(&str
     let census = Census::take(pool, &decision.record, nodes, now);
     // A rollback takes seconds and nearly always ends in a halt. No other node gets the config meanwhile.
     let trusted = decision.halt.is_none() && !census.members.iter().any(|it| it.targeted && it.node.is_rolling_back());
-    decision.record.finished |= trusted && census.is_finished();
+    decision.record.finished |= trusted && decision.record.stage == Stage::Rolling && census.is_finished();
+    let trusted = trusted && !decision.record.is_held();
     decision.welcome(pool, &census, trusted, exists);
     if trusted && !pool.is_paused() && exists(&decision.record.config) {
         decision.hand_out(&census, pace.max_unavailable(nodes.len()));
@@ -81,7 +92,8 @@ pub fn decide(pool: &Pool, record: Record, nodes: &[&Node], exists: &dyn Fn(&str
 
 /// The first failure on `config` stands until the config changes, or that very node succeeds with it.
 fn halt(standing: Option<&Halt>, config: &str, nodes: &[&Node]) -> Option<Halt> {
-    let overcome = |halt: &Halt| nodes.iter().any(|node| *node.name == halt.node && node.runs(config));
+    let succeeds = |node: &Node| node.runs(config) && !node.is_paused();
+    let overcome = |halt: &Halt| nodes.iter().any(|node| *node.name == halt.node && succeeds(node));
     standing.filter(|halt| halt.config == config && !overcome(halt)).cloned().or_else(|| {
         let failed = |node: &&&Node| node.desired == config && node.progress() == Progress::Rejected;
         let node = nodes.iter().find(failed).filter(|_| !config.is_empty())?;
@@ -118,7 +130,6 @@ impl Decision {
         let Record { config, last_good, stage, finished, founded, .. } = &self.record;
         let proven = *stage == Stage::Rolling && trusted && (*finished || !pool.is_paused());
         let offer = if proven { Some(config) } else { last_good.as_ref() }.filter(|offer| exists(offer));
-        let ours = format!("rendered-{}-", pool.name());
         for Member { node, joining, .. } in census.members.iter().filter(|member| !member.node.foreign) {
             let no_agent = node.report.is_none();
             if *joining {
@@ -127,7 +138,7 @@ impl Decision {
                 if let Some(offer) = offer.filter(|offer| !occupied && **offer != node.desired) {
                     self.assignments.push((node.name.clone(), Some(offer.clone())));
                 }
-            } else if no_agent && node.desired.starts_with(&ours) && founded.is_some_and(|time| node.created > time) {
+            } else if no_agent && node.is_served_by(pool.name()) && founded.is_some_and(|time| node.created > time) {
                 // Its agent never came. By now it runs pods, and must be rolled out like the rest when one does.
                 self.assignments.push((node.name.clone(), None));
             }
@@ -175,11 +186,12 @@ impl<'a> Turns<'a> {
         let mut room = limit.saturating_sub(census.updating().count());
         let mut turns = Self { ready: Vec::new(), already_out: Vec::new() };
         for &Member { node, progress, .. } in outdated {
+            let may_be_its_config = progress != Progress::Done || matches!(node.unready, Some(Unready::Unwell(_)));
             if progress == Progress::Busy {
                 turns.already_out.push(node);
             } else if node.out_of_service().is_none() {
                 turns.ready.push(node);
-            } else if room > 0 && (node.unready.is_none() || progress != Progress::Done) {
+            } else if room > 0 && (node.unready.is_none() || may_be_its_config) {
                 // Cordoned, or possibly broken by its config. One that is down for no such reason could prove nothing.
                 room -= 1;
                 turns.already_out.push(node);

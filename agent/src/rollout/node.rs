@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::labels::Labels;
@@ -19,6 +19,9 @@ const TERMINATION_TAINTS: [&str; 5] = [
     "node.kubernetes.io/out-of-service",
 ];
 
+/// A condition that has stood since this soon after a Node was created has never been otherwise.
+const REGISTRATION: SignedDuration = SignedDuration::from_mins(1);
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     pub name: Rc<str>,
@@ -29,12 +32,22 @@ pub struct Node {
     pub report: Option<Report>,
     /// OpenShift's daemon manages it, and would delete every file that a config of ours lacks.
     pub foreign: bool,
-    /// What its conditions say against it.
-    pub unready: Option<&'static str>,
+    pub unready: Option<Unready>,
     pub cordoned: bool,
     pub terminating: bool,
     /// While it has a start-up taint of ours: its other taints.
     pub taints_once_started: Option<Vec<Value>>,
+}
+
+/// What a Node's conditions say against it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unready {
+    /// It has yet to come up.
+    Starting(&'static str),
+    /// Its kubelet no longer reports.
+    Silent,
+    /// Its kubelet reports trouble, which its config may have caused.
+    Unwell(&'static str),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,7 +94,7 @@ impl View for Node {
                 None => !metadata.annotation(openshift::CURRENT_CONFIG).is_empty(),
             },
             report,
-            unready: unready(&status),
+            unready: Unready::of(&status, metadata.created()),
             cordoned: spec["unschedulable"] == true,
             terminating: metadata.is_deleting() || taints.iter().any(|taint| among(taint, &TERMINATION_TAINTS)),
             taints_once_started: (taints.iter().any(is_ours))
@@ -90,14 +103,30 @@ impl View for Node {
     }
 }
 
-/// As OpenShift judges it: only by the conditions that are present.
-fn unready(status: &Value) -> Option<&'static str> {
-    status["conditions"].as_array()?.iter().find_map(|condition| match condition["type"].as_str()? {
-        "Ready" if condition["status"] != "True" => Some("not ready"),
-        "DiskPressure" if condition["status"] != "False" => Some("disk pressure"),
-        "NetworkUnavailable" if condition["status"] != "False" => Some("no network"),
-        _ => None,
-    })
+impl Unready {
+    /// As OpenShift judges it: only by the conditions that are present.
+    fn of(status: &Value, created: Timestamp) -> Option<Self> {
+        status["conditions"].as_array()?.iter().find_map(|condition| {
+            let words = match (condition["type"].as_str()?, condition["status"].as_str().unwrap_or_default()) {
+                ("Ready", "True") | ("DiskPressure" | "NetworkUnavailable", "False") => return None,
+                ("Ready" | "DiskPressure", "Unknown") => return Some(Self::Silent),
+                ("DiskPressure", _) => return Some(Self::Unwell("disk pressure")),
+                ("Ready", _) => "not ready",
+                ("NetworkUnavailable", _) => "no network",
+                _ => return None,
+            };
+            let since = condition["lastTransitionTime"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
+            let was_up = since.is_some_and(|since| since.duration_since(created) > REGISTRATION);
+            Some(if was_up { Self::Unwell(words) } else { Self::Starting(words) })
+        })
+    }
+
+    fn words(self) -> &'static str {
+        match self {
+            Self::Starting(words) | Self::Unwell(words) => words,
+            Self::Silent => "not ready",
+        }
+    }
 }
 
 impl Report {
@@ -168,6 +197,15 @@ impl Node {
         !config.is_empty() && self.desired == config && self.progress() == Progress::Done
     }
 
+    /// Its desired config was rendered for a pool of this name.
+    pub fn is_served_by(&self, pool: &str) -> bool {
+        self.desired.strip_prefix("rendered-").and_then(|rest| rest.rsplit_once('-')).is_some_and(|it| it.0 == pool)
+    }
+
+    pub fn is_starting(&self) -> bool {
+        matches!(self.unready, Some(Unready::Starting(_)))
+    }
+
     pub fn current(&self) -> &str {
         self.report.as_ref().map_or("", |report| &report.current)
     }
@@ -194,7 +232,7 @@ impl Node {
     /// Why it cannot run pods. A Node stays `Ready` for a while after its kubelet has died, so the agent is heard too.
     pub fn down(&self) -> Option<&'static str> {
         let dead = matches!(self.code(), Some(Code::RollbackFailed | Code::KubeletDown | Code::RuntimeDown));
-        self.unready.or(dead.then_some("kubelet down"))
+        self.unready.map(Unready::words).or(dead.then_some("kubelet down"))
     }
 
     /// Why it takes no new pods.

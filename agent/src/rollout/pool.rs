@@ -45,7 +45,7 @@ pub struct Record {
     /// The rendered config that is being rolled out; empty before the first.
     pub config: String,
     pub stage: Stage,
-    /// Every node that could be reached has run `config`.
+    /// `config` has soaked, and every node that could be reached has run it.
     pub finished: bool,
     /// The last config before this one that was finished and never halted.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::census::Census;
 use super::membership::Members;
 use super::node::Node;
-use super::pool::{Halt, Pool, Stage};
+use super::pool::{Halt, Pool, Record, Stage};
 use crate::contract::crd::condition::Condition;
 use crate::contract::crd::pool::PoolStatus;
 use crate::contract::text::{shorten, some_of};
@@ -44,7 +44,7 @@ pub fn of(pool: &Pool, members: &Members, now: Timestamp) -> PoolStatus {
     let degraded = Condition { kind: "Degraded".into(), ..worst.clone() };
     let updating = match complete {
         true => Condition::new("Updating", false, "Updated", &tally),
-        false => updating(pool, &record.stage, &census, &tally),
+        false => updating(pool, &record, &census, &tally),
     };
     let skipped = match skipped(&census, members) {
         Some(nodes) => Condition::new("NodesSkipped", true, "OutOfReach", nodes),
@@ -70,18 +70,20 @@ pub fn halt_message(Halt { config, node, reason }: &Halt) -> String {
 }
 
 /// What an unfinished rollout is waiting for.
-fn updating(pool: &Pool, stage: &Stage, census: &Census, tally: &str) -> Condition {
+fn updating(pool: &Pool, record: &Record, census: &Census, tally: &str) -> Condition {
     let condition =
         |holds, reason, detail: &str| Condition::new("Updating", holds, reason, format!("{tally}; {detail}"));
     let pace = match (&pool.halt, &pool.pace) {
         (Some(halt), _) => return Condition::new("Updating", false, "Halted", halt_message(halt)),
         (_, Err(flaw)) => return condition(false, "InvalidPool", flaw),
-        _ if pool.target().is_empty() => return condition(false, "RenderFailed", "see RenderDegraded"),
+        _ if pool.target().is_empty() || record.is_held() => {
+            return condition(false, "RenderFailed", "see RenderDegraded");
+        }
         _ if pool.is_paused() => return condition(false, "Paused", "the pool is paused"),
         (_, Ok(pace)) => pace,
     };
     let pending = census.members.iter().filter(|member| !member.is_updated());
-    match (stage, named(census.updating())) {
+    match (&record.stage, named(census.updating())) {
         (Stage::Soaking { node, since }, _) => {
             let end = since.checked_add(pace.soak).unwrap_or(Timestamp::MAX);
             condition(true, "Soaking", &format!("the canary {node} soaks until {end:.0}"))

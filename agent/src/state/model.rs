@@ -205,6 +205,18 @@ impl State {
         self.failed.iter().filter(|failed| !failed.provisional).map(|failed| failed.hash.clone()).collect()
     }
 
+    /// A note of lost pods halts the pool, so it stays in front until a person or a new config clears it.
+    pub fn add_note(&mut self, note: Reason) {
+        const ALSO: &str = ". Also, ";
+        self.note = Some(match self.note.take_if(|old| old.code == Code::PodsLost) {
+            Some(lost) => {
+                let pods = lost.message.split(ALSO).next().unwrap_or_default();
+                Reason::new(Code::PodsLost, format!("{pods}{ALSO}{note}"))
+            }
+            None => note,
+        });
+    }
+
     /// What `resume` and the retry annotation do.
     pub fn forgive(&mut self) {
         self.failed.clear();

@@ -80,6 +80,16 @@ fn pods_that_the_restart_ends_are_reported_and_probation_ends() {
     assert!(lost.is_done("new") && lost.reason().contains("default/picky (NodeAffinity)"), "{lost:#?}");
 
     wait_for("the end of probation", || node.agent(&["status", "-o", "json"]).json()["probation"] == false);
+    // The note halts a pool, so neither a repair nor a pause may clear it.
+    node.sh(&format!("echo '# by hand' >>{KUBELET_CONF}"));
+    wait_for("the repair", || node.wait_reason("PodsLost").reason().contains("Also, Drift"));
+    node.agent(&["pause"]).ok();
+    let annotations = || lab.get(&node.path())["metadata"]["annotations"].clone();
+    let paused =
+        wait_for("the pause", || Some(annotations()).filter(|it| it["kubelet-agent.io/paused"].as_str() > Some("")));
+    assert!(paused["kubelet-agent.io/reason"].as_str().unwrap().starts_with("PodsLost"), "{paused}");
+    node.agent(&["resume"]).ok();
+
     tweak_kubelet_unit(&node, "ExecStartPre=/bin/false\nRestartSec=2");
     node.sh("systemctl restart --no-block kubelet");
     node.wait_reason("KubeletDown");

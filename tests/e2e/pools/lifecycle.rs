@@ -106,6 +106,10 @@ fn deleting_a_crd_or_a_pool_withdraws_nothing() {
         [only] => only["metadata"]["name"] == config && only["metadata"]["ownerReferences"].is_null(),
         _ => false,
     });
+    lab.delete(&format!("{KUBELET_CONFIGS}/pods"));
+    lab.apply(&pool("worker", 1, "0s"));
+    lab.wait_pool("worker", "RenderDegraded", "True", "an earlier pool of this name");
+    lab.delete(&format!("{POOLS}/worker"));
     assert_eq!(fleet.books().assignments.last().unwrap().2, config);
     assert_eq!(fleet.given(&config), ["w"]);
 

@@ -21,7 +21,10 @@ pub async fn commit(store: &mut Store, mut change: Change, summary: String, hear
     let new = hash(change.goal.desired()) != hash(change.previous.desired());
     if touched || (new && change.previous.applied.is_some()) {
         let message = "the API could not be reached, so the proof is the kubelet's own health, without a heartbeat";
-        state.note = (!heartbeat).then(|| Reason::new(Code::ProvenWithoutApi, message));
+        state.note.take_if(|note| change.origin != Origin::Repair || note.code != Code::PodsLost);
+        if !heartbeat {
+            state.add_note(Reason::new(Code::ProvenWithoutApi, message));
+        }
     }
     if change.restart && change.origin != Origin::Repair {
         state.probation = kubelet.probation_start().map(|(boot, began)| Probation {

@@ -154,3 +154,68 @@ fn an_unchanged_failure_from_a_writer_without_observed_config_is_about_the_earli
     let later = Node::of(serde_json::from_value(failed(B)).unwrap(), Some(&earlier));
     assert_eq!((earlier.progress(), later.progress()), (Progress::Rejected, Progress::Busy));
 }
+
+#[test]
+fn pausing_the_node_that_lost_pods_does_not_end_the_halt() {
+    let mut world = World::on_a(2, json!(1));
+    world.aim(B);
+    world.step();
+    world.report("n0", "Done", "PodsLost: the restarted kubelet ended default/db");
+    world.step();
+    world.report("n0", "Done", "Paused: the agent changes nothing");
+    world.annotate("n0", annotations::PAUSED, "noon");
+    assert_eq!(world.step(), NOBODY);
+    world.says("Degraded", "n0 reported PodsLost");
+}
+
+#[test]
+fn a_correction_reaches_a_node_that_is_done_but_unwell() {
+    for (kind, status, next) in
+        [("DiskPressure", "True", &["n0"][..]), ("Ready", "False", &["n0"]), ("Ready", "Unknown", &[])]
+    {
+        let mut world = World::on_a(2, json!(1));
+        world.aim(B);
+        world.step();
+        world.done("n0");
+        world.turn("n0", kind, status);
+        world.step();
+        world.aim(C);
+        assert_eq!(world.step(), next, "{kind} {status}");
+    }
+}
+
+#[test]
+fn an_edit_that_does_not_render_holds_a_rollout_but_not_the_way_back() {
+    let mut world = World::on_a(3, json!(1));
+    let break_the_inputs = |world: &mut World| world.store(&Record { error: Some("a typo".into()), ..world.record() });
+    world.aim(B);
+    assert_eq!(world.pass_canary(), ["n1"]);
+    world.done("n1");
+    break_the_inputs(&mut world);
+    assert_eq!(world.step(), NOBODY);
+    assert_eq!(world.condition("Updating").reason, "RenderFailed");
+    world.aim(A);
+    break_the_inputs(&mut world);
+    assert_eq!(world.step(), ["n0"]);
+}
+
+#[test]
+fn a_config_is_the_last_good_one_only_after_its_soak_even_on_one_node() {
+    let mut world = World::on_a(1, json!(1));
+    world.aim(B);
+    world.step();
+    world.done("n0");
+    world.step();
+    world.aim(C);
+    assert_eq!(world.record().last_good.as_deref(), Some(A));
+}
+
+#[test]
+fn a_dead_node_does_not_keep_a_config_from_becoming_the_last_good_one() {
+    let mut world = World::on_a(3, json!(2));
+    world.set_ready("n2", "Unknown");
+    world.aim(B);
+    assert_eq!(world.finish(), [["n1"]]);
+    world.aim(C);
+    assert_eq!(world.record().last_good.as_deref(), Some(B));
+}

@@ -81,3 +81,29 @@ fn master_beats_all_a_custom_pool_beats_worker_and_two_custom_pools_cancel() {
     assert_eq!(claimants(json!({"worker": "", "gpu": "", "infra": ""})), ["gpu", "infra"]);
     assert_eq!(claimants(json!({"worker": "", "kubernetes.io/os": "windows"})), NOBODY);
 }
+
+#[test]
+fn a_young_node_that_was_up_and_fails_takes_a_slot() {
+    let mut world = World::on_a(2, json!(1));
+    world.add("new");
+    world.step();
+    world.done("new");
+    world.wait(300);
+    world.turn("new", "Ready", "False");
+    world.aim(B);
+    assert_eq!(world.step(), ["new"], "no second node is taken out of service");
+}
+
+#[test]
+fn a_pool_with_a_broken_selector_keeps_its_nodes() {
+    let mut broken = pool("gpu", "gpu");
+    broken["spec"]["nodeSelector"]["matchExpressions"][0]["operator"] = "exists".into();
+    let pools: [Pool; 2] = [view(pool("worker", "worker")), view(broken)];
+    let claimants = |desired: &str| {
+        let metadata =
+            json!({"labels": {"worker": "", "gpu": ""}, "annotations": {openshift::DESIRED_CONFIG: desired}});
+        membership::claimants(&view(json!({"metadata": metadata})), &[&pools[0], &pools[1]])
+    };
+    assert_eq!(claimants("rendered-gpu-a"), ["gpu"]);
+    assert_eq!(claimants("rendered-gpu-large-a"), ["worker"]);
+}

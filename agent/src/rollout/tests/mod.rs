@@ -92,6 +92,16 @@ impl World {
         self.node(name)["status"] = json!({"conditions": [{"type": "Ready", "status": ready}]});
     }
 
+    /// The kubelet reports this from now on.
+    fn turn(&mut self, name: &str, kind: &str, status: &str) {
+        let condition = json!({"type": kind, "status": status, "lastTransitionTime": self.now});
+        self.node(name)["status"] = json!({"conditions": [condition]});
+    }
+
+    fn record(&self) -> Record {
+        self.views().0.record_or_default()
+    }
+
     fn wait(&mut self, seconds: i64) {
         self.now += SignedDuration::from_secs(seconds);
     }

@@ -77,9 +77,8 @@ impl<'a> Cluster<'a> {
     fn unrendered(&self, pool: &Pool) -> Option<Verdict> {
         let (machine_configs, kubelet_configs) = (self.machine_configs.iter(), self.kubelet_configs.iter());
         let inputs = Inputs::select(&pool.meta, &pool.spec, machine_configs.copied(), kubelet_configs.copied());
-        let health = condition::find(pool.status.conditions(), "ControllerAvailable");
-        let pending = match health.filter(|health| health.status == "False") {
-            Some(health) => Verdict::Stuck(format!("the controller is failing: {}", health.message)),
+        let pending = match controller_failure(pool) {
+            Some(failure) => Verdict::Stuck(failure),
             None => Verdict::Waiting("waiting for a controller to render the last change".to_owned()),
         };
         match (&pool.pace, &pool.record) {
@@ -149,10 +148,15 @@ pub fn conditions(pool: &Pool, members: &Members, now: Timestamp) -> Vec<Conditi
     rest.chain(&fresh).cloned().collect()
 }
 
+fn controller_failure(pool: &Pool) -> Option<String> {
+    let health = condition::find(pool.status.conditions(), "ControllerAvailable")?;
+    (health.status == "False").then(|| format!("the controller is failing: {}", health.message))
+}
+
 fn rollout(pool: &Pool, members: &Members, now: Timestamp) -> Verdict {
     // A node that is trying again may yet end the halt.
     let retries = |node: &Node| match node.progress() {
-        Progress::Done => true,
+        Progress::Done => !node.is_paused(),
         Progress::Busy => !node.is_paused() && !node.is_rolling_back(),
         _ => false,
     };
@@ -185,6 +189,9 @@ fn rollout(pool: &Pool, members: &Members, now: Timestamp) -> Verdict {
     match (&verdict, stage.and_then(|stage| stage.message.split_once("; "))) {
         (Verdict::Waiting(_), _) if !idle => Verdict::Waiting(text),
         (Verdict::Waiting(_), _) if pool.is_paused() => Verdict::Stuck(format!("{text}; the pool is paused")),
+        (Verdict::Waiting(_), _) if let Some(failure) = controller_failure(pool) => {
+            Verdict::Stuck(format!("{text}; {failure}"))
+        }
         (Verdict::Waiting(_), Some((_, detail))) => Verdict::Waiting(format!("{text}; {detail}")),
         (Verdict::Waiting(_), None) => Verdict::Waiting(format!("{text}; waiting for the controller")),
         _ => verdict.with(text),

@@ -133,6 +133,12 @@ fn what_needs_a_person_is_named() {
     assert!(matches!(world.verdict(), Verdict::Stuck(text) if text.contains("n (paused)")));
 
     let mut world = World::settled();
+    world.render("two", None);
+    let failing = json!({"type": "ControllerAvailable", "status": "False", "message": "nodes is forbidden"});
+    world.pool["status"]["conditions"] = json!([failing]);
+    assert!(matches!(world.verdict(), Verdict::Stuck(text) if text.contains("nodes is forbidden")));
+
+    let mut world = World::settled();
     world.pool["metadata"]["labels"] = json!({});
     world.render("one", None);
     assert!(
