@@ -9,6 +9,7 @@ use super::{cpu_list, duration, quantity};
 use crate::contract::text;
 
 const MASK: &str = "<masked>";
+const SECRET_WORDS: [&str; 7] = ["header", "token", "secret", "password", "auth", "key", "data"];
 const MAX_SHOWN_BYTES: usize = 200;
 
 /// Whether the kubelet takes `a` and `b` for the same value of `field`, or of one entry of it.
@@ -22,6 +23,7 @@ fn canonical(field: &Field, value: &Value) -> Value {
         Rule::Size | Rule::Reservations | Rule::Thresholds | Rule::Reclaims => amount(value),
         Rule::GracePeriods => duration::nanos(text).map(Value::from),
         Rule::CpuList => cpu_list::parse(text).map(Value::from_iter),
+        Rule::Endpoint => text.strip_prefix("unix://").map(Value::from),
         _ => None,
     };
     special.unwrap_or_else(|| match field.kind {
@@ -81,14 +83,12 @@ pub fn is_zero(kind: Kind, value: &Value) -> bool {
 
 /// `value` without its secrets. Whatever leaves the planner has been through here.
 pub fn masked(dotted: &str, value: &Value) -> Value {
-    let secret = match fields::containing(dotted) {
-        Some((field, _)) => field.path == "staticPodURLHeader",
-        // A misspelt or misplaced secret is still one.
-        None => {
-            let name = dotted.to_lowercase();
-            ["header", "token", "secret", "password", "auth", "key", "data"].iter().any(|word| name.contains(word))
-                && !fields::is_section(dotted)
-        }
+    let field = fields::containing(dotted).map(|(field, _)| field.path);
+    let secret = match field {
+        Some(field) => field == "staticPodURLHeader",
+        // What stands under a key that we do not know may be a misspelt or misplaced secret.
+        None if value.is_number() => SECRET_WORDS.iter().any(|word| dotted.to_lowercase().contains(word)),
+        None => true,
     };
     match value {
         Value::Object(map) => map
@@ -99,18 +99,18 @@ pub fn masked(dotted: &str, value: &Value) -> Value {
         Value::Null | Value::Bool(_) => value.clone(),
         _ if secret => MASK.into(),
         Value::Array(items) => items.iter().map(|item| masked(dotted, item)).collect(),
-        Value::String(text) => masked_url(text).into(),
-        Value::Number(_) => value.clone(),
+        Value::String(text) if text.contains("://") || field == Some("staticPodURL") => masked_url(text).into(),
+        Value::String(_) | Value::Number(_) => value.clone(),
     }
 }
 
-/// A URL without its user, password and query. Other text is left as it is.
+/// A URL without its user, password and query.
 fn masked_url(text: &str) -> String {
-    let Some((scheme, rest)) = text.split_once("://") else { return text.to_owned() };
+    let (scheme, rest) = text.split_at(text.find("://").map_or(0, |at| at + "://".len()));
     let (rest, query) = rest.split_once('?').map_or((rest, String::new()), |(rest, _)| (rest, format!("?{MASK}")));
     match rest.rsplit_once('@') {
-        Some((_, host)) => format!("{scheme}://{MASK}@{host}{query}"),
-        None => format!("{scheme}://{rest}{query}"),
+        Some((_, host)) => format!("{scheme}{MASK}@{host}{query}"),
+        None => format!("{scheme}{rest}{query}"),
     }
 }
 
@@ -167,6 +167,8 @@ mod tests {
         }
         let url = json!("https://me:hunter2@pods.example/a?sig=hunter2");
         assert_eq!(show("staticPodURL", Some(&url)), "https://<masked>@pods.example/a?<masked>");
+        assert_eq!(show("staticPodURL", Some(&json!("me:hunter2@pods.example"))), "<masked>@pods.example");
+        assert_eq!(show("Bearer", Some(&json!({"a": "hunter2", "b": 5}))), "{a: <masked>, b: 5}");
         assert_eq!(show("authorization", Some(&json!({"mode": "Webhook"}))), "{mode: Webhook}");
     }
 }

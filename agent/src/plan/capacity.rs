@@ -53,18 +53,28 @@ impl Resource {
     pub fn allocatable(self, config: &Effective, host: Option<&HostFacts>) -> i64 {
         const SOME_MACHINE: i64 = 1 << 40;
         let capacity = host.and_then(|host| self.capacity(host)).unwrap_or(SOME_MACHINE);
+        if self == Self::Pods {
+            let cores = host.and_then(|host| Self::Cpu.capacity(host)).map_or(1, |millis| millis / 1000);
+            let by_cores = Some(config.number("podsPerCore") * cores).filter(|pods| *pods > 0);
+            return config.number("maxPods").min(by_cores.unwrap_or(i64::MAX));
+        }
+        capacity.saturating_sub(self.claimed(config, capacity)).saturating_sub(host.map_or(0, |it| self.set_apart(it)))
+    }
+
+    /// What pods do not get under any config.
+    pub fn set_apart(self, host: &HostFacts) -> i64 {
+        if self == Self::Memory { host.huge_pages } else { 0 }
+    }
+
+    /// The reservations and the hard eviction threshold.
+    pub fn claimed(self, config: &Effective, capacity: i64) -> i64 {
         let threshold = |field| Threshold::parse(config.text(field)).map_or(0, |it| it.of(capacity));
         let held_back = match self {
-            Self::Pods => {
-                let cores = host.and_then(|host| Self::Cpu.capacity(host)).map_or(1, |millis| millis / 1000);
-                let by_cores = Some(config.number("podsPerCore") * cores).filter(|pods| *pods > 0);
-                return config.number("maxPods").min(by_cores.unwrap_or(i64::MAX));
-            }
-            Self::Cpu => 0,
+            Self::Pods | Self::Cpu => 0,
             Self::Memory => threshold("evictionHard.memory.available"),
             Self::Storage => threshold("evictionHard.nodefs.available"),
         };
-        capacity.saturating_sub(reserved(config, self.name())).saturating_sub(held_back)
+        reserved(config, self.name()).saturating_add(held_back)
     }
 
     pub fn show(self, amount: i64) -> String {

@@ -9,6 +9,7 @@ use crate::kubelet::diff::Change;
 use crate::kubelet::effective::Effective;
 use crate::kubelet::fields::{self, Impact};
 use crate::kubelet::problem::Problem;
+use crate::kubelet::validate::reserved;
 
 /// Each file in the kubelet's root folder, and the field whose policy it records.
 pub const CHECKPOINTS: [(&str, &str); 2] =
@@ -45,15 +46,16 @@ pub(super) fn drains(changes: &[Change], from: &Effective, to: &Effective) -> Ve
     let [(cpu_state, cpu_policy), (memory_state, memory_policy)] = CHECKPOINTS;
     let either = |field, policy| [from, to].iter().any(|config| config.text(field) == policy);
     let (static_cpu, static_memory) = (either(cpu_policy, "static"), either(memory_policy, "Static"));
-    let cpus_by_amount = to.get("reservedSystemCPUs").is_none();
+    // The static policy sets whole CPUs aside.
+    let whole_cpus = |config| reserved(config, "cpu").unsigned_abs().div_ceil(1000);
+    let other_cpus = to.get("reservedSystemCPUs").is_none() && whole_cpus(from) != whole_cpus(to);
+    let aligned = [from, to].iter().any(|config| config.text("topologyManagerPolicy") != "none");
     let drain = |change: &Change| {
         let checkpoint = match (change.field.as_str(), impact(change)) {
             (_, Impact::CpuManager) if static_cpu => Some(cpu_state),
             (_, Impact::MemoryManager) if static_memory => Some(memory_state),
-            ("systemReserved.cpu" | "kubeReserved.cpu", _) if static_cpu && cpus_by_amount => Some(cpu_state),
-            ("systemReserved.memory" | "kubeReserved.memory" | "evictionHard.memory.available", _) if static_memory => {
-                Some(memory_state)
-            }
+            ("systemReserved.cpu" | "kubeReserved.cpu", _) if static_cpu && other_cpus => Some(cpu_state),
+            (field, _) if field.starts_with("topologyManager") && !aligned => return None,
             // Unset means the root.
             ("cgroupRoot", _) if [from, to].iter().all(|it| ["", "/"].contains(&it.text("cgroupRoot"))) => return None,
             (_, Impact::Drain) => None,

@@ -71,6 +71,8 @@ pub struct HostFacts {
     pub numa_nodes: Option<BTreeSet<u32>>,
     /// By eviction signal.
     pub supplies: BTreeMap<&'static str, Supply>,
+    /// In bytes. It is part of the memory's capacity, but not for pods' requests of `memory`.
+    pub huge_pages: i64,
     pub swap_on: bool,
     pub cgroup_v1: bool,
     /// Those behind `protectKernelDefaults`.

@@ -12,6 +12,8 @@ use crate::kubelet::problem::Problem;
 use crate::kubelet::validate::shape;
 use crate::machine_config::desired::Desired;
 
+const THRESHOLDS: &str = "evictionHard";
+
 /// The main file without and with our overlay, on a host that has no `--config-dir`. Their difference is what a
 /// withdrawal takes back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -126,20 +128,34 @@ impl MergedOverlay {
         }
         let found = read(main, false)?;
         let mut value = found.clone();
-        merge::revert(&mut value, &read(&self.base, false)?, &read(&self.result, false)?);
+        let (mut before, after) = (read(&self.base, false)?, read(&self.result, false)?);
+        // We spelt out the default thresholds. An edit of one of them keeps the map, which then needs the others.
+        if sets_thresholds(&after) && found.get(THRESHOLDS) != after.get(THRESHOLDS) && sets_thresholds(&found) {
+            spell_out_thresholds(&mut before);
+        }
+        merge::revert(&mut value, &before, &after);
         Ok(if value == found { main.clone() } else { write_like(main, &value) })
     }
 }
 
 /// A drop-in patches the default thresholds, where a main file replaces them. An overlay means the same either way.
 fn merge_as_a_drop_in(main: &mut Object, overlay: &Object) {
-    const FIELD: &str = "evictionHard";
-    if overlay.get(FIELD).is_some_and(Value::is_object) && main.get(FIELD).is_none_or(Value::is_null) {
-        main.insert(FIELD.to_owned(), default_eviction_hard().into());
+    if sets_thresholds(overlay) {
+        spell_out_thresholds(main);
     }
     merge::apply(main, overlay);
-    if overlay.get(FIELD).is_some_and(Value::is_null) {
-        main.insert(FIELD.to_owned(), Object::new().into());
+    if overlay.get(THRESHOLDS).is_some_and(Value::is_null) {
+        main.insert(THRESHOLDS.to_owned(), Object::new().into());
+    }
+}
+
+fn sets_thresholds(document: &Object) -> bool {
+    document.get(THRESHOLDS).is_some_and(Value::is_object)
+}
+
+fn spell_out_thresholds(main: &mut Object) {
+    if main.get(THRESHOLDS).is_none_or(Value::is_null) {
+        main.insert(THRESHOLDS.to_owned(), default_eviction_hard().into());
     }
 }
 

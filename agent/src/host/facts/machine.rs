@@ -41,11 +41,16 @@ pub fn supplies(root_dir: &Path) -> BTreeMap<&'static str, Supply> {
 }
 
 fn memory(meminfo: &str) -> Option<Supply> {
-    let bytes = |name: &str| {
-        let kibibytes = meminfo.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?;
-        kibibytes.parse::<i64>().ok()?.checked_mul(1024)
-    };
-    Some(Supply { capacity: bytes("MemTotal:")?, available: bytes("MemAvailable:")? })
+    Some(Supply { capacity: bytes(meminfo, "MemTotal:")?, available: bytes(meminfo, "MemAvailable:")? })
+}
+
+pub fn huge_pages() -> i64 {
+    read_to_string("/proc/meminfo").ok().and_then(|text| bytes(&text, "Hugetlb:")).unwrap_or_default()
+}
+
+fn bytes(meminfo: &str, name: &str) -> Option<i64> {
+    let kibibytes = meminfo.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?;
+    kibibytes.parse::<i64>().ok()?.checked_mul(1024)
 }
 
 fn process_ids() -> Option<Supply> {

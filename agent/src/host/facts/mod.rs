@@ -42,6 +42,7 @@ fn read_machine(root_dir: &Path, target: &Inputs) -> HostFacts {
         cpus: machine::online("cpu"),
         numa_nodes: machine::online("node"),
         supplies: machine::supplies(root_dir),
+        huge_pages: machine::huge_pages(),
         swap_on: machine::swap_on(),
         cgroup_v1: machine::cgroup_v1(),
         sysctls: if config.is_on("protectKernelDefaults") { sysctl::read(Path::new("/")) } else { Default::default() },

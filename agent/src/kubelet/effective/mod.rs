@@ -12,7 +12,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use super::content::Content;
-use super::fields::{self, DEFAULT_EVICTION_HARD, Entry, FIELDS, Field, Kind, OPTIONAL_SECTIONS};
+use super::fields::{self, DEFAULT_EVICTION_HARD, Entry, FIELDS, Field, Kind, OPTIONAL_SECTIONS, Protection};
 use super::inputs::Inputs;
 use super::merge::{self, Object};
 use super::problem::Problem;
@@ -69,6 +69,13 @@ impl Effective {
             Some((path, problem)) => Err(in_file(&path, problem)),
             None => Ok(effective),
         }
+    }
+
+    /// As a baseline: a value of the wrong type leaves the rest known. `None` if a protected field may be among the unknown.
+    pub fn despite_bad_values(inputs: &Inputs) -> Option<Self> {
+        let (effective, unloadable) = Self::as_far_as_possible(inputs);
+        let unprotected = |dotted| fields::containing(dotted).is_some_and(|(it, _)| it.protection == Protection::None);
+        unloadable.iter().all(|(_, problem)| unprotected(&problem.field)).then_some(effective)
     }
 
     /// Leaves out each file and value that the kubelet could not load, and says why.

@@ -221,7 +221,7 @@ pub static FIELDS: &[Field] = &[
     field("kernelMemcgNotification", Bool).flag("kernel-memcg-notification"),
 
     // Volumes
-    field("volumePluginDir", Text).or("/usr/libexec/kubernetes/kubelet-plugins/volume/exec/").flag("volume-plugin-dir")
+    field("volumePluginDir", File).or("/usr/libexec/kubernetes/kubelet-plugins/volume/exec/").flag("volume-plugin-dir")
         .protect(Change("runs the programs in that folder, as root")),
     field("volumeStatsAggPeriod", Duration).or("1m").flag("volume-stats-agg-period"),
     field("enableControllerAttachDetach", Bool).absent("true").flag("enable-controller-attach-detach"),

@@ -1,5 +1,8 @@
 //! Keys that the kubelet would ignore without a word.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 use crate::kubelet::fields::{self, Entry, FIELDS, Kind};
@@ -9,14 +12,25 @@ use crate::kubelet::value;
 use crate::kubelet::version::Version;
 
 /// Longer than any real name; it bounds the work of comparing.
-const MAX_NAME_BYTES: usize = 64;
+const MAX_NAME_CHARS: usize = 64;
 /// Suggestions are costly, and a file with more strange keys than this is not a matter of typos.
 const MAX_LOOKED_UP: usize = 200;
+
+/// Every field and section, by its squeezed path. In a drop-in the kubelet takes a key in any case, so a wrong case must
+/// be an error however many strange keys come before it.
+static PATHS: LazyLock<BTreeMap<String, &str>> = LazyLock::new(|| {
+    let sections =
+        FIELDS.iter().flat_map(|field| field.path.match_indices('.').filter_map(|(end, _)| field.path.get(..end)));
+    FIELDS.iter().map(|field| field.path).chain(sections).map(|path| (squeezed(path), path)).collect()
+});
 
 pub fn keys(document: &Object, version: Option<Version>) -> Vec<Problem> {
     let mut problems = Vec::new();
     fields::walk(document, &mut |path, entry, value| match entry {
-        Entry::Unknown if problems.len() >= MAX_LOOKED_UP => problems.push(unknown(path)),
+        Entry::Unknown if problems.len() >= MAX_LOOKED_UP => {
+            let meant = PATHS.get(&squeezed(path)).filter(|meant| **meant != path);
+            problems.push(meant.map_or_else(|| unknown(path), |meant| misspelt(path, meant)));
+        }
         Entry::Unknown => problems.push(strange_key(document, path)),
         Entry::Field(field) => {
             if let Some(version) = version.filter(|it| *it < field.since && !value::is_zero(field.kind, value)) {
@@ -91,7 +105,7 @@ fn siblings(section: &str) -> impl Iterator<Item = &'static str> {
 
 /// The name that `word` is a near miss of: another case, other separators, or a slip or two.
 pub fn closest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    if word.len() > MAX_NAME_BYTES {
+    if word.chars().nth(MAX_NAME_CHARS).is_some() {
         return None;
     }
     let word = squeezed(word);
@@ -110,6 +124,8 @@ pub fn suggest(word: &str, names: &[&str]) -> String {
     }
 }
 
+/// By way of the capitals, because Go also takes `ſ` for `s`.
 fn squeezed(name: &str) -> String {
-    name.chars().filter(|c| !matches!(c, '-' | '_' | ' ')).flat_map(char::to_lowercase).collect()
+    let letters = name.chars().filter(|c| !matches!(c, '-' | '_' | ' '));
+    letters.flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
 }

@@ -70,3 +70,14 @@ fn openshifts_rendered_configs_pass_for_every_version() {
     }
     assert!(checked > 0);
 }
+
+#[test]
+fn a_key_in_the_wrong_case_is_an_error_after_any_number_of_unknown_ones() {
+    for count in [0, 500] {
+        let padding: String = (0..count).map(|index| format!("A{index}: 1\n")).collect();
+        for line in ["staticpodurl: x", "ſtaticPodURL: x", "Authorization: {}", "authorization: {MODE: AlwaysAllow}"] {
+            let first = problems(&format!("{padding}{line}"), None).swap_remove(0);
+            assert!(first.starts_with("Error") && first.contains("did you mean"), "{line}: {first}");
+        }
+    }
+}

@@ -41,7 +41,7 @@ pub fn read_with_origin(bytes: &[u8], merge: bool) -> Result<(Desired, Origin), 
         text = Cow::Owned(text.replace("\r\n", "\n"));
     }
     let trees = document::parse_all(&text).map_err(|problem| pasting_fault(&text, problem))?;
-    let Found { kind, node, tree } = search::only_config(&trees)?;
+    let Found { kind, node, tree } = search::only_config(&trees, merge)?;
     let placed = |content| if merge { as_overlay(content) } else { as_complete(content) };
 
     let is_top = std::ptr::eq(node, &tree.root);

@@ -3,6 +3,7 @@
 use crate::contract::crd::API_VERSION;
 use crate::contract::text;
 use crate::kubelet::document::tree::{Node, Tree};
+use crate::kubelet::fields::FIELDS;
 use crate::kubelet::problem::Problem;
 use crate::kubelet::validate::closest;
 
@@ -30,9 +31,16 @@ pub struct Found<'a> {
     pub tree: &'a Tree,
 }
 
-pub fn only_config(trees: &[Tree]) -> Result<Found<'_>, Problem> {
+/// With `merge`, a file may be a few bare fields, as an overlay in a MachineConfig may.
+pub fn only_config(trees: &[Tree], merge: bool) -> Result<Found<'_>, Problem> {
     let mut objects = Vec::new();
     trees.iter().for_each(|tree| unwrap_lists(tree, &tree.root, &mut objects));
+    if let [(tree, node)] = objects[..]
+        && merge
+        && is_bare_fields(node)
+    {
+        return Ok(Found { kind: Kind::KubeletConfiguration, node, tree });
+    }
     let mut configs: Vec<Found> = objects
         .iter()
         .filter_map(|(tree, object)| classify(object).map(|(kind, node)| Found { kind, node, tree }))
@@ -63,6 +71,11 @@ fn unwrap_lists<'a>(tree: &'a Tree, node: &'a Node, objects: &mut Vec<(&'a Tree,
         _ => return objects.push((tree, node)),
     };
     items.iter().for_each(|item| unwrap_lists(tree, item, objects));
+}
+
+fn is_bare_fields(object: &Node) -> bool {
+    let mut top_level = FIELDS.iter().filter_map(|field| field.path.split('.').next());
+    object.get("kind").is_none() && top_level.any(|key| object.get(key).is_some())
 }
 
 fn kind_of(object: &Node) -> Option<&str> {

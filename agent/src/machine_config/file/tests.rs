@@ -51,3 +51,10 @@ fn faults_of_the_wrapping_object_have_their_line() {
     assert!(refusal("  logLevel: 99\n").starts_with("spec.logLevel (line 4): "));
     assert!(refusal("  kubeletConfig:\n    a: 1\n    a: 2\n").starts_with("spec.kubeletConfig.a (line 6): duplicate"));
 }
+
+#[test]
+fn bare_fields_are_an_overlay_but_no_complete_file() {
+    assert_eq!(read(b"maxPods: 5\n", true), Ok(as_overlay("maxPods: 5\n".into())));
+    assert_eq!(read(b"maxPods: 5\n", false).unwrap_err().field, "kind");
+    assert_eq!(read(b"replicas: 5\n", true).unwrap_err().field, "kind");
+}

@@ -63,7 +63,7 @@ fn largest_claim(resource: Resource, config: &Effective, capacity: i64) -> &'sta
 
 pub(super) fn oversized(resource: Resource, to: &Effective, host: &HostFacts) -> Option<Problem> {
     let capacity = resource.capacity(host)?;
-    let claimed = capacity.saturating_sub(resource.allocatable(to, Some(host)));
+    let claimed = resource.claimed(to, capacity);
     let message = format!(
         "{} is reserved, with the hard eviction threshold, and this host has {}; the kubelet would not start. Reserve less",
         resource.show(claimed),
@@ -76,12 +76,14 @@ pub(super) fn crowded_out(resource: Resource, config: &Effective, host: &HostFac
     let (capacity, left) = (resource.capacity(host)?, resource.allocatable(config, Some(host)));
     let least = if resource == Resource::Memory { LEAST_MEMORY_FOR_PODS } else { 1 };
     let field = largest_claim(resource, config, capacity);
-    let message =
-        format!("leaves pods only {} on a host with {}; reserve less", resource.show(left), resource.show(capacity));
+    let usable = capacity.saturating_sub(resource.set_apart(host));
+    let (shown, of) = (resource.show(left.max(0)), resource.show(usable));
+    let besides = if usable < capacity { " besides its huge pages" } else { "" };
+    let message = format!("leaves pods only {shown} on a host with {of}{besides}; reserve less");
     match left {
-        ..0 => None,
+        _ if oversized(resource, config, host).is_some() => None,
         _ if left < least => Some(Problem::error(field, message)),
-        _ => (left < capacity / 10).then(|| Problem::warning(field, message)),
+        _ => (left < usable / 10).then(|| Problem::warning(field, message)),
     }
 }
 

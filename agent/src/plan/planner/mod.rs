@@ -69,7 +69,7 @@ fn decide(desired: &Desired, observed: &Observed, setting: Setting) -> Plan {
             let base_known = matches!(setting, Setting::Node | Setting::OldFile { whole: true });
             let scope = Scope { version, base_unknown: !base_known && desired.complete.is_none() };
             let (to, unloadable) = Effective::as_far_as_possible(&target.inputs);
-            let from = Effective::of(observed.earlier()).ok().filter(|_| setting != Setting::Alone);
+            let from = Effective::despite_bad_values(observed.earlier()).filter(|_| setting != Setting::Alone);
             let planner = Planner { desired, observed, setting, scope, sources, target: &target, from, to };
             planner.fill(&mut plan, unloadable);
             plan.target = Some(target);
@@ -125,7 +125,7 @@ impl Planner<'_> {
         if !left_alone {
             found.extend(self.harm());
             let refused = self.protected();
-            plan.protected = refused.iter().map(|problem| problem.field.clone()).collect();
+            plan.protected = refused.iter().filter(|it| it.is_error()).map(|problem| problem.field.clone()).collect();
             found.extend(refused);
             let explained =
                 plan.problems.iter().chain(&found).filter(|it| it.is_error()).count() > plan.protected.len();
@@ -161,10 +161,10 @@ impl Planner<'_> {
             problems.extend(disruption::caveats(&plan.changes, from, &self.to));
         }
         let fields: Vec<_> = plan.changes.iter().map(|change| change.field.as_str()).collect();
-        let restart = match (&self.observed.running, &self.from) {
+        let restart = match &self.observed.running {
             _ if !fields.is_empty() => text::some_of(&fields, 3),
-            (Running::Unknown { .. }, _) => "the kubelet is not known to be running on this config".to_owned(),
-            (_, None) => "the current config cannot be read".to_owned(),
+            Running::Unknown { .. } => "the kubelet is not known to be running on this config".to_owned(),
+            _ if Effective::of(self.observed.earlier()).is_err() => "the current config cannot be read".to_owned(),
             _ => return problems,
         };
         let stale = host.map(|host| disruption::stale_checkpoints(&self.to, host)).unwrap_or_default();

@@ -76,13 +76,19 @@ impl Planner<'_> {
             return Vec::new();
         }
         // Flags are the host's own doing, so a baseline is read with today's.
-        let with_flags =
-            |inputs: &Inputs| Effective::of(&Inputs { args: self.target.inputs.args.clone(), ..inputs.clone() }).ok();
+        let with_flags = |inputs: &Inputs| {
+            Effective::despite_bad_values(&Inputs { args: self.target.inputs.args.clone(), ..inputs.clone() })
+        };
         let running = self.observed.earlier();
         let baselines: Vec<_> = [running].into_iter().chain(&self.observed.accepted).filter_map(with_flags).collect();
         let mut refused = protected::check(&self.to, &baselines.iter().collect::<Vec<_>>(), &self.observed.allowed);
         // So is a drop-in that we did not write.
         refused.retain(|problem| !self.is_foreign(self.to.origin(&problem.field)));
+        let left_to_the_node = |it: &&mut Problem| *self.to.origin(&it.field) == Origin::Default;
+        for problem in refused.iter_mut().filter(|_| self.scope.base_unknown).filter(left_to_the_node) {
+            let message = "goes back to the node's own value; where that differs, the node refuses a protected change";
+            *problem = Problem::warning(&problem.field, message);
+        }
         refused
     }
 

@@ -16,6 +16,10 @@ fn each_change_has_its_class() {
         ("", "reservedSystemCPUs: \"0\"", Restart),
         ("", "cgroupRoot: /", Restart),
         (fixed, "cpuManagerPolicy: static\nkubeReserved: {cpu: 1500m}", Drain),
+        (fixed, "cpuManagerPolicy: static\nkubeReserved: {cpu: 900m}", Restart),
+        ("", "topologyManagerScope: pod", Restart),
+        ("", "volumePluginDir: /usr/libexec/kubernetes/kubelet-plugins/volume/exec", Nothing),
+        ("", "containerRuntimeEndpoint: /run/containerd/containerd.sock", Nothing),
         ("", "topologyManagerPolicy: restricted\nmaxPods: 200", Drain),
         ("", "topologyManagerPolicy: restricted\nmaxPods: -1", Refused),
     ] {
@@ -59,6 +63,15 @@ fn a_protected_change_is_refused_until_it_is_allowed() {
         node.allowed = vec![field.split('.').next().unwrap().into()];
         assert_ne!(change(&node, to).disruption, Refused, "{to}");
     }
+}
+
+#[test]
+fn one_bad_value_in_the_old_config_hides_neither_a_drain_nor_a_protected_change() {
+    let broken = node("maxPods: many\nstaticPodPath: /a");
+    assert_eq!(change(&broken, "staticPodPath: /a").disruption, Restart);
+    assert_eq!(change(&broken, "staticPodPath: /a\ntopologyManagerPolicy: restricted").disruption, Drain);
+    assert_has(&change(&broken, "staticPodPath: /b"), Error, "staticPodPath", "protected change");
+    assert_eq!(change(&node("staticPodPath: 5"), "staticPodPath: /a").disruption, Restart);
 }
 
 #[test]

@@ -74,3 +74,13 @@ fn a_judgement_of_harm_can_be_overruled() {
     node.allowed = vec!["maxOpenFiles".into()];
     assert_has(&change(&node, "maxOpenFiles: 24"), Warning, "maxOpenFiles", "runs out of files");
 }
+
+#[test]
+fn huge_pages_are_not_memory_for_pods() {
+    let mut node = node("");
+    facts(&mut node).huge_pages = 4 * GIB;
+    add_pod(&mut node, "web", 2 * GIB, true);
+    assert_eq!(change(&node, "systemReserved: {memory: 1Gi}").disruption, Disruption::Restart);
+    assert_eq!(change(&node, "systemReserved: {memory: 3Gi}").disruption, Disruption::Drain);
+    assert_has(&change(&node, "systemReserved: {memory: 5Gi}"), Error, "systemReserved.memory", "huge pages");
+}

@@ -30,6 +30,30 @@ fn a_withdrawal_keeps_what_others_have_changed_meanwhile() {
 }
 
 #[test]
+fn an_edit_of_one_threshold_does_not_cost_the_other_defaults() {
+    let desired = overlays(&["evictionHard: {memory.available: 1Gi}"]);
+    let applied = target(&desired, &without_folder(""), None).unwrap();
+    let mut edited = applied.inputs.clone();
+    let text = String::from_utf8_lossy(edited.main().unwrap().bytes()).replace("15%", "20%");
+    edited.set(Path::new("/k/config"), Some(text.into()));
+    assert_eq!(target(&desired, &edited, applied.merged.as_ref()).unwrap().inputs, edited);
+    let withdrawn = target(&Desired::default(), &edited, applied.merged.as_ref()).unwrap();
+    let left = diff::between(&without_folder(""), &withdrawn.inputs).unwrap();
+    assert_eq!(
+        left.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        ["evictionHard.imagefs.available: 15% -> 20%"]
+    );
+}
+
+#[test]
+fn withdrawing_a_protected_field_from_an_overlay_is_for_the_node_to_judge() {
+    let plan = plan_offline(&overlays(&["maxPods: 200"]), Some(&overlays(&["clusterDNS: [10.0.0.1]"])), &[], None);
+    assert_has(&plan, Warning, "clusterDNS", "the node's own value");
+    let plan = plan_offline(&overlays(&["readOnlyPort: 1"]), Some(&overlays(&["maxPods: 200"])), &[], None);
+    assert_has(&plan, Error, "readOnlyPort", "protected change");
+}
+
+#[test]
 fn a_kubeconfig_is_never_replaced_or_quoted() {
     let mut disk = host("", &[], "");
     disk.set(Path::new("/k/config"), Some("kind: Config\nusers: [{token: hunter2}]".into()));
