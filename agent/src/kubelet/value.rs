@@ -86,6 +86,7 @@ pub fn masked(dotted: &str, value: &Value) -> Value {
     let field = fields::containing(dotted).map(|(field, _)| field.path);
     let secret = match field {
         Some(field) => field == "staticPodURLHeader",
+        None if fields::is_section(dotted) => false,
         // What stands under a key that we do not know may be a misspelt or misplaced secret.
         None if value.is_number() => SECRET_WORDS.iter().any(|word| dotted.to_lowercase().contains(word)),
         None => true,
@@ -169,6 +170,7 @@ mod tests {
         assert_eq!(show("staticPodURL", Some(&url)), "https://<masked>@pods.example/a?<masked>");
         assert_eq!(show("staticPodURL", Some(&json!("me:hunter2@pods.example"))), "<masked>@pods.example");
         assert_eq!(show("Bearer", Some(&json!({"a": "hunter2", "b": 5}))), "{a: <masked>, b: 5}");
+        assert_eq!(show("authorization", Some(&json!("Webhook"))), "Webhook");
         assert_eq!(show("authorization", Some(&json!({"mode": "Webhook"}))), "{mode: Webhook}");
     }
 }

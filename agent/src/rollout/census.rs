@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::node::{Node, Progress};
+use super::node::{Node, Progress, Unready};
 use super::pool::{Pool, Record, Stage};
 
 /// A node that has no config this long after it was created has become part of the fleet.
@@ -99,7 +99,8 @@ impl<'a> Census<'a> {
     /// Some node runs the config, and so does every node that can be reached.
     pub fn is_finished(&self) -> bool {
         let passed_by = |member: &Member| {
-            member.joining || member.skipped().is_some() || !member.targeted && member.node.unready.is_some()
+            let absent = matches!(member.node.unready, Some(Unready::Silent | Unready::Starting(_)));
+            member.joining || member.skipped().is_some() || !member.targeted && absent
         };
         self.updated().next().is_some() && self.members.iter().all(|member| member.is_updated() || passed_by(member))
     }

@@ -106,10 +106,15 @@ impl View for Node {
 impl Unready {
     /// As OpenShift judges it: only by the conditions that are present.
     fn of(status: &Value, created: Timestamp) -> Option<Self> {
-        status["conditions"].as_array()?.iter().find_map(|condition| {
+        let conditions = status["conditions"].as_array()?;
+        // Whatever else a silent node's conditions say is stale.
+        if conditions.iter().any(|condition| condition["type"] == "Ready" && condition["status"] == "Unknown") {
+            return Some(Self::Silent);
+        }
+        conditions.iter().find_map(|condition| {
             let words = match (condition["type"].as_str()?, condition["status"].as_str().unwrap_or_default()) {
                 ("Ready", "True") | ("DiskPressure" | "NetworkUnavailable", "False") => return None,
-                ("Ready" | "DiskPressure", "Unknown") => return Some(Self::Silent),
+                ("DiskPressure", "Unknown") => return Some(Self::Silent),
                 ("DiskPressure", _) => return Some(Self::Unwell("disk pressure")),
                 ("Ready", _) => "not ready",
                 ("NetworkUnavailable", _) => "no network",
@@ -185,7 +190,7 @@ impl Node {
         match report.state {
             _ if has_config && report.observed != self.desired => Progress::Busy,
             // The agent stays `Done`, since a rollback revives no pod. But the next node would lose its pods too.
-            _ if report.code == Some(Code::PodsLost) => Progress::Rejected,
+            _ if report.code == Some(Code::PodsLost) && report.current == self.desired => Progress::Rejected,
             Some(NodeState::Done) if !has_config || report.current == self.desired => Progress::Done,
             _ if !report.is_failure() => Progress::Busy,
             _ if report.code.is_some_and(blames_the_host) => Progress::Impaired,

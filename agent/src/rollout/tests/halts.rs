@@ -213,9 +213,38 @@ fn a_config_is_the_last_good_one_only_after_its_soak_even_on_one_node() {
 #[test]
 fn a_dead_node_does_not_keep_a_config_from_becoming_the_last_good_one() {
     let mut world = World::on_a(3, json!(2));
-    world.set_ready("n2", "Unknown");
+    // As a network plugin leaves it at a shutdown.
+    world.turn("n2", "NetworkUnavailable", "True");
+    world.node("n2")["status"]["conditions"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"type": "Ready", "status": "Unknown"}));
     world.aim(B);
     assert_eq!(world.finish(), [["n1"]]);
     world.aim(C);
     assert_eq!(world.record().last_good.as_deref(), Some(B));
+}
+
+#[test]
+fn a_rollout_is_not_finished_while_unwell_nodes_wait_for_their_cure() {
+    let mut world = World::on_a(3, json!(1));
+    for name in ["n0", "n1", "n2"] {
+        world.turn(name, "DiskPressure", "True");
+    }
+    world.aim(B);
+    assert_eq!(world.step(), ["n0"]);
+    world.done("n0");
+    world.turn("n0", "DiskPressure", "False");
+    world.step();
+    world.wait(60);
+    assert_eq!((world.step(), world.record().finished), (vec!["n1".to_owned()], false));
+}
+
+#[test]
+fn pods_lost_to_a_change_by_hand_do_not_halt_the_pool() {
+    let mut world = World::on_a(2, json!(1));
+    world.report("n0", "Done", "PodsLost: the restarted kubelet ended default/db");
+    world.annotate("n0", annotations::CURRENT_CONFIG, "by-hand.yaml");
+    world.annotate("n0", annotations::PAUSED, "noon");
+    assert!(world.decide(&|_| true).halt.is_none());
 }
