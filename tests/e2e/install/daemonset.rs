@@ -30,6 +30,25 @@ fn uninstall_everywhere(lab: &Lab) {
 }
 
 #[test]
+fn the_manual_leads_from_an_empty_cluster_to_a_change_and_back() {
+    let lab = lab_with_image(&["default"]);
+    let node = lab.node(1);
+    let follow = |page, heading| {
+        for line in manual_commands(page, heading) {
+            lab.at_workstation(&line.replace("registry.example/", "localhost/"));
+        }
+    };
+    follow("install.md", "On a whole cluster");
+    follow("pools.md", "Pools");
+    assert_eq!(node.max_pods(), 150);
+    follow("install.md", "Uninstall");
+    assert_clean(&node);
+    assert_eq!(lab.kubectl(&["get", "daemonsets,deployments", "--all-namespaces", "-o", "name"]), "");
+    assert_eq!(lab.kubectl(&["get", "kubeletconfigs", "-o", "jsonpath={.items[*].metadata.name}"]), "max-pods");
+    assert_eq!(node.max_pods(), 150);
+}
+
+#[test]
 fn one_command_installs_everything_and_one_removes_it() {
     let lab = lab_with_image(&["kubeadm", "openshift"]);
     let (node, openshift) = (lab.node(1), lab.node(2));
