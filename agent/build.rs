@@ -1,4 +1,4 @@
-//! Makes the release binary small, since nearly all of it is resident on every node.
+//! Makes the release binary small, since it is resident on every node.
 
 use std::env;
 use std::path::Path;
@@ -8,14 +8,19 @@ const FOLD_IDENTICAL_CODE: &str = "-Wl,--icf=all";
 
 fn main() {
     println!("cargo::rerun-if-changed=agent/no-unwind-tables.ld");
-    if env::var("PROFILE").is_ok_and(|profile| profile == "release") {
-        // It aborts on a panic and is stripped, so unwind tables would be an eighth of it for nothing. The compiler's own
-        // switch does not remove them under LTO with the prebuilt standard library.
-        let script = concat!("-T", env!("CARGO_MANIFEST_DIR"), "/agent/no-unwind-tables.ld");
-        let folding = linker_takes(FOLD_IDENTICAL_CODE).unwrap_or(false).then_some(FOLD_IDENTICAL_CODE);
-        for argument in [script, "-Wl,--no-eh-frame-hdr"].into_iter().chain(folding) {
-            println!("cargo::rustc-link-arg-bins={argument}");
-        }
+    println!("cargo::rerun-if-changed=agent/unused-on-nodes.ld");
+    if !env::var("PROFILE").is_ok_and(|profile| profile == "release") {
+        return;
+    }
+    let link_with = |argument: &str| println!("cargo::rustc-link-arg-bins={argument}");
+    // It aborts on a panic and is stripped, so unwind tables would be an eighth of it for nothing. The compiler's own
+    // switch does not remove them under LTO with the prebuilt standard library.
+    link_with(concat!("-T", env!("CARGO_MANIFEST_DIR"), "/agent/no-unwind-tables.ld"));
+    link_with("-Wl,--no-eh-frame-hdr");
+    if linker_takes(FOLD_IDENTICAL_CODE).unwrap_or(false) {
+        link_with(FOLD_IDENTICAL_CODE);
+        // Written for lld's order of segments.
+        link_with(concat!("-T", env!("CARGO_MANIFEST_DIR"), "/agent/unused-on-nodes.ld"));
     }
 }
 

@@ -1,0 +1,12 @@
+/* Code that a node's daemon all but never runs, in a segment of its own. The kernel maps the neighbours of each page that
+   is touched, up to 2 MiB of them, but never past the end of a segment. A pattern that stops matching costs only memory. */
+SECTIONS {
+  .text.unused_on_nodes : {
+    /* The controller and the CRDs. */
+    *(.text.*13kubelet_agent10controller* .text.*13kubelet_agent6render* .text.*13kubelet_agent7rollout* .text.*8schemars*)
+    /* Man pages and completions. */
+    *(.text.*11clap_mangen* .text.*13clap_complete*)
+    /* kube needs these for a kubeconfig that is broken, or has the old gcp auth provider. */
+    *(.text.*17annotate_snippets* .text.*jsonpath_rust* .text.*regex_automata* .text.*regex_syntax* .text.*aho_corasick*)
+  }
+} INSERT BEFORE .rodata;
