@@ -15,13 +15,14 @@ mod supervisor;
 mod upkeep;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Context as _;
 use board::Board;
 use reconcile::Reconciler;
 
 use crate::contract::VERSION;
-use crate::host::file_watch::FileWatch;
+use crate::host::file_watch::{Coverage, FileWatch};
 use crate::host::signals;
 use crate::state::lock;
 
@@ -87,11 +88,15 @@ async fn reconcile_until_stopped(reconciler: &mut Reconciler<'_>, board: &Board)
             Some(files) => files.follow(reconciler.watched_paths()),
             None => FileWatch::new().and_then(|new| files.insert(new).follow(reconciler.watched_paths())),
         };
-        if let Err(error) = &followed {
-            if !watch_failed {
-                log::warn!("cannot watch files ({error}), so polling them instead; check the fs.inotify sysctls");
+        match &followed {
+            Ok(Coverage::Unbroken) => {}
+            Ok(Coverage::Begun) => again_in = Some(Duration::ZERO),
+            Err(error) => {
+                if !watch_failed {
+                    log::warn!("cannot watch files ({error}), so polling them instead; check the fs.inotify sysctls");
+                }
+                again_in = Some(again_in.map_or(reconcile::RETRY, |due| due.min(reconcile::RETRY)));
             }
-            again_in = Some(again_in.map_or(reconcile::RETRY, |due| due.min(reconcile::RETRY)));
         }
         watch_failed = followed.is_err();
 
@@ -99,7 +104,7 @@ async fn reconcile_until_stopped(reconciler: &mut Reconciler<'_>, board: &Board)
             tokio::select! {
                 () = board.wake.notified() => {}
                 () = board.stopped() => {}
-                () = tokio::time::sleep(again_in.unwrap_or(std::time::Duration::MAX)) => {}
+                () = tokio::time::sleep(again_in.unwrap_or(Duration::MAX)) => {}
                 () = units.1.next() => {}
             }
         };

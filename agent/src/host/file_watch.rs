@@ -15,6 +15,14 @@ use super::files;
 const QUIET: Duration = Duration::from_millis(100);
 const MOST_QUIET_PERIODS: usize = 10;
 
+#[derive(Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Coverage {
+    Unbroken,
+    /// A folder is watched only from now on, so what happened there before was not seen.
+    Begun,
+}
+
 pub struct FileWatch {
     watcher: RecommendedWatcher,
     interests: watch::Sender<BTreeSet<PathBuf>>,
@@ -42,7 +50,7 @@ impl FileWatch {
     }
 
     /// Replaces what is watched. Call it after every change, because folders come and go.
-    pub fn follow(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> notify::Result<()> {
+    pub fn follow(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> notify::Result<Coverage> {
         let interests: BTreeSet<PathBuf> = paths.into_iter().flat_map(with_link_targets).collect();
         let nearest = |path: &Path| path.ancestors().find(|folder| folder.is_dir()).map(Path::to_owned);
         let folders = interests.iter().flat_map(|path| [nearest(path), nearest(files::folder_of(path))]).flatten();
@@ -59,15 +67,15 @@ impl FileWatch {
                 log::debug!("the watch on {} was gone already: {error}", path.display());
             }
         }
+        let mut coverage = Coverage::Unbroken;
         for (path, inode) in folders {
             if !self.folders.contains_key(&path) {
                 self.watcher.watch(&path, RecursiveMode::NonRecursive)?;
                 self.folders.insert(path, inode);
-                // Whatever happened there before now was not seen.
-                self.changed.notify_one();
+                coverage = Coverage::Begun;
             }
         }
-        Ok(())
+        Ok(coverage)
     }
 
     pub async fn changed(&self) {
@@ -100,10 +108,20 @@ mod tests {
     use super::*;
 
     async fn notices(watch: &mut FileWatch, path: &Path, change: impl FnOnce()) {
-        watch.follow([path.to_owned()]).unwrap();
+        while watch.follow([path.to_owned()]).unwrap() == Coverage::Begun {}
         watch.quiet().await;
         change();
         tokio::time::timeout(Duration::from_secs(60), watch.changed()).await.expect("a change is noticed");
+    }
+
+    #[test]
+    fn only_a_folder_that_was_not_watched_yet_calls_for_another_look() {
+        let top = tempfile::tempdir().unwrap();
+        let mut watch = FileWatch::new().unwrap();
+        let mut follow = || watch.follow([top.path().join("later/source.yaml")]).unwrap();
+        assert_eq!([follow(), follow()], [Coverage::Begun, Coverage::Unbroken]);
+        fs::create_dir(top.path().join("later")).unwrap();
+        assert_eq!([follow(), follow()], [Coverage::Begun, Coverage::Unbroken]);
     }
 
     #[tokio::test]
