@@ -60,7 +60,7 @@ impl Link {
         {
             return Ok(client.clone());
         }
-        let client = build(self.config().await?).await?;
+        let client = client::for_node(self.config().await?).await?;
         *slot = Some((current, client.clone()));
         Ok(client)
     }
@@ -88,13 +88,4 @@ impl Link {
 /// For calls that a change on this host can do without.
 pub async fn briefly<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
     tokio::time::timeout(BRIEF, call).await.unwrap_or_else(|_| Err(ApiError::timed_out()))
-}
-
-pub async fn build(config: Config) -> Result<Client, ApiError> {
-    if config.auth_info.exec.is_none() {
-        return Ok(Client::try_from(config)?);
-    }
-    // kube runs a credential plugin here and blocks on it, which must not hold up a rollback.
-    let built = tokio::task::spawn_blocking(|| Client::try_from(config)).await;
-    Ok(built.map_err(|error| ApiError::Unreachable(error.to_string()))??)
 }

@@ -72,8 +72,8 @@ pub async fn version(binary: &Path) -> Option<Version> {
 
 async fn run(binary: &Path, arguments: Vec<OsString>) -> io::Result<Output> {
     let mut command = Command::new(binary);
-    // Our environment has systemd's notification socket.
-    command.args(arguments).env_clear().env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin").current_dir("/");
+    // Our environment has systemd's notification socket. And given a PATH, the kubelet tries out the host's `umount`.
+    command.args(arguments).env_clear().current_dir("/");
     // It lives for a moment, so collecting garbage only slows it down.
     command.env("KUBELET_CONFIG_DROPIN_DIR_ALPHA", "on").env("GOGC", "off");
     let output = command.stdin(Stdio::null()).kill_on_drop(true).output();

@@ -81,12 +81,12 @@ pub async fn discover(systemd: &Systemd, settings: &Settings, remembered: &[Stri
 
 async fn find_unit(systemd: &Systemd, settings: &Settings) -> Result<(String, Unit), Reason> {
     let names = candidate_units(settings);
-    let units = futures::future::try_join_all(names.iter().map(|name| systemd.unit(name))).await;
+    let units = futures::future::try_join_all(names.iter().map(|name| systemd.unit_if_present(name))).await;
     let units = units.map_err(|error| match systemd::is_running() {
         true => Reason::new(Code::HostError, format!("{error:#}. Check that D-Bus is installed and running")),
         false => unsupported(format!("{error:#}. The agent needs a host that runs systemd")),
     })?;
-    let present = names.iter().zip(units).filter(|(_, unit)| unit.load_state != "not-found");
+    let present = names.iter().zip(units).filter_map(|(name, unit)| Some((name, unit?)));
     // RKE2 installs both of its units, and only one is in use.
     let in_use =
         |unit: &Unit| (unit.active_state != "inactive" || unit.job.is_some(), !unit.started.since_boot.is_zero());

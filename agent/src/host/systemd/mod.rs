@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use tokio::sync::Mutex;
-use zbus::{Connection, DynamicType, Message, OwnedObjectPath};
+use zbus::{Connection, DynamicType, Message, OwnedObjectPath, OwnedVariant};
 
 pub use self::changes::Changes;
 use self::unit::Properties;
@@ -17,6 +17,7 @@ pub use self::unit::Unit;
 const SERVICE: &str = "org.freedesktop.systemd1";
 const MANAGER_PATH: &str = "/org/freedesktop/systemd1";
 const MANAGER: &str = "org.freedesktop.systemd1.Manager";
+const UNIT: &str = "org.freedesktop.systemd1.Unit";
 const PROPERTIES: &str = "org.freedesktop.DBus.Properties";
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a restart of D-Bus, or a re-execution of systemd, is waited out.
@@ -40,6 +41,16 @@ impl Systemd {
         let reply = self.call(&unit_path(name), PROPERTIES, "GetAll", &("",)).await;
         let properties = reply.and_then(|reply| Ok(reply.body().deserialize()?));
         Ok(Properties(properties.with_context(|| format!("cannot ask systemd about {name}"))?).into())
+    }
+
+    /// `None` if there is no such unit, which is much cheaper to learn than all its properties.
+    pub async fn unit_if_present(&self, name: &str) -> anyhow::Result<Option<Unit>> {
+        let reply = self.call(&unit_path(name), PROPERTIES, "Get", &(UNIT, "LoadState")).await;
+        let state = reply.and_then(|reply| Ok(String::try_from(reply.body().deserialize::<OwnedVariant>()?)?));
+        if state.with_context(|| format!("cannot ask systemd about {name}"))? == "not-found" {
+            return Ok(None);
+        }
+        self.unit(name).await.map(Some)
     }
 
     /// Queues a job, and returns its number.
@@ -85,7 +96,7 @@ impl Systemd {
 
     /// Clears the start limit, which quick changes would otherwise reach.
     pub async fn reset_failed(&self, unit: &str) -> anyhow::Result<()> {
-        let reply = self.call(&unit_path(unit), "org.freedesktop.systemd1.Unit", "ResetFailed", &()).await;
+        let reply = self.call(&unit_path(unit), UNIT, "ResetFailed", &()).await;
         reply.map(drop).with_context(|| format!("cannot reset {unit}"))
     }
 

@@ -50,6 +50,10 @@ pub fn is_ordinary(c: char) -> bool {
 }
 
 fn check_characters(text: &str) -> Result<(), Problem> {
+    // Decoding every character of a large config takes a tenth of its whole check.
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n')) {
+        return Ok(());
+    }
     let Some((offset, c)) = text.char_indices().find(|(_, c)| !is_ordinary(*c)) else { return Ok(()) };
     let code = u32::from(c);
     let message = format!("not valid YAML: it has the invisible character U+{code:04X}; remove it");
