@@ -17,6 +17,14 @@ fn begin(node: &Node<'_>, command: &str) -> Instant {
     Instant::now() - (SystemTime::UNIX_EPOCH + began).elapsed().unwrap()
 }
 
+/// The recorder's watch takes our open connection. Making another is no part of a change, so it is done before the start.
+fn begin_through_api(node: &Node<'_>) -> (Recorder, Instant) {
+    let recorder = node.record();
+    sleep(Duration::from_millis(100));
+    node.annotations();
+    (recorder, Instant::now())
+}
+
 fn has_max_pods(node: &Value, max_pods: u32) -> bool {
     node["status"]["capacity"]["pods"].as_str() == Some(&max_pods.to_string())
 }
@@ -43,7 +51,7 @@ pub struct Change {
 fn desire_after_rest(node: &Node<'_>, name: &str, lines: &str) -> (Recorder, Instant) {
     node.lab.apply(&machine_config(name, &kubelet_conf(lines)));
     rest();
-    let (recorder, start) = (node.record(), Instant::now());
+    let (recorder, start) = begin_through_api(node);
     node.set_desired(name);
     (recorder, start)
 }
@@ -82,7 +90,8 @@ pub fn kubelet_config_edits(node: &Node<'_>, rounds: u32) -> Samples {
     let _controller = node.lab.spawn_cli(&["controller"]);
     let edit = |max_pods: u32| {
         rest();
-        let (recorder, start, before) = (node.record(), Instant::now(), node.annotations());
+        let before = node.annotations();
+        let (recorder, start) = begin_through_api(node);
         node.lab.apply(&worker_config("bench", &json!({"maxPods": max_pods})));
         let done = |node: &Value| {
             let now = Annotations::of(node);
