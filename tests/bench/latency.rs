@@ -43,6 +43,18 @@ pub fn bare_restart(node: &Node<'_>, max_pods: u32) -> Duration {
     recorder.arrival("the new value", |node| has_max_pods(node, max_pods)) - start
 }
 
+/// The kubelet's binary judging a config, as the agent asks it to before each change.
+pub fn kubelets_own_check(node: &Node<'_>) -> Duration {
+    let absent = ["root-dir", "cert-dir", "kubeconfig", "tls-cert-file", "tls-private-key-file"];
+    let flags = absent.map(|flag| format!("--{flag}=/run/absent")).join(" ");
+    let kubelet = format!("/proc/{}/exe", node.unit_property("kubelet", "MainPID"));
+    let printed = node.sh(&format!(
+        "exec 2>&1; TIMEFORMAT=%R; time env -i GOGC=off {kubelet} --config={KUBELET_CONF} {flags} --exit-on-lock-contention || :"
+    ));
+    assert!(printed.contains("no lock file specified"), "{printed}");
+    Duration::from_secs_f64(printed.lines().last().unwrap().parse().unwrap())
+}
+
 pub struct Change {
     pub live: Duration,
     pub done: Duration,

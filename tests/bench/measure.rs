@@ -35,7 +35,8 @@ fn on_one_node(table: &mut Table, rounds: u32, changes: u32) {
     let (traffic, idle) = (footprint::Traffic::of_new_agent(&node), footprint::Memory::of_agent(&node));
 
     eprintln!("{changes} changes");
-    let timed: Vec<_> = (0..rounds).map(|round| latency::change(&node, 50 + round)).collect();
+    let change = |round| (latency::change(&node, 50 + round), latency::kubelets_own_check(&node));
+    let (timed, own_checks): (Vec<_>, Samples) = (0..rounds).map(change).unzip();
     for round in rounds..changes {
         let name = format!("untimed-{round}");
         node.desire(&machine_config(&name, &kubelet_conf(&format!("maxPods: {}", 50 + round))));
@@ -57,6 +58,7 @@ fn on_one_node(table: &mut Table, rounds: u32, changes: u32) {
 
     table.time("Floor: bare restart → value live", &floor, None);
     table.ratio("desiredConfig → value live", &timed.iter().map(|change| change.live).collect(), &floor, 1.25);
+    table.time("  of that, the kubelet's own check", &own_checks, None);
     table.ratio("desiredConfig → Done", &timed.iter().map(|change| change.done).collect(), &floor, 4.5);
     table.ratio("KubeletConfig edit → Done", &edits, &floor, 5.0);
     table.ratio("Late-dying config → old one running", &rollbacks, &floor, 4.0);
