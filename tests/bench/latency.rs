@@ -102,9 +102,9 @@ pub fn kubelet_config_edits(node: &Node<'_>, rounds: u32) -> Samples {
     let _controller = node.lab.spawn_cli(&["controller"]);
     let edit = |max_pods: u32| {
         rest();
-        let before = node.annotations();
         let (recorder, start) = begin_through_api(node);
         node.lab.apply(&worker_config("bench", &json!({"maxPods": max_pods})));
+        let before = Annotations::of(&recorder.versions()[0].1);
         let done = |node: &Value| {
             let now = Annotations::of(node);
             has_max_pods(node, max_pods) && now.current() != before.current() && now.is_done(now.current())
