@@ -83,6 +83,18 @@ pub struct HostFacts {
     pub foreign_addresses: Vec<IpAddr>,
     /// By file name; only those that exist.
     pub checkpoints: BTreeMap<&'static str, Checkpoint>,
+    pub log_folder: LogFolder,
+}
+
+/// The new config's `podLogsDir`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum LogFolder {
+    /// It is new, or holds only pod logs.
+    #[default]
+    Free,
+    /// Some of the other entries.
+    Holds(Vec<String>),
+    Unreadable(String),
 }
 
 /// What the node's own kubelet binary says of the new config.

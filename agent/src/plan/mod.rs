@@ -14,7 +14,7 @@ mod tests;
 
 pub use disruption::{CHECKPOINTS, Disruption};
 pub use facts::{
-    Checkpoint, ClusterFacts, FileState, HostFacts, KubeletVerdict, Observed, Pod, Running, Supply, Sysctl,
+    Checkpoint, ClusterFacts, FileState, HostFacts, KubeletVerdict, LogFolder, Observed, Pod, Running, Supply, Sysctl,
 };
 pub use host_checks::{KERNEL_DEFAULTS, referenced_files};
 pub use outcome::Plan;

@@ -2,6 +2,7 @@
 
 mod kubelet_binary;
 mod machine;
+mod pod_logs;
 mod sysctl;
 
 use std::io::{self, Read as _};
@@ -13,6 +14,7 @@ use serde_json::Value;
 
 use crate::kubelet::effective::Effective;
 use crate::kubelet::inputs::Inputs;
+use crate::kubelet::validate;
 use crate::plan::{CHECKPOINTS, Checkpoint, FileState, HostFacts, KubeletVerdict, referenced_files};
 
 /// Above any CA bundle or checkpoint.
@@ -49,6 +51,7 @@ fn read_machine(root_dir: &Path, target: &Inputs) -> HostFacts {
         files: files.collect(),
         foreign_addresses: addresses.filter(|address| is_foreign(*address)).collect(),
         checkpoints: checkpoints.collect(),
+        log_folder: validate::pod_logs::new_folder(&config, None).map(pod_logs::look).unwrap_or_default(),
         ..HostFacts::default()
     }
 }

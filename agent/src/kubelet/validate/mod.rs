@@ -3,6 +3,7 @@
 mod features;
 pub mod harm;
 mod managers;
+pub mod pod_logs;
 mod relations;
 pub mod shape;
 mod spelling;

@@ -123,6 +123,7 @@ impl Planner<'_> {
 
         found.extend(self.fatal().into_iter().map(soften));
         if !left_alone {
+            found.extend(self.data_loss());
             found.extend(self.harm());
             let refused = self.protected();
             plan.protected = refused.iter().filter(|it| it.is_error()).map(|problem| problem.field.clone()).collect();

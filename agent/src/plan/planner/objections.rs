@@ -5,9 +5,9 @@ use super::{Planner, Setting};
 use crate::kubelet::effective::{Effective, Origin};
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::{Problem, Severity};
-use crate::kubelet::validate::{self, harm};
+use crate::kubelet::validate::{self, harm, pod_logs};
 use crate::kubelet::value;
-use crate::plan::facts::{KubeletVerdict, Running};
+use crate::plan::facts::{KubeletVerdict, LogFolder, Running};
 use crate::plan::{capacity, host_checks, protected};
 
 impl Planner<'_> {
@@ -69,6 +69,19 @@ impl Planner<'_> {
         }
         problems.extend(self.observed.cluster.as_ref().and_then(|cluster| capacity::addresses(to, host, cluster)));
         problems
+    }
+
+    /// What the kubelet would delete from the host. Nothing brings that back, so `allow` does not lift it.
+    pub(super) fn data_loss(&self) -> Option<Problem> {
+        let running = self.from.as_ref().filter(|_| self.setting == Setting::Node && self.is_known_to_run());
+        let folder = pod_logs::new_folder(&self.to, running)?;
+        let fault = match self.observed.host.as_ref().map(|host| &host.log_folder) {
+            Some(LogFolder::Holds(names)) => format!("holds other things than pod logs ({})", names.join(", ")),
+            _ if pod_logs::is_well_known(folder) => "is in use for other things on every host".to_owned(),
+            Some(LogFolder::Unreadable(why)) => format!("cannot be listed ({why})"),
+            Some(LogFolder::Free) | None => return None,
+        };
+        Some(pod_logs::refusal(folder, &fault))
     }
 
     pub(super) fn protected(&self) -> Vec<Problem> {

@@ -84,3 +84,31 @@ fn huge_pages_are_not_memory_for_pods() {
     assert_eq!(change(&node, "systemReserved: {memory: 3Gi}").disruption, Disruption::Drain);
     assert_has(&change(&node, "systemReserved: {memory: 5Gi}"), Error, "systemReserved.memory", "huge pages");
 }
+
+#[test]
+fn a_log_folder_that_holds_anything_else_is_refused_whatever_is_allowed() {
+    let mut node = Observed { allowed: vec!["podLogsDir".into()], ..node("") };
+    assert_eq!(change(&node, "podLogsDir: /data/logs").disruption, Disruption::Restart);
+    facts(&mut node).log_folder = LogFolder::Holds(vec!["db".into()]);
+    assert_has(&change(&node, "podLogsDir: /data/logs"), Error, "podLogsDir", "(db), and the kubelet deletes");
+    facts(&mut node).log_folder = LogFolder::Unreadable("I/O error".into());
+    assert_has(&change(&node, "podLogsDir: /data/logs"), Error, "podLogsDir", "I/O error");
+}
+
+#[test]
+fn a_log_folder_that_is_in_use_blocks_no_other_change() {
+    let mut node = node("podLogsDir: /data/logs");
+    facts(&mut node).log_folder = LogFolder::Holds(vec!["db".into()]);
+    assert_eq!(change(&node, "podLogsDir: /data/logs\nmaxPods: 111").problems, []);
+}
+
+#[test]
+fn well_known_folders_are_refused_for_logs_offline() {
+    let offline = |folder| plan_offline(&overlays(&[&format!("podLogsDir: {folder}")]), None, &[], None);
+    for folder in ["/", "/var", "/var/log", "/var/lib", "/var/lib/kubelet", "/etc/kubernetes/pki", "/var/log/journal"] {
+        assert_has(&offline(folder), Error, "podLogsDir", "deletes everything");
+    }
+    for folder in ["/var/log/pods", "/var/log/pod-logs", "/mnt/logs", "/var/lib/kubelet/pod-logs"] {
+        assert_eq!(offline(folder).problems, [], "{folder}");
+    }
+}

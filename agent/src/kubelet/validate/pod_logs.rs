@@ -1,0 +1,87 @@
+//! The kubelet takes every entry of `podLogsDir` for a pod's logs, and each minute deletes those of no running pod.
+
+use std::path::Path;
+
+use crate::kubelet::effective::Effective;
+use crate::kubelet::problem::Problem;
+use crate::kubelet::value;
+
+pub const FIELD: &str = "podLogsDir";
+const DEFAULT: &str = "/var/log/pods";
+
+/// These hold other things on any host, and so does each folder above them.
+const SHARED: [&str; 22] = [
+    "/dev/shm",
+    "/home",
+    "/media",
+    "/mnt",
+    "/opt/bin",
+    "/proc",
+    "/root",
+    "/run",
+    "/srv",
+    "/sys",
+    "/tmp",
+    "/var/cache",
+    "/var/home",
+    "/var/lib/containerd",
+    "/var/lib/containers",
+    "/var/lib/docker",
+    "/var/lib/kubelet",
+    "/var/lib/rancher",
+    "/var/log",
+    "/var/run",
+    "/var/spool",
+    "/var/tmp",
+];
+
+/// As above, and all that is below them is someone else's too.
+const TAKEN: [&str; 17] = [
+    "/bin",
+    "/boot",
+    "/etc",
+    "/lib",
+    "/lib64",
+    "/opt/cni",
+    "/sbin",
+    "/usr",
+    "/var/lib/etcd",
+    "/var/lib/kubelet-agent",
+    "/var/lib/kubelet/device-plugins",
+    "/var/lib/kubelet/pki",
+    "/var/lib/kubelet/plugins",
+    "/var/lib/kubelet/pods",
+    "/var/log/audit",
+    "/var/log/containers",
+    "/var/log/journal",
+];
+
+/// The folder that a kubelet on `to` would begin to clear. The default one is the kubelet's on every host.
+pub fn new_folder<'a>(to: &'a Effective, running: Option<&Effective>) -> Option<&'a Path> {
+    let folder = Path::new(to.text(FIELD));
+    let in_use = running.is_some_and(|running| Path::new(running.text(FIELD)) == folder);
+    (folder.is_absolute() && folder != Path::new(DEFAULT) && !in_use).then_some(folder)
+}
+
+pub fn is_well_known(folder: &Path) -> bool {
+    SHARED.iter().chain(&TAKEN).any(|known| Path::new(known).starts_with(folder))
+        || TAKEN.iter().any(|taken| folder.starts_with(taken))
+}
+
+/// Whether the kubelet could have made this folder: `NAMESPACE_NAME_UID`. A static pod's UID is a hash.
+pub fn is_pods_folder(name: &str) -> bool {
+    let parts: Vec<_> = name.split('_').collect();
+    let [namespace, pod, uid] = parts[..] else { return false };
+    let digits = uid.replace('-', "");
+    !namespace.is_empty() && !pod.is_empty() && digits.len() == 32 && digits.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+/// `fault` continues a sentence about the folder.
+pub fn refusal(folder: &Path, fault: &str) -> Problem {
+    let message = format!(
+        "{} {fault}, and the kubelet deletes everything in this folder that is not a running pod's log. Name a new \
+         or empty folder, such as /var/log/pod-logs",
+        value::quote(&folder.to_string_lossy())
+    );
+    Problem::error(FIELD, message)
+}
