@@ -48,7 +48,7 @@ pub async fn publish_once(link: &Link, report: impl FnOnce(&OwnNode) -> Report) 
 
 pub async fn publish(link: &Link, report: &Report, last: &Gist) -> Result<(), ApiError> {
     own_node::patch(link, json!({"metadata": {"annotations": report.annotations()}})).await?;
-    let code = report.reason.as_ref().map(|reason| reason.code);
+    let code = report.reason.as_ref().map(|reason| reason.code.clone());
     if *last != Gist::of(report) && code != Some(Code::NoDesiredConfig) {
         let warning = matches!(report.state, NodeState::Degraded | NodeState::Unreconcilable)
             || matches!(code, Some(Code::Drift | Code::PodsLost | Code::StateReset | Code::RollingBack));

@@ -14,6 +14,11 @@ pub const PREFIX: &str = "kubelet-agent.io/";
 
 pub const STATE: &str = "kubelet-agent.io/state";
 pub const REASON: &str = "kubelet-agent.io/reason";
+/// Trouble that has yet to strike, for people: `Code: message`, with [`WARNING_SEPARATOR`] between them.
+pub const WARNINGS: &str = "kubelet-agent.io/warnings";
+pub const WARNING_SEPARATOR: &str = " | ";
+/// All that holds, for programs: a JSON list of conditions. The first that is no warning is the reason's.
+pub const CONDITIONS: &str = "kubelet-agent.io/conditions";
 /// The `desiredConfig` that `state` and `reason` speak of. While it lags, they are about an earlier config.
 pub const OBSERVED_CONFIG: &str = "kubelet-agent.io/observedConfig";
 pub const CURRENT_CONFIG: &str = "kubelet-agent.io/currentConfig";

@@ -35,18 +35,22 @@ impl fmt::Display for NodeState {
 macro_rules! codes {
     ($($code:ident => $state:ident,)*) => {
         /// The word before the colon in a reason. docs/operate.md explains each.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
         pub enum Code {
             $($code,)*
+            /// A later release's. It is kept as it is, and counts as a failure.
+            #[serde(untagged)]
+            Unknown(String),
         }
 
         impl Code {
             pub const ALL: &[Self] = &[$(Self::$code,)*];
 
             /// The state that a node is in for this reason.
-            pub fn state(self) -> NodeState {
+            pub fn state(&self) -> NodeState {
                 match self {
                     $(Self::$code => NodeState::$state,)*
+                    Self::Unknown(_) => NodeState::Degraded,
                 }
             }
         }
@@ -67,6 +71,7 @@ codes! {
     WaitingForApi => Working,
     WaitingForKubelet => Working,
     WaitingForOwner => Working,
+    WaitingForPod => Working,
     InvalidConfig => Unreconcilable,
     ProtectedChange => Unreconcilable,
     DrainRefused => Unreconcilable,
@@ -86,11 +91,15 @@ codes! {
     HostError => Degraded,
     InvalidSettings => Degraded,
     StateTooNew => Degraded,
+    NotFollowing => Degraded,
 }
 
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
+        match self {
+            Self::Unknown(code) => f.write_str(code),
+            known => fmt::Debug::fmt(known, f),
+        }
     }
 }
 
@@ -103,7 +112,7 @@ pub struct Reason {
 
 impl Reason {
     pub fn new(code: Code, message: impl AsRef<str>) -> Self {
-        let room = MAX_REASON_BYTES - format!("{code}: ").len();
+        let room = MAX_REASON_BYTES.saturating_sub(format!("{code}: ").len());
         Self { code, message: text::shorten(&text::inert(message.as_ref()), room) }
     }
 }

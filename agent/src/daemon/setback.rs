@@ -37,7 +37,7 @@ impl Setback {
         let same =
             earlier.filter(|it| it.circumstances.desired == circumstances.desired && it.reason.code == reason.code);
         let mut backoff = same.map(|earlier| earlier.backoff).unwrap_or_default();
-        let (first, most) = match reason.code {
+        let (first, most) = match &reason.code {
             _ if touched => (20, 900),
             Code::DrainFailed => (10, 120),
             code if code.state() == NodeState::Unreconcilable => (10, 300),

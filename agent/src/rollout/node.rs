@@ -169,7 +169,7 @@ impl Report {
 }
 
 /// No other config would have fared better. A code that we do not know is held against the config.
-fn blames_the_host(code: Code) -> bool {
+fn blames_the_host(code: &Code) -> bool {
     use Code::*;
     takes_no_config(code)
         || matches!(
@@ -178,7 +178,7 @@ fn blames_the_host(code: Code) -> bool {
         )
 }
 
-fn takes_no_config(code: Code) -> bool {
+fn takes_no_config(code: &Code) -> bool {
     use Code::*;
     matches!(code, UnsupportedHost | InvalidSettings | StateTooNew | DiskUnusable | RuntimeDown)
 }
@@ -193,7 +193,7 @@ impl Node {
             _ if report.code == Some(Code::PodsLost) && report.current == self.desired => Progress::Rejected,
             Some(NodeState::Done) if !has_config || report.current == self.desired => Progress::Done,
             _ if !report.is_failure() => Progress::Busy,
-            _ if report.code.is_some_and(blames_the_host) => Progress::Impaired,
+            _ if report.code.as_ref().is_some_and(blames_the_host) => Progress::Impaired,
             _ => Progress::Rejected,
         }
     }
@@ -219,8 +219,8 @@ impl Node {
         self.report.as_ref().map_or("", |report| &report.reason)
     }
 
-    fn code(&self) -> Option<Code> {
-        self.report.as_ref()?.code
+    fn code(&self) -> Option<&Code> {
+        self.report.as_ref()?.code.as_ref()
     }
 
     /// It has failed on its desired config, and has yet to say how that ended.
@@ -251,7 +251,7 @@ impl Node {
             _ if self.foreign => Some("managed by OpenShift's daemon"),
             None => Some("no agent"),
             Some(report) if report.paused => Some("paused"),
-            Some(report) if report.code.is_some_and(takes_no_config) => Some("its host needs repair"),
+            Some(report) if report.code.as_ref().is_some_and(takes_no_config) => Some("its host needs repair"),
             Some(_) => None,
         }
     }

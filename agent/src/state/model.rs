@@ -162,7 +162,7 @@ pub struct Failure {
     pub invocation: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Fault {
     /// The kubelet exited by itself. It is the config's if the old one then works.

@@ -59,12 +59,12 @@ pub async fn fail(
         Ok(_) => None,
         Err(second) => Some(with_words(second).await),
     };
-    let blamed = match (failure.fault, &restored) {
+    let blamed = match (&failure.fault, &restored) {
         (Fault::Config, Ok(_)) => true,
         (Fault::Suspected, Ok(heartbeat)) => *heartbeat,
         (Fault::Host(_), _) | (_, Err(_)) => false,
     };
-    let reason = explain(&change, failure.fault, blamed, &cause, second.as_deref());
+    let reason = explain(&change, failure.fault.clone(), blamed, &cause, second.as_deref());
     if matches!(restored, Err(Failure { fault: Fault::Host(Code::HostError | Code::DiskUnusable), .. })) {
         // A file is not back, or the kubelet that we stopped is not started. The journal stays, as the rollback is owed.
         return reason;
