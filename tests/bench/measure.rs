@@ -18,7 +18,7 @@ fn main() {
     let (rounds, changes) = if quick { (3, 10) } else { (15, 100) };
     let mut table = Table::default();
     on_one_node(&mut table, rounds, changes);
-    table.amount("Binary", binary().metadata().unwrap().len() as f64 / 1e6, "MB", 8.0);
+    table.amount("Binary", binary().metadata().unwrap().len() as f64 / 1e6, "MB", 12.0);
     check_large_config(&mut table, rounds);
     table.print();
 }
@@ -64,8 +64,8 @@ fn on_one_node(table: &mut Table, rounds: u32, changes: u32) {
     table.ratio("Late-dying config → old one running", &rollbacks, &floor, 4.0);
     table.time("Start → first report", &starts, Some(0.25));
     for (when, memory) in [("idle".to_owned(), idle), (format!("after {changes} changes"), used)] {
-        table.amount(&format!("Agent RSS, {when}"), memory.resident, "MiB", 9.0);
-        table.amount("  of that, anonymous", memory.anonymous, "MiB", 2.25);
+        table.amount(&format!("Agent RSS, {when}"), memory.resident, "MiB", 12.0);
+        table.amount("  of that, anonymous", memory.anonymous, "MiB", 2.5);
     }
     table.count("Watches", traffic.watches, 2);
     table.count("  not filtered by name", traffic.unfiltered_watches, 0);

@@ -5,5 +5,6 @@
 mod bad_input;
 mod limits;
 mod packaging;
+mod panics;
 mod saved_files;
 mod support;
