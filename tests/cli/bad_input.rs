@@ -23,15 +23,15 @@ fn what_is_not_a_config_is_named() {
     assert_refused("", "empty");
     assert_refused(SECRET, "plain text");
     assert_refused(b"\x7fELF\x02\x01\x01\x00\xff", "not UTF-8");
-    assert_refused(b"k\0i\0n\0d\0", "UTF-16 without a byte order mark");
+    assert_refused(b"k\0i\0n\0d\0", "save the file as UTF-8");
     assert_refused(format!("{HEAD}a: [{SECRET}"), "not valid YAML");
     assert_refused(format!("{{\"a\": \"{SECRET}"), "cut off");
     assert_refused(r#"{"kind": "KubeletConfiguration",}"#, "strict JSON");
     assert_refused(format!("{{\"auths\": {{\"{SECRET}\": 1}}}}"), "kind: KubeletConfiguration");
     assert_refused(&kubeconfig, "credentials");
     assert_refused(machine_config(json!([kubelet_entry(&kubeconfig)])).to_string(), "kind");
-    assert_refused(format!("```yaml\n{HEAD}```\n"), "Markdown fence");
-    assert_refused(HEAD.replacen(' ', "\u{a0}", 1), "no-break space");
+    assert_refused(format!("```yaml\n{HEAD}```\n"), "not valid YAML");
+    assert_refused(HEAD.replacen(' ', "\u{a0}", 1), "not valid YAML");
     assert_refused(format!("{HEAD}kubeReserved:\n\u{a0}\u{a0}cpu: 1\n"), "no-break space");
     assert_refused("kind: Pod\n", "it is Pod");
     assert_refused("kind: kubeletconfiguration\n", "did you mean KubeletConfiguration?");
@@ -62,6 +62,7 @@ fn a_broken_machine_config_does_not_show_its_pull_secret() {
     assert_refused(with(json!({"source": format!("data:;base64,{SECRET}")})), "base64");
     assert_refused(with(json!({"source": format!("data:,{SECRET}%")})), "hex digits");
     assert_refused(with(json!({"source": "data:;base64,H4sIAAAA", "compression": "gzip"})), "gzip data is damaged");
+    assert_refused(with(json!({"source": "data:;base64,H4sIAAAA"})), "not UTF-8");
     assert_refused(with(json!({"source": "data:,%5Bjunk"})), "not valid YAML");
     assert_refused(with(json!({})).replace(&format!("{SECRET}\""), SECRET), "not valid JSON");
 }

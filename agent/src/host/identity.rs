@@ -6,6 +6,8 @@ use base64::Engine as _;
 use kube::config::Kubeconfig;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject as _;
+use x509_cert::certificate::{CertificateInner, Raw};
+use x509_cert::der::{self, Decode as _};
 
 use super::layout::Layout;
 use crate::contract::credentials::Credentials;
@@ -50,6 +52,10 @@ impl Identity {
                 let inline = inline.and_then(|data| base64::engine::general_purpose::STANDARD.decode(data).ok());
                 let pem = inline.or_else(|| std::fs::read(user.client_certificate.as_ref()?).ok())?;
                 node_in_certificate(&CertificateDer::from_pem_slice(&pem).ok()?)
+                    .inspect_err(|error| {
+                        log::debug!("cannot read the node's name from the client certificate: {error}")
+                    })
+                    .ok()?
             })
         };
         let overridden = layout.and_then(|layout| flag(&layout.args, "hostname-override"));
@@ -66,16 +72,10 @@ fn parse(path: &Path) -> Option<Kubeconfig> {
     Kubeconfig::read_from(path).ok().filter(|parsed| !parsed.clusters.is_empty())
 }
 
-/// NAME from the common name `system:node:NAME`. Finding one attribute is not worth an X.509 parser in the binary.
-fn node_in_certificate(der: &[u8]) -> Option<String> {
-    const COMMON_NAME: [u8; 5] = [0x06, 0x03, 0x55, 0x04, 0x03];
-    (0..der.len()).find_map(|at| {
-        let (length, rest) = match der[at..].strip_prefix(&COMMON_NAME)? {
-            [_string_type, 0x81, length, rest @ ..] | [_string_type, length @ ..=0x7f, rest @ ..] => (*length, rest),
-            _ => return None,
-        };
-        Some(str::from_utf8(rest.get(..length.into())?).ok()?.strip_prefix("system:node:")?.to_owned())
-    })
+/// NAME from the subject's common name, `system:node:NAME`.
+fn node_in_certificate(der: &[u8]) -> der::Result<Option<String>> {
+    let name = CertificateInner::<Raw>::from_der(der)?.tbs_certificate().subject().common_name()?;
+    Ok(name.and_then(|name| name.value().strip_prefix("system:node:").map(str::to_owned)))
 }
 
 #[cfg(test)]
@@ -84,10 +84,13 @@ mod tests {
 
     #[test]
     fn the_node_is_the_subject_not_the_issuer() {
-        let name = |text: &str| [&[0x06, 0x03, 0x55, 0x04, 0x03, 0x0c, text.len() as u8], text.as_bytes()].concat();
-        let der = [name("cluster-ca"), name("system:node:ip-10-0-0-1.internal"), b"key".to_vec()].concat();
-        assert_eq!(node_in_certificate(&der).as_deref(), Some("ip-10-0-0-1.internal"));
-        assert_eq!(node_in_certificate(&name("admin")), None);
-        assert_eq!(node_in_certificate(&der[..30]), None);
+        // Its serial number is longer than RFC 5280 allows, which Go accepts.
+        let node =
+            CertificateDer::from_pem_slice(include_bytes!("../../../tests/samples/certificates/node.crt")).unwrap();
+        let issuer =
+            CertificateDer::from_pem_slice(include_bytes!("../../../tests/samples/certificates/ca.crt")).unwrap();
+        assert_eq!(node_in_certificate(&node).unwrap().as_deref(), Some("ip-10-0-0-1.internal"));
+        assert_eq!(node_in_certificate(&issuer), Ok(None));
+        assert!(node_in_certificate(&node[..30]).is_err());
     }
 }

@@ -5,10 +5,10 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::effective::{Effective, Origin};
+use super::effective::{Effective, Origin, differs};
 use super::inputs::Inputs;
 use super::problem::Problem;
-use super::{fields, value};
+use super::value;
 
 /// Secrets are already masked in it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -55,21 +55,13 @@ pub fn changes(from: &Effective, to: &Effective) -> Vec<Change> {
     names.into_iter().filter(|name| differs(from, to, name)).map(change).collect()
 }
 
-/// For one of `Effective::names`.
-pub fn differs(a: &Effective, b: &Effective, dotted: &str) -> bool {
-    match fields::containing(dotted) {
-        Some((field, _)) => !value::same(field, a.get(dotted), b.get(dotted)),
-        None => a.get(dotted) != b.get(dotted),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::kubelet::document;
     use crate::kubelet::testing::{any_lines, config, host, seeded};
+    use crate::kubelet::{document, fields};
 
     fn diff(from: &str, to: &str) -> Vec<Change> {
         between(&host(from, &[], ""), &host(to, &[], "")).unwrap()

@@ -4,10 +4,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::effective::{Effective, Origin};
-use super::fields::{self, FIELDS, Kind};
+use super::fields::{self, FIELDS, ValueType};
 use super::inputs::Inputs;
 use super::live::{self, Verdict};
-use super::value;
+use super::validate::shape::Role;
+use super::{validate, value};
 
 /// Secrets are already masked in it. `None`, null in JSON, is "unset".
 #[derive(Debug, Serialize)]
@@ -33,12 +34,13 @@ pub struct Beaten {
 /// Every field, with maps by their entries, in the order of their names.
 pub fn all(inputs: &Inputs, configz: Option<&Value>) -> Vec<Explanation> {
     let (effective, _) = Effective::as_far_as_possible(inputs);
-    let (defaults, _) = Effective::as_far_as_possible(&super::validate::blank_host(false));
-    let (layers, configz) = (layers(inputs), configz.unwrap_or(&Value::Null));
+    let (defaults, _) = Effective::as_far_as_possible(&validate::blank_host(Role::Complete));
+    let layers = layers(inputs);
+    let configz = configz.unwrap_or(&Value::Null);
     let mut names = effective.names();
     names.extend(live::names(configz));
     for field in FIELDS {
-        if !matches!(field.kind, Kind::Map(_)) || !names.iter().any(|name| fields::is_within(name, field.path)) {
+        if !matches!(field.kind, ValueType::Map(_)) || !names.iter().any(|name| fields::is_within(name, field.path)) {
             names.insert(field.path.to_owned());
         }
     }

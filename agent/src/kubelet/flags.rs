@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::fields::{FIELDS, Field, Kind, Rule};
+use super::fields::{FIELDS, Field, Rule, ValueType};
 use super::value;
 
 /// One use of a flag.
@@ -23,7 +23,7 @@ pub fn parse(args: &[String]) -> Vec<Flag<'_>> {
         };
         let name = name.replace('_', "-");
         let Some(field) = FIELDS.iter().find(|field| !name.is_empty() && field.flag == name) else { continue };
-        let text = text.or_else(|| if matches!(field.kind, Kind::Bool) { Some("true") } else { args.next() });
+        let text = text.or_else(|| if matches!(field.kind, ValueType::Bool) { Some("true") } else { args.next() });
         flags.extend(text.map(|text| Flag { field, text }));
     }
     flags
@@ -37,25 +37,24 @@ impl Flag<'_> {
             (Rule::Taints, _) => parts(',').map(taint).collect(),
             (Rule::NumaMemory, _) => parts(';').map(numa_memory).collect(),
             (Rule::Vmodule, _) => parts(',').map(vmodule).collect(),
-            (Rule::Thresholds, _) => pairs(self.text, '<', Kind::Text),
-            (_, Kind::Map(entry @ Kind::List(_))) => pairs(self.text, ':', *entry),
-            (_, Kind::Map(entry)) => pairs(self.text, '=', *entry),
+            (Rule::Thresholds, _) => pairs(self.text, '<', ValueType::Text),
+            (_, ValueType::Map(entry @ ValueType::List(_))) => pairs(self.text, ':', *entry),
+            (_, ValueType::Map(entry)) => pairs(self.text, '=', *entry),
             (_, kind) => kind.read(self.text),
         }
     }
 
     /// As it stands on the command line, but masked.
     pub fn shown(&self) -> String {
-        let text = Some(Value::from(self.text)).filter(|_| !self.text.is_empty());
-        format!(
-            "--{}={}",
-            self.field.flag,
-            text.map(|text| value::show(self.field.path, Some(&text))).unwrap_or_default()
-        )
+        let shown = match self.text {
+            "" => String::new(),
+            text => value::show(self.field.path, Some(&text.into())),
+        };
+        format!("--{}={shown}", self.field.flag)
     }
 }
 
-fn pairs(text: &str, separator: char, entry: Kind) -> Option<Value> {
+fn pairs(text: &str, separator: char, entry: ValueType) -> Option<Value> {
     let pair = |part: &str| {
         let (key, text) = part.split_once(separator)?;
         Some((key.trim().to_owned(), entry.read(text.trim())?))
@@ -73,13 +72,13 @@ fn taint(text: &str) -> Option<Value> {
 /// `0:memory=1Gi,hugepages-1Gi=2Gi`
 fn numa_memory(text: &str) -> Option<Value> {
     let (node, limits) = text.split_once(':')?;
-    Some(json!({"numaNode": Kind::Int32.read(node)?, "limits": pairs(limits, '=', Kind::Quantity)?}))
+    Some(json!({"numaNode": ValueType::Int32.read(node)?, "limits": pairs(limits, '=', ValueType::Quantity)?}))
 }
 
 /// `pattern=4`
 fn vmodule(text: &str) -> Option<Value> {
     let (pattern, level) = text.split_once('=')?;
-    Some(json!({"filePattern": pattern, "verbosity": Kind::Int32.read(level)?}))
+    Some(json!({"filePattern": pattern, "verbosity": ValueType::Int32.read(level)?}))
 }
 
 #[cfg(test)]

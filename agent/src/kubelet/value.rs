@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::fields::{self, Field, Kind, Rule};
+use super::fields::{self, Field, Rule, ValueType};
 use super::{cpu_list, duration, quantity};
 use crate::contract::text;
 
@@ -27,24 +27,24 @@ fn canonical(field: &Field, value: &Value) -> Value {
         _ => None,
     };
     special.unwrap_or_else(|| match field.kind {
-        Kind::Map(entry) if !value.is_object() => canonical_as(*entry, value),
+        ValueType::Map(entry) if !value.is_object() => canonical_as(*entry, value),
         kind => canonical_as(kind, value),
     })
 }
 
-fn canonical_as(kind: Kind, value: &Value) -> Value {
+fn canonical_as(kind: ValueType, value: &Value) -> Value {
     let canonical = match (kind, value) {
-        (Kind::Duration | Kind::DurationOrNanos, _) => nanos(value).map(Value::from),
-        (Kind::Quantity, _) => amount(value),
-        (Kind::Float, _) => value.as_f64().map(Value::from),
-        (Kind::File, Value::String(path)) => {
+        (ValueType::Duration | ValueType::DurationOrNanos, _) => nanos(value).map(Value::from),
+        (ValueType::Quantity, _) => amount(value),
+        (ValueType::Float, _) => value.as_f64().map(Value::from),
+        (ValueType::File, Value::String(path)) => {
             Some(Path::new(path).components().map(|part| part.as_os_str().to_string_lossy()).collect())
         }
-        (Kind::List(item), Value::Array(items)) => Some(items.iter().map(|it| canonical_as(*item, it)).collect()),
-        (Kind::Map(entry), Value::Object(map)) => {
+        (ValueType::List(item), Value::Array(items)) => Some(items.iter().map(|it| canonical_as(*item, it)).collect()),
+        (ValueType::Map(entry), Value::Object(map)) => {
             Some(map.iter().map(|(key, it)| (key.clone(), canonical_as(*entry, it))).collect())
         }
-        (Kind::Record(members), Value::Object(map)) => {
+        (ValueType::Record(members), Value::Object(map)) => {
             let present = members.iter().filter_map(|(name, kind)| Some((*name, *kind, map.get(*name)?)));
             let set = present.filter(|(_, kind, it)| !is_zero(*kind, it));
             Some(set.map(|(name, kind, it)| (name, canonical_as(kind, it))).collect())
@@ -68,10 +68,10 @@ pub fn nanos(value: &Value) -> Option<i64> {
 }
 
 /// Whether it is Go's zero value for its type.
-pub fn is_zero(kind: Kind, value: &Value) -> bool {
+pub fn is_zero(kind: ValueType, value: &Value) -> bool {
     match (kind, value) {
-        (Kind::Duration | Kind::DurationOrNanos, Value::String(_)) => nanos(value) == Some(0),
-        (Kind::Quantity, Value::String(text)) => quantity::nanos(text) == Some(0),
+        (ValueType::Duration | ValueType::DurationOrNanos, Value::String(_)) => nanos(value) == Some(0),
+        (ValueType::Quantity, Value::String(text)) => quantity::nanos(text) == Some(0),
         (_, Value::Null) => true,
         (_, Value::Bool(on)) => !on,
         (_, Value::Number(number)) => number.as_f64() == Some(0.0),

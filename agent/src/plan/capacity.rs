@@ -114,16 +114,19 @@ pub(super) fn fit(
     for resource in Resource::ALL {
         let room = resource.allocatable(to, host);
         let changed = resource.fields().iter().find(|field| changes.iter().any(|change| change.field == **field));
-        let Some(field) = changed.filter(|_| room < resource.allocatable(from, host)) else { continue };
+        let Some(field) = changed else { continue };
+        if room >= resource.allocatable(from, host) {
+            continue;
+        }
         let size_known = match resource {
             Resource::Pods => to.number("podsPerCore") == 0 || host.is_some(),
             _ => host.and_then(|host| resource.capacity(host)).is_some(),
         };
-        match cluster.filter(|_| size_known) {
-            Some(cluster) => fit.weigh(resource, field, room, &cluster.pods),
+        match cluster {
+            Some(cluster) if size_known => fit.weigh(resource, field, room, &cluster.pods),
             // Growing a reservation is routine, and on a node the pods can normally be seen.
-            None if host.is_none() && resource != Resource::Pods => {}
-            None => {
+            _ if host.is_none() && resource != Resource::Pods => {}
+            _ => {
                 let message = "leaves less room for pods, and the running ones are not known here; \
                                a node whose pods no longer fit needs a drain";
                 fit.problems.push(Problem::warning(*field, message));
@@ -140,7 +143,8 @@ impl Fit {
         if total(&users) <= room.max(0) {
             return;
         }
-        let (left, needed) = (resource.show(room.max(0)), resource.show(total(&users)));
+        let left = resource.show(room.max(0));
+        let needed = resource.show(total(&users));
         self.causes.push(format!("{field} leaves room for {left}, and the node runs {needed}"));
         self.pods_at_risk.extend(users.iter().map(|pod| name(pod)));
         let staying: Vec<&Pod> = users.into_iter().filter(|pod| !pod.evictable).collect();

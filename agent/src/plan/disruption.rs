@@ -45,7 +45,8 @@ pub(super) struct Drain {
 pub(super) fn drains(changes: &[Change], from: &Effective, to: &Effective) -> Vec<Drain> {
     let [(cpu_state, cpu_policy), (memory_state, memory_policy)] = CHECKPOINTS;
     let either = |field, policy| [from, to].iter().any(|config| config.text(field) == policy);
-    let (static_cpu, static_memory) = (either(cpu_policy, "static"), either(memory_policy, "Static"));
+    let static_cpu = either(cpu_policy, "static");
+    let static_memory = either(memory_policy, "Static");
     // The static policy sets whole CPUs aside.
     let whole_cpus = |config| reserved(config, "cpu").unsigned_abs().div_ceil(1000);
     let other_cpus = to.get("reservedSystemCPUs").is_none() && whole_cpus(from) != whole_cpus(to);

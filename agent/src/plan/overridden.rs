@@ -4,10 +4,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::kubelet::effective::{Effective, Origin};
+use crate::kubelet::effective::{Effective, Origin, differs};
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::merge::Object;
-use crate::kubelet::{diff, fields, value};
+use crate::kubelet::{fields, value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Overridden {
@@ -39,6 +39,6 @@ pub(super) fn find(asked: &[&Object], target: &Inputs, effective: &Effective) ->
         *alone.origin(name) != Origin::Default
             && values.any(|it| entry.is_none_or(|key| it.is_null() || it.get(key).is_some()))
     };
-    let beaten = alone.names().into_iter().filter(|name| is_asked(name) && diff::differs(&alone, effective, name));
+    let beaten = alone.names().into_iter().filter(|name| is_asked(name) && differs(&alone, effective, name));
     beaten.map(|field| Overridden { by: effective.origin(&field).to_string(), field }).collect()
 }

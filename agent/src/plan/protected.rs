@@ -3,11 +3,12 @@
 use crate::kubelet::effective::Effective;
 use crate::kubelet::fields::{self, FIELDS, Field, Protection};
 use crate::kubelet::problem::Problem;
+use crate::kubelet::validate::shape::Role;
 use crate::kubelet::{validate, value};
 
 /// An error for each change that is protected against every one of `baselines`.
 pub(super) fn check(to: &Effective, baselines: &[&Effective], allowed: &[String]) -> Vec<Problem> {
-    let (defaults, _) = Effective::as_far_as_possible(&validate::blank_host(false));
+    let (defaults, _) = Effective::as_far_as_possible(&validate::blank_host(Role::Complete));
     let refusal = |field: &'static Field| {
         let from = match baselines.first() {
             Some(from) => from,
@@ -17,7 +18,9 @@ pub(super) fn check(to: &Effective, baselines: &[&Effective], allowed: &[String]
         };
         let consequence = violated(field, from, to)?;
         baselines.iter().all(|from| violated(field, from, to).is_some()).then(|| {
-            let (path, old, new) = (field.path, from.show(field.path), to.show(field.path));
+            let path = field.path;
+            let old = from.show(field.path);
+            let new = to.show(field.path);
             let message = format!("{old} -> {new} is a protected change: it {consequence}. {}", how_to_allow(path));
             Problem::error(path, message)
         })

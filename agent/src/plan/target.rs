@@ -9,7 +9,7 @@ use crate::kubelet::effective::{Effective, default_eviction_hard, in_file};
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::merge::{self, Object};
 use crate::kubelet::problem::Problem;
-use crate::kubelet::validate::shape;
+use crate::kubelet::validate::shape::{self, Role};
 use crate::machine_config::desired::Desired;
 
 const THRESHOLDS: &str = "evictionHard";
@@ -37,16 +37,19 @@ pub fn target(desired: &Desired, disk: &Inputs, merged: Option<&MergedOverlay>) 
 
 /// The overlays, in order, once every file of `desired` is known to be a KubeletConfiguration.
 fn read_desired(desired: &Desired) -> Result<Vec<Object>, Vec<Problem>> {
-    let complete = desired.complete.iter().filter_map(|content| read(content, false).err());
+    let complete = desired.complete.iter().filter_map(|content| read(content, Role::Complete).err());
     let mut problems: Vec<_> = complete.collect();
-    let overlays =
-        desired.overlays.values().filter_map(|it| read(it, true).map_err(|it| problems.push(it)).ok()).collect();
+    let overlays = desired
+        .overlays
+        .values()
+        .filter_map(|it| read(it, Role::Overlay).map_err(|it| problems.push(it)).ok())
+        .collect();
     if problems.is_empty() { Ok(overlays) } else { Err(problems) }
 }
 
-fn read(content: &Content, overlay: bool) -> Result<Object, Problem> {
+fn read(content: &Content, role: Role) -> Result<Object, Problem> {
     let document = document::parse(content.bytes())?;
-    shape::header(&document.value, overlay).map_err(|problem| shape::locate(&document, problem))?;
+    shape::header(&document.value, role).map_err(|problem| shape::locate(&document, problem))?;
     Ok(document.value)
 }
 
@@ -96,7 +99,7 @@ fn place(
 /// All overlays as one file. A single one that the kubelet can read keeps its bytes, comments included.
 fn drop_in(desired: &Desired, overlays: &[Object], below: &Inputs) -> Option<Content> {
     let (first, later) = overlays.split_first()?;
-    if later.is_empty() && shape::header(first, false).is_ok() {
+    if later.is_empty() && shape::header(first, Role::Complete).is_ok() {
         return desired.overlays.values().next().cloned();
     }
     let files_only = Inputs { args: Vec::new(), ..below.clone() };
@@ -110,11 +113,11 @@ impl MergedOverlay {
     /// Bytes that already say the right thing, `on_disk` or `base`, are kept.
     fn new(base: Option<&Content>, overlays: &[Object], on_disk: Option<&Content>) -> Result<Self, Problem> {
         let base = base.ok_or_else(missing)?;
-        let mut value = read(base, false)?;
+        let mut value = read(base, Role::Complete)?;
         for overlay in overlays {
             merge_as_a_drop_in(&mut value, overlay);
         }
-        let says_it = |content: &&Content| read(content, false).is_ok_and(|found| found == value);
+        let says_it = |content: &&Content| read(content, Role::Complete).is_ok_and(|found| found == value);
         let result =
             on_disk.into_iter().chain([base]).find(says_it).cloned().unwrap_or_else(|| write_like(base, &value));
         Ok(Self { base: base.clone(), result })
@@ -126,9 +129,9 @@ impl MergedOverlay {
         if *main == self.result {
             return Ok(self.base.clone());
         }
-        let found = read(main, false)?;
+        let found = read(main, Role::Complete)?;
         let mut value = found.clone();
-        let (mut before, after) = (read(&self.base, false)?, read(&self.result, false)?);
+        let (mut before, after) = (read(&self.base, Role::Complete)?, read(&self.result, Role::Complete)?);
         // We spelt out the default thresholds. An edit of one of them keeps the map, which then needs the others.
         if sets_thresholds(&after) && found.get(THRESHOLDS) != after.get(THRESHOLDS) && sets_thresholds(&found) {
             spell_out_thresholds(&mut before);

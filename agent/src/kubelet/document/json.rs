@@ -6,7 +6,7 @@ use std::{fmt, io};
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::Audience;
+use super::audience::Audience;
 use super::limits::Budget;
 use super::tree::{Builder, Entry, Node, Shape, Step, Tree};
 use crate::kubelet::problem::Problem;

@@ -2,6 +2,7 @@
 //!
 //! No error quotes the file: it may be credentials, or hold a pull secret.
 
+mod audience;
 mod dialect;
 pub mod encoding;
 mod json;
@@ -13,20 +14,12 @@ mod yaml;
 
 use serde_json::{Map, Value};
 
+use self::audience::Audience;
 pub use self::limits::MAX_FILE_BYTES;
 use self::limits::{Budget, Limits};
 use self::tree::{Node, Tree};
 pub use self::write::{to_json, to_yaml};
 use super::problem::Problem;
-
-/// Who a file is for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Audience {
-    /// It reads one document, in its own dialect of YAML.
-    Kubelet,
-    /// We read every document.
-    Agent,
-}
 
 #[derive(Clone)]
 pub struct Document {

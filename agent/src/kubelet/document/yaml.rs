@@ -6,10 +6,11 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, Span, StrInput};
 
+use super::audience::Audience;
 use super::dialect::Dialect;
 use super::limits::{Budget, MAX_DEPTH};
 use super::tree::{Builder, Entry, Node, Shape, Step, Tree};
-use super::{Audience, encoding, scalar};
+use super::{encoding, scalar};
 use crate::kubelet::problem::Problem;
 
 pub fn documents(text: &str, budget: &mut Budget, audience: Audience) -> Result<Vec<Tree>, Problem> {
@@ -56,7 +57,8 @@ fn check_characters(text: &str) -> Result<(), Problem> {
     }
     let Some((offset, c)) = text.char_indices().find(|(_, c)| !is_ordinary(*c)) else { return Ok(()) };
     let code = u32::from(c);
-    let message = format!("not valid YAML: it has the invisible character U+{code:04X}; remove it");
+    let message =
+        format!("not valid YAML: it has the invisible character U+{code:04X}; remove it, or save the file as UTF-8");
     Err(Problem::error("", message).at(Some(encoding::line_at(text.as_bytes(), offset))))
 }
 

@@ -12,12 +12,12 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use super::content::Content;
-use super::fields::{self, DEFAULT_EVICTION_HARD, Entry, FIELDS, Field, Kind, OPTIONAL_SECTIONS, Protection};
+use super::fields::{self, DEFAULT_EVICTION_HARD, Entry, FIELDS, Field, OPTIONAL_SECTIONS, Protection, ValueType};
 use super::inputs::Inputs;
 use super::merge::{self, Object};
 use super::problem::Problem;
-use super::validate::shape;
-use super::{diff, document, flags, value};
+use super::validate::shape::{self, Role};
+use super::{document, flags, value};
 
 /// What set a value last.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,7 +58,19 @@ pub struct Effective {
 
 /// Whether a kubelet would run the same on both. Files that do not parse are the same only if their bytes are.
 pub fn same_meaning(a: &Inputs, b: &Inputs) -> bool {
-    a == b || diff::between(a, b).is_ok_and(|changes| changes.is_empty())
+    if a == b {
+        return true;
+    }
+    let (Ok(a), Ok(b)) = (Effective::of(a), Effective::of(b)) else { return false };
+    !a.names().union(&b.names()).any(|name| differs(&a, &b, name))
+}
+
+/// For one of `Effective::names`.
+pub fn differs(a: &Effective, b: &Effective, dotted: &str) -> bool {
+    match fields::containing(dotted) {
+        Some((field, _)) => !value::same(field, a.get(dotted), b.get(dotted)),
+        None => a.get(dotted) != b.get(dotted),
+    }
 }
 
 impl Effective {
@@ -82,13 +94,13 @@ impl Effective {
     pub fn as_far_as_possible(inputs: &Inputs) -> (Self, Vec<(PathBuf, Problem)>) {
         let mut effective = Self::default();
         let mut unloadable = Vec::new();
-        let mut load = |path: &Path, content, overlay| {
-            let (document, problems) = load(content, overlay);
+        let mut load = |path: &Path, content, role| {
+            let (document, problems) = load(content, role);
             unloadable.extend(problems.into_iter().map(|problem| (path.to_owned(), problem)));
             document
         };
         match &inputs.config_file {
-            Some(path) => effective.start_from_file(path, &load(path, inputs.main(), false)),
+            Some(path) => effective.start_from_file(path, &load(path, inputs.main(), Role::Complete)),
             None => effective.start_without_file(),
         }
         effective.fill_defaults();
@@ -96,7 +108,7 @@ impl Effective {
             // The kubelet passes the config through JSON here, which drops empty lists.
             effective.values.retain(|_, value| value.as_array().is_none_or(|items| !items.is_empty()));
             for (path, content) in inputs.drop_ins() {
-                effective.patch(&load(path, Some(content), true), &Origin::DropIn(path.to_owned()));
+                effective.patch(&load(path, Some(content), Role::Overlay), &Origin::DropIn(path.to_owned()));
             }
             effective.fill_defaults();
         }
@@ -119,7 +131,8 @@ impl Effective {
         let of_field = || {
             let (field, _) = fields::containing(dotted)?;
             // Files set a map entry by entry, so they are not the origin of an entry that they do not name.
-            let whole = |origin: &&Origin| !matches!(field.kind, Kind::Map(_)) || matches!(origin, Origin::Flag(_));
+            let whole =
+                |origin: &&Origin| !matches!(field.kind, ValueType::Map(_)) || matches!(origin, Origin::Flag(_));
             self.origins.get(field.path).filter(|origin| whole(origin) && field.path != "featureGates")
         };
         self.origins.get(dotted).or_else(of_field).unwrap_or(&Origin::Default)
@@ -127,7 +140,7 @@ impl Effective {
 
     /// Every dotted name that has a value or was deleted. Maps are listed by their entries.
     pub fn names(&self) -> BTreeSet<String> {
-        let is_map = |name: &str| fields::find(name).is_some_and(|field| matches!(field.kind, Kind::Map(_)));
+        let is_map = |name: &str| fields::find(name).is_some_and(|field| matches!(field.kind, ValueType::Map(_)));
         let named = self.values.keys().map(|path| (*path).to_owned()).chain(self.origins.keys().cloned());
         named.filter(|name| !is_map(name)).collect()
     }
@@ -178,7 +191,7 @@ impl Effective {
                 // Generated files spell out zeroes that ask for nothing.
                 self.origins.remove(field.path);
             }
-            if let (Kind::File, Some(Value::String(file))) = (field.kind, self.values.get_mut(field.path))
+            if let (ValueType::File, Some(Value::String(file))) = (field.kind, self.values.get_mut(field.path))
                 && !file.is_empty()
                 && !file.starts_with('/')
             {
@@ -235,7 +248,7 @@ impl Effective {
         self.origins.insert(field.path.to_owned(), origin.clone());
         let old = self.values.remove(field.path);
         let mut value = value.clone();
-        if let Kind::Map(entry) = field.kind {
+        if let ValueType::Map(entry) = field.kind {
             let mut map = if let Some(Value::Object(map)) = old { map } else { Object::new() };
             let patch =
                 value.as_object().cloned().unwrap_or_else(|| map.keys().map(|k| (k.clone(), Value::Null)).collect());
@@ -243,7 +256,7 @@ impl Effective {
             merge::apply(&mut map, &patch);
             if matches!(origin, Origin::File(_)) {
                 // Only a drop-in deletes with null. In the main file it is an entry with the zero value.
-                let zero = if matches!(entry, Kind::Bool) { Value::from(false) } else { Value::from("") };
+                let zero = if matches!(entry, ValueType::Bool) { Value::from(false) } else { Value::from("") };
                 map.extend(patch.into_iter().filter(|(_, it)| it.is_null()).map(|(key, _)| (key, zero.clone())));
             }
             value = map.into();
@@ -278,10 +291,11 @@ impl Effective {
         let mut seen = BTreeSet::new();
         for flag in flags::parse(args) {
             let Some(mut value) = flag.value() else { continue };
-            let (field, origin) = (flag.field, Origin::Flag(flag.shown()));
+            let field = flag.field;
+            let origin = Origin::Flag(flag.shown());
             // A flag replaces what the files say, except feature gates. Repeating it adds to a list or a map.
             if seen.insert(field.path) {
-                if matches!(field.kind, Kind::Map(_)) && field.path != "featureGates" {
+                if matches!(field.kind, ValueType::Map(_)) && field.path != "featureGates" {
                     self.set(field, &Value::Null, &origin);
                 }
             } else if let Some(items) = value.as_array_mut() {
@@ -317,13 +331,14 @@ pub fn in_file(path: &Path, problem: Problem) -> Problem {
 }
 
 /// The part of a file that the kubelet could load, and what would stop it.
-fn load(content: Option<&Content>, overlay: bool) -> (Object, Vec<Problem>) {
+fn load(content: Option<&Content>, role: Role) -> (Object, Vec<Problem>) {
     let missing = || Problem::error("", "the file does not exist; apply a complete KubeletConfiguration");
     match content.ok_or_else(missing).and_then(|content| document::parse(content.bytes())) {
-        Ok(document) => match shape::header(&document.value, false) {
+        // On disk, a drop-in needs its header too.
+        Ok(document) => match shape::header(&document.value, Role::Complete) {
             Err(problem) => (Object::new(), vec![problem]),
             Ok(()) => {
-                let (loadable, problems) = shape::typed(&document.value, overlay);
+                let (loadable, problems) = shape::typed(&document.value, role);
                 let located = problems.into_iter().map(|problem| shape::locate(&document, problem)).collect();
                 (loadable, located)
             }

@@ -9,11 +9,14 @@ pub use table::{DEFAULT_EVICTION_HARD, EVICTION_SIGNALS, FIELDS, OPTIONAL_SECTIO
 
 use super::version::Version;
 
+// For `cli/explain.rs` alone.
+pub(crate) use self::ValueType as Kind;
+
 #[derive(Debug)]
 pub struct Field {
     /// Dotted. A prefix of a path is a section.
     pub path: &'static str,
-    pub kind: Kind,
+    pub kind: ValueType,
     /// As it would be written for the flag; empty when the default is the type's zero.
     default: &'static str,
     /// Whether an explicit `0`, `false` or `""` stands. Otherwise it means "use the default".
@@ -30,7 +33,7 @@ pub struct Field {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Kind {
+pub enum ValueType {
     Bool,
     Int32,
     Int64,
@@ -43,10 +46,10 @@ pub enum Kind {
     DurationOrNanos,
     /// A number, or a quantity in a string.
     Quantity,
-    List(&'static Kind),
-    Map(&'static Kind),
+    List(&'static ValueType),
+    Map(&'static ValueType),
     /// An item of a list, by its members.
-    Record(&'static [(&'static str, Kind)]),
+    Record(&'static [(&'static str, ValueType)]),
 }
 
 /// What a value must be, beyond its type. Rules across fields are in `validate::relations`.
@@ -119,7 +122,7 @@ pub enum Configz {
     Unreliable,
 }
 
-const fn field(path: &'static str, kind: Kind) -> Field {
+const fn field(path: &'static str, kind: ValueType) -> Field {
     Field {
         path,
         kind,
@@ -182,15 +185,15 @@ impl Field {
         match self.kind {
             _ if self.has_default() => self.kind.read(self.default),
             _ if self.zero_stands => None,
-            Kind::Bool => Some(false.into()),
-            Kind::Int32 | Kind::Int64 => Some(0.into()),
-            Kind::Duration => Some("0s".into()),
+            ValueType::Bool => Some(false.into()),
+            ValueType::Int32 | ValueType::Int64 => Some(0.into()),
+            ValueType::Duration => Some("0s".into()),
             _ => None,
         }
     }
 }
 
-impl Kind {
+impl ValueType {
     /// A scalar or a list of them, as written on a command line.
     pub fn read(self, text: &str) -> Option<Value> {
         match self {
@@ -299,11 +302,10 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs ../shared"]
     fn the_table_has_exactly_upstreams_fields() {
-        let Ok(list) = std::fs::read_to_string("../shared/reference/upstream/kubelet-conf/v1beta1-fields-1.36.tsv")
-        else {
-            return println!("left out: upstream's list of fields is not there");
-        };
+        let list =
+            std::fs::read_to_string("../shared/reference/upstream/kubelet-conf/v1beta1-fields-1.36.tsv").unwrap();
         let rows: Vec<Vec<&str>> = list.lines().skip(1).map(|line| line.split('\t').collect()).collect();
         let ours: BTreeSet<_> = FIELDS.iter().filter_map(|field| field.path.split('.').next()).collect();
         assert_eq!(ours, rows.iter().map(|row| row[0]).collect());
@@ -313,10 +315,10 @@ mod tests {
                 continue;
             };
             let kind = match field.kind {
-                Kind::Text | Kind::File => "string".to_owned(),
-                Kind::Float => "float64".to_owned(),
-                Kind::List(_) => "list".to_owned(),
-                Kind::Map(_) => "map".to_owned(),
+                ValueType::Text | ValueType::File => "string".to_owned(),
+                ValueType::Float => "float64".to_owned(),
+                ValueType::List(_) => "list".to_owned(),
+                ValueType::Map(_) => "map".to_owned(),
                 other => format!("{other:?}").to_lowercase(),
             };
             // Upstream's list counts pointers only; a list can also be empty without being nil.

@@ -4,10 +4,10 @@
 
 use super::Configz::{OnlyWhenSet, Unreliable};
 use super::Impact::{Capacity, CpuManager, Drain, MemoryManager, NewPods, Registration};
-use super::Kind::{Bool, Duration, DurationOrNanos, File, Float, Int32, Int64, List, Map, Quantity, Record, Text};
 use super::Protection::{Change, LeaveDefault, Set, Unset};
 use super::Rule::{self, Lasts, OneOf, Range};
-use super::{Field, Kind, field};
+use super::ValueType::{Bool, Duration, DurationOrNanos, File, Float, Int32, Int64, List, Map, Quantity, Record, Text};
+use super::{Field, ValueType, field};
 
 /// Sections whose mere presence turns something on.
 pub const OPTIONAL_SECTIONS: &[&str] = &["tracing", "userNamespaces"];
@@ -49,12 +49,12 @@ const CIPHERS: &[&str] = &[
     "TLS_RSA_WITH_AES_256_GCM_SHA384", "TLS_RSA_WITH_RC4_128_SHA",
 ];
 
-const TEXTS: Kind = List(&Text);
-const TEXT_MAP: Kind = Map(&Text);
-const TAINT: Kind = Record(&[("key", Text), ("value", Text), ("effect", Text), ("timeAdded", Text)]);
-const NUMA_MEMORY: Kind = Record(&[("numaNode", Int32), ("limits", Map(&Quantity))]);
-const PRIORITY_PERIOD: Kind = Record(&[("priority", Int32), ("shutdownGracePeriodSeconds", Int64)]);
-const VMODULE: Kind = Record(&[("filePattern", Text), ("verbosity", Int32)]);
+const TEXTS: ValueType = List(&Text);
+const TEXT_MAP: ValueType = Map(&Text);
+const TAINT: ValueType = Record(&[("key", Text), ("value", Text), ("effect", Text), ("timeAdded", Text)]);
+const NUMA_MEMORY: ValueType = Record(&[("numaNode", Int32), ("limits", Map(&Quantity))]);
+const PRIORITY_PERIOD: ValueType = Record(&[("priority", Int32), ("shutdownGracePeriodSeconds", Int64)]);
+const VMODULE: ValueType = Record(&[("filePattern", Text), ("verbosity", Int32)]);
 
 const NOT_NEGATIVE: Rule = Range(0..=i64::MAX);
 const POSITIVE: Rule = Range(1..=i64::MAX);

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Findings;
+use super::findings::Findings;
 use crate::contract::text;
 use crate::kubelet::fields::{self, FIELDS};
 use crate::kubelet::gates::{self, Gate, State};
@@ -84,7 +84,8 @@ fn unknown_gates(findings: &mut Findings, names: &[&str]) {
 
 /// `field` is set, and works only with the gate on.
 pub(super) fn require_gate(findings: &mut Findings, field: &str, name: &str) {
-    let (config, version) = (findings.effective, findings.scope.version);
+    let config = findings.effective;
+    let version = findings.scope.version;
     let Some(gate) = gates::find(name) else { return };
     let too_new = |version| fields::containing(field).is_some_and(|(field, _)| field.since > version);
     let message = format!("{} needs `{name}: true` in featureGates", value::quote(field));

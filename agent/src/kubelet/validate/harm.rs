@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use crate::kubelet::diff;
 use crate::kubelet::duration::SECOND;
-use crate::kubelet::effective::{Effective, default_eviction_hard};
+use crate::kubelet::effective::{Effective, default_eviction_hard, differs};
 use crate::kubelet::fields;
 use crate::kubelet::problem::Problem;
 use crate::kubelet::quantity::Threshold;
@@ -103,7 +102,7 @@ pub fn lost_thresholds(to: &Effective, from: Option<&Effective>) -> Option<Probl
     let mut lost = default_eviction_hard();
     if let Some(from) = from {
         let signals = from.entries(FIELD).chain(to.entries(FIELD));
-        signals.map(|(signal, _)| fields::join(FIELD, signal)).find(|name| diff::differs(from, to, name))?;
+        signals.map(|(signal, _)| fields::join(FIELD, signal)).find(|name| differs(from, to, name))?;
         lost.extend(from.entries(FIELD).map(|(signal, threshold)| (signal.clone(), threshold.clone())));
     }
     lost.retain(|signal, _| to.get(&fields::join(FIELD, signal)).is_none());

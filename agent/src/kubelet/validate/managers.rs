@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::Findings;
 use super::features::require_gate;
+use super::findings::Findings;
 use super::spelling::suggest;
 use crate::kubelet::effective::Effective;
 use crate::kubelet::fields::{self, go_bool};
@@ -44,7 +44,9 @@ pub(super) fn check(findings: &mut Findings) {
 
 /// What is kept from pods for the system and the kubelet: millicores of `cpu`, whole units of anything else.
 pub fn reserved(config: &Effective, resource: &str) -> i64 {
-    if let Some(cpus) = cpu_list::parse(config.text("reservedSystemCPUs")).filter(|_| resource == "cpu") {
+    if resource == "cpu"
+        && let Some(cpus) = cpu_list::parse(config.text("reservedSystemCPUs"))
+    {
         return cpus.iter().map(|_| 1000).sum();
     }
     let parse = if resource == "cpu" { quantity::millis } else { quantity::units };
@@ -106,8 +108,9 @@ fn memory_policy(findings: &mut Findings) {
                     format!("reserves {} on NUMA node {node} a second time; remove one", value::quote(resource));
                 findings.error(&format!("reservedMemory[{index}]"), message);
             }
-            let bytes = quantity::units(&value::quantity_text(amount)).filter(|_| resource == "memory");
-            total = total.saturating_add(bytes.unwrap_or_default());
+            if resource == "memory" {
+                total = total.saturating_add(quantity::units(&value::quantity_text(amount)).unwrap_or_default());
+            }
         }
     }
     if config.text("memoryManagerPolicy") != "Static" {

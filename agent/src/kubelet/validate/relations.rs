@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Findings;
+use super::findings::Findings;
 use crate::kubelet::effective::Origin;
 use crate::kubelet::fields;
 use crate::kubelet::quantity::Threshold;
@@ -126,7 +126,8 @@ fn enforcement(findings: &mut Findings) {
 fn soft_eviction(findings: &mut Findings) {
     let config = findings.effective;
     for (signal, threshold) in config.entries("evictionSoft") {
-        let (soft, grace) = (fields::join("evictionSoft", signal), fields::join("evictionSoftGracePeriod", signal));
+        let soft = fields::join("evictionSoft", signal);
+        let grace = fields::join("evictionSoftGracePeriod", signal);
         let active = threshold.as_str().and_then(Threshold::parse).is_some_and(|it| it != Threshold::Off);
         if active && fields::EVICTION_SIGNALS.contains(&signal.as_str()) && config.get(&grace).is_none() {
             let message =

@@ -4,13 +4,21 @@ use serde_json::Value;
 
 use crate::kubelet::content::Content;
 use crate::kubelet::document::{self, Document};
-use crate::kubelet::fields::{self, Entry, Kind};
+use crate::kubelet::fields::{self, Entry, ValueType};
 use crate::kubelet::merge::Object;
 use crate::kubelet::problem::Problem;
 use crate::kubelet::{duration, quantity, value};
 
 pub const HEADER: [(&str, &str); 2] =
     [("apiVersion", "kubelet.config.k8s.io/v1beta1"), ("kind", "KubeletConfiguration")];
+
+/// What a file is to the kubelet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Complete,
+    /// It goes on top of another, and `null` deletes.
+    Overlay,
+}
 
 fn is_kubeconfig(document: &Object) -> bool {
     document.get("kind").is_some_and(|kind| kind == "Config")
@@ -28,8 +36,8 @@ pub fn holds_credentials(content: &Content) -> bool {
     }
 }
 
-/// Checks `apiVersion` and `kind`.
-pub fn header(document: &Object, may_be_absent: bool) -> Result<(), Problem> {
+/// Checks `apiVersion` and `kind`, which an overlay may leave out.
+pub fn header(document: &Object, role: Role) -> Result<(), Problem> {
     if is_kubeconfig(document) {
         let message = "this is a kubeconfig (kind: Config), which holds credentials; use a KubeletConfiguration";
         return Err(Problem::error("kind", message));
@@ -37,7 +45,7 @@ pub fn header(document: &Object, may_be_absent: bool) -> Result<(), Problem> {
     for (key, expected) in HEADER.into_iter().rev() {
         let found = match document.get(key) {
             Some(found) if found == expected => continue,
-            None if may_be_absent => continue,
+            None if role == Role::Overlay => continue,
             None => "is missing".to_owned(),
             Some(Value::String(found)) => format!("is {}", value::quote(found)),
             Some(other) => format!("is {}", describe(other)),
@@ -53,20 +61,23 @@ pub fn with_header(mut document: Object) -> Object {
 }
 
 pub fn locate(document: &Document, problem: Problem) -> Problem {
-    let line = problem.line.or_else(|| document.line(&problem.field).filter(|_| !problem.field.is_empty()));
+    if problem.line.is_some() || problem.field.is_empty() {
+        return problem;
+    }
+    let line = document.line(&problem.field);
     problem.at(line)
 }
 
 /// The document without its values of the wrong type, and an error for each of them.
-pub fn typed(document: &Object, overlay: bool) -> (Object, Vec<Problem>) {
-    let mut types = Types { overlay, problems: Vec::new() };
+pub fn typed(document: &Object, role: Role) -> (Object, Vec<Problem>) {
+    let mut types = Types { role, problems: Vec::new() };
     let mut wrong = Vec::new();
     fields::walk(document, &mut |path, entry, value| {
         let before = types.problems.len();
         match entry {
             Entry::Field(field) if field.zero_stands && value.is_null() => {}
             Entry::Field(field) => types.check(path, field.kind, value),
-            Entry::Section => types.check(path, Kind::Record(&[]), value),
+            Entry::Section => types.check(path, ValueType::Record(&[]), value),
             Entry::Unknown => {}
         }
         if types.problems.len() > before {
@@ -88,20 +99,20 @@ fn remove(document: &mut Object, path: &str) {
 }
 
 struct Types {
-    overlay: bool,
+    role: Role,
     problems: Vec<Problem>,
 }
 
 impl Types {
-    fn check(&mut self, path: &str, kind: Kind, value: &Value) {
+    fn check(&mut self, path: &str, kind: ValueType, value: &Value) {
         match (kind, value) {
-            (Kind::List(item), Value::Array(items)) => {
+            (ValueType::List(item), Value::Array(items)) => {
                 items.iter().enumerate().for_each(|(index, it)| self.check(&format!("{path}[{index}]"), *item, it));
             }
-            (Kind::Map(entry), Value::Object(map)) => {
+            (ValueType::Map(entry), Value::Object(map)) => {
                 map.iter().for_each(|(key, it)| self.check(&fields::join(path, key), *entry, it));
             }
-            (Kind::Record(members), Value::Object(map)) => {
+            (ValueType::Record(members), Value::Object(map)) => {
                 let present = members.iter().filter_map(|(name, kind)| Some((name, *kind, map.get(*name)?)));
                 present.for_each(|(name, kind, it)| self.check(&fields::join(path, name), kind, it));
             }
@@ -110,31 +121,37 @@ impl Types {
         }
     }
 
-    fn fits(&self, kind: Kind, value: &Value) -> bool {
+    fn fits(&self, kind: ValueType, value: &Value) -> bool {
         match (kind, value) {
             // Go reads a null duration as "", which does not parse. In a drop-in, null deletes it first.
-            (Kind::Duration, Value::Null) => self.overlay,
-            (_, Value::Null) | (Kind::Bool, Value::Bool(_)) | (Kind::Text | Kind::File, Value::String(_)) => true,
-            (Kind::Float | Kind::Quantity, Value::Number(_)) => true,
-            (Kind::Int32, Value::Number(number)) => number.as_i64().is_some_and(|number| i32::try_from(number).is_ok()),
-            (Kind::Int64 | Kind::DurationOrNanos, Value::Number(number)) => number.is_i64(),
-            (Kind::Duration | Kind::DurationOrNanos, Value::String(text)) => duration::nanos(text).is_some(),
-            (Kind::Quantity, Value::String(text)) => quantity::nanos(text.trim()).is_some(),
+            (ValueType::Duration, Value::Null) => self.role == Role::Overlay,
+            (_, Value::Null)
+            | (ValueType::Bool, Value::Bool(_))
+            | (ValueType::Text | ValueType::File, Value::String(_)) => true,
+            (ValueType::Float | ValueType::Quantity, Value::Number(_)) => true,
+            (ValueType::Int32, Value::Number(number)) => {
+                number.as_i64().is_some_and(|number| i32::try_from(number).is_ok())
+            }
+            (ValueType::Int64 | ValueType::DurationOrNanos, Value::Number(number)) => number.is_i64(),
+            (ValueType::Duration | ValueType::DurationOrNanos, Value::String(text)) => duration::nanos(text).is_some(),
+            (ValueType::Quantity, Value::String(text)) => quantity::nanos(text.trim()).is_some(),
             _ => false,
         }
     }
 }
 
-fn mismatch(path: &str, kind: Kind, found: &Value) -> String {
+fn mismatch(path: &str, kind: ValueType, found: &Value) -> String {
     let shown = value::show(path, Some(found));
     let fix = match (kind, found) {
-        (Kind::Bool | Kind::Int32 | Kind::Int64 | Kind::Float, Value::String(text)) if kind.read(text).is_some() => {
+        (ValueType::Bool | ValueType::Int32 | ValueType::Int64 | ValueType::Float, Value::String(text))
+            if kind.read(text).is_some() =>
+        {
             "; remove the quotes".to_owned()
         }
-        (Kind::Text | Kind::File, Value::Number(_) | Value::Bool(_)) => "; put it in quotes".to_owned(),
-        (Kind::Duration, Value::Number(_)) => format!("; add a unit, as in {shown}s"),
-        (Kind::Duration, Value::Null) => "; give it a value, or remove the line".to_owned(),
-        (Kind::List(Kind::Text), Value::String(_)) => format!("; write [{shown}]"),
+        (ValueType::Text | ValueType::File, Value::Number(_) | Value::Bool(_)) => "; put it in quotes".to_owned(),
+        (ValueType::Duration, Value::Number(_)) => format!("; add a unit, as in {shown}s"),
+        (ValueType::Duration, Value::Null) => "; give it a value, or remove the line".to_owned(),
+        (ValueType::List(ValueType::Text), Value::String(_)) => format!("; write [{shown}]"),
         _ => String::new(),
     };
     let found = match found {
@@ -145,17 +162,17 @@ fn mismatch(path: &str, kind: Kind, found: &Value) -> String {
     format!("must be {}, but is {found}{fix}", expected(kind))
 }
 
-fn expected(kind: Kind) -> &'static str {
+fn expected(kind: ValueType) -> &'static str {
     match kind {
-        Kind::Bool => "true or false",
-        Kind::Int32 => "a whole number of at most 2147483647",
-        Kind::Int64 => "a whole number",
-        Kind::Float => "a number",
-        Kind::Text | Kind::File => "text",
-        Kind::Duration | Kind::DurationOrNanos => "a duration such as 90s or 1h30m (units: ms, s, m, h)",
-        Kind::Quantity => "a quantity such as 512Mi",
-        Kind::List(_) => "a list",
-        Kind::Map(_) | Kind::Record(_) => "a map of `key: value` lines",
+        ValueType::Bool => "true or false",
+        ValueType::Int32 => "a whole number of at most 2147483647",
+        ValueType::Int64 => "a whole number",
+        ValueType::Float => "a number",
+        ValueType::Text | ValueType::File => "text",
+        ValueType::Duration | ValueType::DurationOrNanos => "a duration such as 90s or 1h30m (units: ms, s, m, h)",
+        ValueType::Quantity => "a quantity such as 512Mi",
+        ValueType::List(_) => "a list",
+        ValueType::Map(_) | ValueType::Record(_) => "a map of `key: value` lines",
     }
 }
 

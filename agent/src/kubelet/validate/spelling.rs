@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::kubelet::fields::{self, Entry, FIELDS, Kind};
+use crate::kubelet::fields::{self, Entry, FIELDS, ValueType};
 use crate::kubelet::merge::Object;
 use crate::kubelet::problem::Problem;
 use crate::kubelet::value;
@@ -37,7 +37,7 @@ pub fn keys(document: &Object, version: Option<Version>) -> Vec<Problem> {
                 let message = format!("is new in Kubernetes {}; a {version} kubelet ignores it", field.since);
                 problems.push(Problem::warning(path, message));
             }
-            if let Kind::List(Kind::Record(members)) = field.kind {
+            if let ValueType::List(ValueType::Record(members)) = field.kind {
                 problems.extend(strange_members(path, members, value));
             }
         }
@@ -68,7 +68,7 @@ fn strange_key(document: &Object, path: &str) -> Problem {
     }
 }
 
-fn strange_members(path: &str, members: &[(&'static str, Kind)], list: &Value) -> Vec<Problem> {
+fn strange_members(path: &str, members: &[(&'static str, ValueType)], list: &Value) -> Vec<Problem> {
     let names = || members.iter().map(|(name, _)| *name);
     let records = list.as_array().into_iter().flatten().enumerate();
     let keys =

@@ -55,10 +55,9 @@ fn two_listeners_cannot_share_a_port() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn openshifts_rendered_configs_pass_for_every_version() {
-    let Ok(folder) = std::fs::read_dir("../shared/reference/rendered") else {
-        return println!("left out: OpenShift's rendered configs are not there");
-    };
+    let folder = std::fs::read_dir("../shared/reference/rendered").unwrap();
     let mut checked = 0;
     for entry in folder.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with("rendered-")) {
         let desired = crate::machine_config::file::read(&std::fs::read(entry.path()).unwrap(), false).unwrap();

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 
-use super::Findings;
+use super::findings::Findings;
 use super::spelling::suggest;
 use crate::kubelet::duration::{self, SECOND};
 use crate::kubelet::fields::{self, EVICTION_SIGNALS, FIELDS, Rule};

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use self::search::{Found, Kind};
+use self::search::{Form, Found};
 use super::desired::Desired;
 use super::{OVERLAY_PATH, extract, kubelet_config};
 use crate::kubelet::content::Content;
@@ -40,12 +40,12 @@ pub fn read_with_origin(bytes: &[u8], merge: bool) -> Result<(Desired, Origin), 
     if text.contains("\r\n") {
         text = Cow::Owned(text.replace("\r\n", "\n"));
     }
-    let trees = document::parse_all(&text).map_err(|problem| pasting_fault(&text, problem))?;
-    let Found { kind, node, tree } = search::only_config(&trees, merge)?;
+    let trees = document::parse_all(&text)?;
+    let Found { form, node, tree } = search::only_config(&trees, merge)?;
     let placed = |content| if merge { as_overlay(content) } else { as_complete(content) };
 
     let is_top = std::ptr::eq(node, &tree.root);
-    if kind == Kind::KubeletConfiguration && is_top && trees.iter().skip(1).all(|other| other.root.is_null()) {
+    if form == Form::KubeletConfiguration && is_top && trees.iter().skip(1).all(|other| other.root.is_null()) {
         return Ok((placed(text.into_owned().into()), Origin::default()));
     }
     // From here on the user's own text is not what gets checked, so its duplicates would go unseen.
@@ -53,39 +53,26 @@ pub fn read_with_origin(bytes: &[u8], merge: bool) -> Result<(Desired, Origin), 
         return Err(duplicate.clone());
     }
     let located = |problem: Problem| Problem { line: node.line_of(&problem.field).or(Some(node.line)), ..problem };
-    Ok(match kind {
-        Kind::MachineConfig => (machine_config(node, merge).map_err(located)?, Origin::default()),
-        Kind::KubeletConfig => {
+    Ok(match form {
+        Form::MachineConfig => (machine_config(node, merge).map_err(located)?, Origin::default()),
+        Form::KubeletConfig => {
             let spec = node.get("spec");
             let overlay = kubelet_config::overlay(&spec.map(Node::to_value).unwrap_or_default()).map_err(located)?;
             (as_overlay(document::to_yaml(&overlay)), Origin(spec.and_then(|spec| spec.get("kubeletConfig")).cloned()))
         }
-        Kind::KubeletConfiguration => {
+        Form::KubeletConfiguration => {
             let own_text = is_top.then(|| own_text(&text, tree)).flatten();
             (placed(own_text.unwrap_or_else(|| document::to_yaml(&fields(node)))), Origin(Some(node.clone())))
         }
-        Kind::Configz => {
+        Form::Configz => {
             let mut fields = fields(node);
             for (key, value) in HEADER {
                 fields.entry(key).or_insert(value.into());
             }
             (placed(document::to_yaml(&fields)), Origin(Some(node.clone())))
         }
-        Kind::KubeadmConfigMap => (placed(node.as_str().unwrap_or_default().into()), Origin::default()),
+        Form::KubeadmConfigMap => (placed(node.as_str().unwrap_or_default().into()), Origin::default()),
     })
-}
-
-/// Text copied from a web page or a chat fails with a syntax error that does not show its cause.
-fn pasting_fault(text: &str, problem: Problem) -> Problem {
-    let faults = text.lines().zip(1..).take(problem.line.unwrap_or(0)).find_map(|(line, number)| {
-        let message = match line {
-            _ if line.starts_with("```") => "this is a Markdown fence; remove the ``` lines",
-            _ if line.contains(":\u{a0}") => "there is a no-break space (U+00A0) after the colon; type a plain space",
-            _ => return None,
-        };
-        Some(Problem::error("", message).at(Some(number)))
-    });
-    faults.unwrap_or(problem)
 }
 
 fn as_complete(content: Content) -> Desired {

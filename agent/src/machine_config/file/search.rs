@@ -8,14 +8,14 @@ use crate::kubelet::problem::Problem;
 use crate::kubelet::validate::closest;
 
 const WANTED: &str = "a MachineConfig, a KubeletConfig or a KubeletConfiguration";
-const KINDS: [(&str, Kind); 3] = [
-    ("KubeletConfiguration", Kind::KubeletConfiguration),
-    ("KubeletConfig", Kind::KubeletConfig),
-    ("MachineConfig", Kind::MachineConfig),
+const KINDS: [(&str, Form); 3] = [
+    ("KubeletConfiguration", Form::KubeletConfiguration),
+    ("KubeletConfig", Form::KubeletConfig),
+    ("MachineConfig", Form::MachineConfig),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum Form {
     MachineConfig,
     KubeletConfig,
     KubeletConfiguration,
@@ -26,7 +26,7 @@ pub enum Kind {
 }
 
 pub struct Found<'a> {
-    pub kind: Kind,
+    pub form: Form,
     pub node: &'a Node,
     pub tree: &'a Tree,
 }
@@ -39,11 +39,11 @@ pub fn only_config(trees: &[Tree], merge: bool) -> Result<Found<'_>, Problem> {
         && merge
         && is_bare_fields(node)
     {
-        return Ok(Found { kind: Kind::KubeletConfiguration, node, tree });
+        return Ok(Found { form: Form::KubeletConfiguration, node, tree });
     }
     let mut configs: Vec<Found> = objects
         .iter()
-        .filter_map(|(tree, object)| classify(object).map(|(kind, node)| Found { kind, node, tree }))
+        .filter_map(|(tree, object)| classify(object).map(|(form, node)| Found { form, node, tree }))
         .collect();
     if configs.len() > 1 {
         let places: Vec<_> = configs.iter().map(describe).collect();
@@ -82,26 +82,26 @@ fn kind_of(object: &Node) -> Option<&str> {
     object.get("kind")?.as_str()
 }
 
-fn classify(object: &Node) -> Option<(Kind, &Node)> {
+fn classify(object: &Node) -> Option<(Form, &Node)> {
     match kind_of(object) {
-        None => object.get("kubeletconfig").filter(|inner| inner.is_map()).map(|inner| (Kind::Configz, inner)),
+        None => object.get("kubeletconfig").filter(|inner| inner.is_map()).map(|inner| (Form::Configz, inner)),
         Some("ConfigMap") => {
             let inner = object.get("data")?.get("kubelet")?;
-            inner.as_str()?.contains("KubeletConfiguration").then_some((Kind::KubeadmConfigMap, inner))
+            inner.as_str()?.contains("KubeletConfiguration").then_some((Form::KubeadmConfigMap, inner))
         }
-        Some(name) => KINDS.into_iter().find(|(known, _)| *known == name).map(|(_, kind)| (kind, object)),
+        Some(name) => KINDS.into_iter().find(|(known, _)| *known == name).map(|(_, form)| (form, object)),
     }
 }
 
 /// A KubeletConfiguration's `apiVersion` is checked with its other fields.
 fn check_group(config: &Found) -> Result<(), Problem> {
     let version = config.node.get("apiVersion");
-    let message = match (config.kind, version.and_then(Node::as_str)) {
-        (Kind::KubeletConfig, Some(given)) if given.starts_with("kubelet.config.k8s.io/") => {
+    let message = match (config.form, version.and_then(Node::as_str)) {
+        (Form::KubeletConfig, Some(given)) if given.starts_with("kubelet.config.k8s.io/") => {
             "it is that of the kubelet's own file; did you mean `kind: KubeletConfiguration`?".to_owned()
         }
-        (Kind::MachineConfig | Kind::KubeletConfig, given) if given != Some(API_VERSION) => {
-            format!("for a {:?} it must be {API_VERSION}", config.kind)
+        (Form::MachineConfig | Form::KubeletConfig, given) if given != Some(API_VERSION) => {
+            format!("for a {:?} it must be {API_VERSION}", config.form)
         }
         _ => return Ok(()),
     };

@@ -1,14 +1,12 @@
 //! The bytes that an Ignition file entry stands for.
 
-use std::io::Read as _;
+use std::io::{self, Read as _};
 
 use flate2::bufread::MultiGzDecoder;
 use serde_json::Value;
 
 use crate::kubelet::document::MAX_FILE_BYTES;
 use crate::machine_config::data_url;
-
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -18,12 +16,8 @@ pub enum Error {
     Url(#[from] data_url::Error),
     #[error("the compression is unknown; use gzip, or none")]
     UnknownCompression,
-    #[error("the content is gzip, but the entry does not say so; add `compression: gzip`")]
-    UndeclaredGzip,
-    #[error("the content is not gzip; compress it, or remove `compression`")]
-    NotGzip,
-    #[error("the gzip data is damaged or cut off; compress it again")]
-    DamagedGzip,
+    #[error("the gzip data is damaged or cut off, or is not gzip ({0}); compress it again, or remove `compression`")]
+    Gzip(io::Error),
     #[error("the kubelet's files are larger than the limit of {} MiB when decompressed; check what made them", MAX_FILE_BYTES >> 20)]
     TooLarge,
 }
@@ -32,33 +26,45 @@ impl Error {
     /// The key of the entry that is at fault.
     pub fn key(&self) -> &'static str {
         match self {
-            Self::UnknownCompression | Self::UndeclaredGzip | Self::NotGzip => "contents.compression",
-            Self::NoSource | Self::Url(_) | Self::DamagedGzip | Self::TooLarge => "contents.source",
+            Self::UnknownCompression => "contents.compression",
+            Self::NoSource | Self::Url(_) | Self::Gzip(_) | Self::TooLarge => "contents.source",
         }
     }
 }
 
-/// What is decoded comes out of `room`, also on failure, so that many entries cannot cost more than one.
-pub fn read(contents: &Value, room: &mut usize) -> Result<Vec<u8>, Error> {
-    let source = contents["source"].as_str().filter(|source| !source.is_empty()).ok_or(Error::NoSource)?;
-    let stored = data_url::decode(source)?;
-    let compression = &contents["compression"];
-    let mut bytes = Vec::new();
-    let mut whole = true;
-    match (compression.is_null() || compression == "", stored.starts_with(&GZIP_MAGIC)) {
-        (true, false) => bytes = stored,
-        (true, true) => return Err(Error::UndeclaredGzip),
-        (false, _) if compression != "gzip" => return Err(Error::UnknownCompression),
-        (false, false) => return Err(Error::NotGzip),
-        (false, true) => {
-            whole = MultiGzDecoder::new(&stored[..]).take(*room as u64 + 1).read_to_end(&mut bytes).is_ok()
+/// The bytes of an entry's URL, by the compression that the entry declares.
+pub enum Stored {
+    Plain(Vec<u8>),
+    Gzip(Vec<u8>),
+}
+
+impl Stored {
+    pub fn of(contents: &Value) -> Result<Self, Error> {
+        let source = contents["source"].as_str().filter(|source| !source.is_empty()).ok_or(Error::NoSource)?;
+        let bytes = data_url::decode(source)?;
+        match &contents["compression"] {
+            none if none.is_null() || none == "" => Ok(Self::Plain(bytes)),
+            name if name == "gzip" => Ok(Self::Gzip(bytes)),
+            _ => Err(Error::UnknownCompression),
         }
     }
-    let left = room.checked_sub(bytes.len());
-    *room = left.unwrap_or(0);
-    match left {
-        None => Err(Error::TooLarge),
-        Some(_) if !whole => Err(Error::DamagedGzip),
-        Some(_) => Ok(bytes),
+
+    /// What is decoded comes out of `room`, also on failure, so that many entries cannot cost more than one.
+    pub fn expand(self, room: &mut usize) -> Result<Vec<u8>, Error> {
+        let mut bytes = Vec::new();
+        let mut damage = None;
+        match self {
+            Self::Plain(plain) => bytes = plain,
+            Self::Gzip(packed) => {
+                damage = MultiGzDecoder::new(&packed[..]).take(*room as u64 + 1).read_to_end(&mut bytes).err();
+            }
+        }
+        let left = room.checked_sub(bytes.len());
+        *room = left.unwrap_or(0);
+        match (left, damage) {
+            (None, _) => Err(Error::TooLarge),
+            (Some(_), Some(damage)) => Err(Error::Gzip(damage)),
+            (Some(_), None) => Ok(bytes),
+        }
     }
 }

@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::{Files, contents, list};
+use super::contents::{self, Stored};
 use crate::contract::digest::Digest;
 use crate::machine_config::desired::Ignored;
 
 /// How much is decompressed in all. Past it, files are compared as they are stored.
 const MAX_DECODED_BYTES: usize = 8 << 20;
 const DEFAULT_MODE: u64 = 0o644;
+/// Part of the hashes' definition, since hosts have stored them: a file that starts so is hashed by its URL.
+const ARCHIVE_PREFIX: [u8; 2] = [0x1f, 0x8b];
 
 /// Only these names are ever shown. Anything else is `other`, because a key is content too.
 const SECTIONS: [&str; 17] = [
@@ -34,12 +36,12 @@ const SECTIONS: [&str; 17] = [
     "units",
 ];
 
-pub(super) fn summarise(spec: &Value, files: &Files) -> Option<Ignored> {
+pub(super) fn summarise<'a>(spec: &Value, files: impl Iterator<Item = &'a Value>) -> Option<Ignored> {
     let config = &spec["config"];
     let mut room = MAX_DECODED_BYTES;
     let mut parts = Parts::default();
-    for entry in files.values() {
-        parts.add("files", file(entry.file, &mut room));
+    for entry in files {
+        parts.add("files", file(entry, &mut room));
     }
     for entry in list(&config["systemd"]["units"]) {
         parts.add("units", unit(entry));
@@ -100,10 +102,15 @@ fn file(entry: &Value, room: &mut usize) -> Value {
         _ => true,
     });
     let stored = &entry["contents"];
-    let content = match contents::read(stored, room) {
-        Ok(bytes) => Digest::of([&bytes[..]]).to_string().into(),
+    let as_given = || Value::from(without(stored, &["verification"]));
+    let content = match Stored::of(stored) {
+        Ok(Stored::Plain(bytes)) if bytes.starts_with(&ARCHIVE_PREFIX) => as_given(),
+        Ok(bytes) => match bytes.expand(room) {
+            Ok(bytes) => Digest::of([&bytes[..]]).to_string().into(),
+            Err(_not_ours_to_judge) => as_given(),
+        },
         Err(contents::Error::NoSource) => Digest::of([]).to_string().into(),
-        Err(_not_ours_to_judge) => without(stored, &["verification"]).into(),
+        Err(_not_ours_to_judge) => as_given(),
     };
     meaning.insert("contents".into(), content);
     meaning.into()
@@ -119,6 +126,10 @@ fn unit(entry: &Value) -> Value {
         drop_ins.sort_by(|a, b| a["name"].as_str().cmp(&b["name"].as_str()));
     }
     meaning.into()
+}
+
+pub(super) fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn fields<'a>(map: &'a Value, except: &'a [&str]) -> impl Iterator<Item = (&'a String, &'a Value)> {

@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use self::contents::Stored;
+use self::ignored::list;
 use super::desired::Desired;
 use crate::contract::annotations::controller::RENDERED_FOR;
 use crate::contract::annotations::openshift::CONTROLLER_VERSION;
@@ -64,7 +66,7 @@ pub fn from_parts(metadata: &Meta, spec: &Value) -> Result<Desired, Problem> {
         pool_owned: metadata.is_owned_by(pool::KIND) || metadata.annotations.contains_key(RENDERED_FOR),
         complete,
         overlays,
-        ignored: ignored::summarise(spec, &others),
+        ignored: ignored::summarise(spec, others.values().map(|entry| entry.file)),
     })
 }
 
@@ -74,10 +76,6 @@ fn section<'a>(parent: &'a Value, field: &str) -> Result<&'a Value, Problem> {
         value @ (Value::Object(_) | Value::Null) => Ok(value),
         _ => Err(Problem::error(field, "it must be a map; check its indentation")),
     }
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn version(config: &Value) -> Result<Version, Problem> {
@@ -117,7 +115,8 @@ fn split_files(storage: &Value, version: Version) -> Result<(Files<'_>, Files<'_
     if !files.is_array() && !files.is_null() {
         return Err(Problem::error(FILES, "it must be a list; start each file with `- path:`"));
     }
-    let (mut ours, mut others) = (Files::new(), Files::new());
+    let mut ours = Files::new();
+    let mut others = Files::new();
     for (index, file) in list(files).iter().enumerate() {
         let no_path =
             || Problem::error(format!("{FILES}[{index}]"), "it has no path, so it may be the kubelet's; add one");
@@ -173,8 +172,9 @@ fn decode(entries: &Files) -> Result<BTreeMap<String, Content>, Problem> {
         if entry.file["append"] != false && !ignored::is_empty(&entry.file["append"]) {
             return Err(entry.problem("append", "a kubelet's config cannot be appended to; use a drop-in"));
         }
-        let bytes =
-            contents::read(&entry.file["contents"], &mut room).map_err(|error| entry.problem(error.key(), error))?;
+        let bytes = Stored::of(&entry.file["contents"])
+            .and_then(|stored| stored.expand(&mut room))
+            .map_err(|error| entry.problem(error.key(), error))?;
         decoded.insert(entry.path.to_owned(), bytes.into());
     }
     Ok(decoded)

@@ -3,6 +3,7 @@ use std::io::Write as _;
 use serde_json::json;
 
 use super::*;
+use crate::contract::digest::Digest;
 use crate::machine_config::data_url::encode;
 
 fn machine_config(version: &str, files: Value) -> Value {
@@ -93,7 +94,7 @@ fn a_bad_kubelet_entry_is_refused_with_the_cause_and_no_content() {
         (with(json!({"source": ""})), "no content"),
         (with(json!({"inline": "hunter2"})), "no content"),
         (with(json!({"source": "data:,a", "compression": "hunter2"})), "compression is unknown"),
-        (with(json!({"source": encode(&gzip(b"hunter2"))})), "add `compression: gzip`"),
+        (json!([compressed(COMPLETE_PATH, b"")]), "not gzip"),
         (json!([compressed(COMPLETE_PATH, b"hunter2")]), "not gzip"),
         (json!([compressed(COMPLETE_PATH, &gzip(b"hunter2")[..20])]), "damaged or cut off"),
         (json!([compressed(COMPLETE_PATH, &half), compressed(OVERLAY_PATH, &half)]), "limit of 2 MiB"),
@@ -157,4 +158,12 @@ fn the_hash_of_other_content_follows_its_meaning() {
         assert!(new["files"] != old["files"] && new["units"] == old["units"]);
     }
     assert_ne!(ignored("3.5.0", json!([]), json!([{"name": "u", "enabled": false}]))["units"], old["units"]);
+}
+
+#[test]
+fn a_shipped_archive_keeps_the_hash_that_hosts_have_stored() {
+    let archive = json!({"path": "/opt/a.gz", "contents": {"source": "data:;base64,H4sIAAAA"}});
+    let sections = extract(&machine_config("3.2.0", json!([archive]))).unwrap().ignored_sections();
+    let entry = Digest::of([b"files".as_slice(), archive.to_string().as_bytes()]);
+    assert_eq!(sections["files"], Digest::of([entry.hex().as_bytes()]));
 }

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::kubelet::effective::Effective;
+use crate::kubelet::effective::{Effective, differs};
 use crate::kubelet::inputs::{Inputs, flag};
 use crate::kubelet::problem::Problem;
-use crate::kubelet::{diff, value};
+use crate::kubelet::value;
 use crate::plan::facts::{FileState, HostFacts};
 
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ fn sockets(config: &Effective) -> impl Iterator<Item = (&'static str, PathBuf)> 
 
 /// Only for a new endpoint: a runtime that is down is not the config's fault.
 pub(super) fn missing_sockets(from: Option<&Effective>, to: &Effective, host: &HostFacts) -> Vec<Problem> {
-    let is_new = |field| from.is_some_and(|from| diff::differs(from, to, field));
+    let is_new = |field| from.is_some_and(|from| differs(from, to, field));
     let missing =
         sockets(to).filter(|(field, path)| is_new(field) && host.files.get(path) == Some(&FileState::Missing));
     let problem = |(field, _)| {

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use crate::kubelet::effective::Effective;
+use crate::kubelet::effective::{Effective, differs};
 use crate::kubelet::problem::Problem;
 use crate::kubelet::quantity::{self, Threshold, show_bytes};
 use crate::kubelet::validate::reserved;
-use crate::kubelet::{cpu_list, diff, fields, value};
+use crate::kubelet::{cpu_list, fields, value};
 use crate::plan::capacity::Resource;
 use crate::plan::facts::HostFacts;
 
@@ -73,11 +73,13 @@ pub(super) fn oversized(resource: Resource, to: &Effective, host: &HostFacts) ->
 }
 
 pub(super) fn crowded_out(resource: Resource, config: &Effective, host: &HostFacts) -> Option<Problem> {
-    let (capacity, left) = (resource.capacity(host)?, resource.allocatable(config, Some(host)));
+    let capacity = resource.capacity(host)?;
+    let left = resource.allocatable(config, Some(host));
     let least = if resource == Resource::Memory { LEAST_MEMORY_FOR_PODS } else { 1 };
     let field = largest_claim(resource, config, capacity);
     let usable = capacity.saturating_sub(resource.set_apart(host));
-    let (shown, of) = (resource.show(left.max(0)), resource.show(usable));
+    let shown = resource.show(left.max(0));
+    let of = resource.show(usable);
     let besides = if usable < capacity { " besides its huge pages" } else { "" };
     let message = format!("leaves pods only {shown} on a host with {of}{besides}; reserve less");
     match left {
@@ -113,7 +115,7 @@ pub(super) fn pressure(from: Option<&Effective>, to: &Effective, host: &HostFact
                 show(supply.available)
             );
             // Without an earlier config there is no telling whether this is the change's doing.
-            let changed = from.is_some_and(|from| diff::differs(from, to, name));
+            let changed = from.is_some_and(|from| differs(from, to, name));
             problems.push(if changed { Problem::error(name, message) } else { Problem::warning(name, message) });
         }
     }

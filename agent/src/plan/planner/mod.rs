@@ -1,12 +1,14 @@
 //! From a desired config and what is observed to a plan. The daemon, a dry run, the gate and `check` all come here.
 
+mod context;
 mod objections;
 mod sources;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use self::sources::{Source, read_sources};
+use self::context::{Planner, Setting};
+use self::sources::read_sources;
 use super::disruption::{self, Disruption};
 use super::facts::{Observed, Running};
 use super::outcome::Plan;
@@ -16,20 +18,10 @@ use crate::contract::text;
 use crate::kubelet::diff;
 use crate::kubelet::effective::{Effective, in_file, same_meaning};
 use crate::kubelet::problem::{Problem, Severity};
+use crate::kubelet::validate::shape::Role;
 use crate::kubelet::validate::{self, Scope};
 use crate::kubelet::version::Version;
 use crate::machine_config::desired::Desired;
-
-/// What the config is compared with.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Setting {
-    Node,
-    /// Another file. `whole` is false if it is only an overlay.
-    OldFile {
-        whole: bool,
-    },
-    Alone,
-}
 
 pub fn plan(desired: &Desired, observed: &Observed) -> Plan {
     decide(desired, observed, Setting::Node)
@@ -37,7 +29,8 @@ pub fn plan(desired: &Desired, observed: &Observed) -> Plan {
 
 /// Without a node: validation, and with `old` the change from it.
 pub fn plan_offline(desired: &Desired, old: Option<&Desired>, allowed: &[String], version: Option<Version>) -> Plan {
-    let blank = validate::blank_host(old.into_iter().chain([desired]).any(|it| !it.overlays.is_empty()));
+    let has_overlays = old.into_iter().chain([desired]).any(|it| !it.overlays.is_empty());
+    let blank = validate::blank_host(if has_overlays { Role::Overlay } else { Role::Complete });
     let disk = match old.map(|old| target(old, &blank, None)) {
         None => blank,
         Some(Ok(old)) => old.inputs,
@@ -69,7 +62,10 @@ fn decide(desired: &Desired, observed: &Observed, setting: Setting) -> Plan {
             let base_known = matches!(setting, Setting::Node | Setting::OldFile { whole: true });
             let scope = Scope { version, base_unknown: !base_known && desired.complete.is_none() };
             let (to, unloadable) = Effective::as_far_as_possible(&target.inputs);
-            let from = Effective::despite_bad_values(observed.earlier()).filter(|_| setting != Setting::Alone);
+            let from = match setting {
+                Setting::Alone => None,
+                Setting::Node | Setting::OldFile { .. } => Effective::despite_bad_values(observed.earlier()),
+            };
             let planner = Planner { desired, observed, setting, scope, sources, target: &target, from, to };
             planner.fill(&mut plan, unloadable);
             plan.target = Some(target);
@@ -77,27 +73,18 @@ fn decide(desired: &Desired, observed: &Observed, setting: Setting) -> Plan {
         Err(problems) => {
             // A desired file that does not parse is already reported, with its name.
             let readable = sources.len() == desired.overlays.len() + desired.complete.iter().count();
-            plan.problems.extend(problems.into_iter().filter(|_| readable));
+            if readable {
+                plan.problems.extend(problems);
+            }
             plan.changed = setting != Setting::Alone;
         }
     }
     validate::sort(&mut plan.problems);
     if plan.problems.iter().any(Problem::is_error) {
-        (plan.disruption, plan.cause) = (Disruption::Refused, None);
+        plan.disruption = Disruption::Refused;
+        plan.cause = None;
     }
     plan
-}
-
-struct Planner<'a> {
-    desired: &'a Desired,
-    observed: &'a Observed,
-    setting: Setting,
-    scope: Scope,
-    sources: Vec<Source<'a>>,
-    target: &'a Target,
-    /// `None` if there is no earlier config, or it is broken.
-    from: Option<Effective>,
-    to: Effective,
 }
 
 impl Planner<'_> {
@@ -150,7 +137,8 @@ impl Planner<'_> {
 
     /// Fills in the changes and what they ask of the node.
     fn weigh(&self, plan: &mut Plan) -> Vec<Problem> {
-        let (host, cluster) = (self.observed.host.as_ref(), self.observed.cluster.as_ref());
+        let host = self.observed.host.as_ref();
+        let cluster = self.observed.cluster.as_ref();
         let mut problems = Vec::new();
         let mut drains = Vec::new();
         let mut causes = Vec::new();
@@ -158,7 +146,9 @@ impl Planner<'_> {
             plan.changes = diff::changes(from, &self.to);
             drains = disruption::drains(&plan.changes, from, &self.to);
             let fit = capacity::fit(&plan.changes, from, &self.to, host, cluster);
-            (causes, plan.pods_at_risk, problems) = (fit.causes, fit.pods_at_risk, fit.problems);
+            causes = fit.causes;
+            plan.pods_at_risk = fit.pods_at_risk;
+            problems = fit.problems;
             problems.extend(disruption::caveats(&plan.changes, from, &self.to));
         }
         let fields: Vec<_> = plan.changes.iter().map(|change| change.field.as_str()).collect();
@@ -177,9 +167,11 @@ impl Planner<'_> {
         plan.checkpoints = drains.iter().filter_map(|drain| drain.checkpoint.map(str::to_owned)).collect();
         causes.splice(..0, drains.into_iter().map(|drain| drain.cause));
         if causes.is_empty() {
-            (plan.disruption, plan.cause) = (Disruption::Restart, Some(restart));
+            plan.disruption = Disruption::Restart;
+            plan.cause = Some(restart);
         } else {
-            (plan.disruption, plan.cause) = (Disruption::Drain, Some(text::some_of(&causes, 3)));
+            plan.disruption = Disruption::Drain;
+            plan.cause = Some(text::some_of(&causes, 3));
             let evicted = cluster.into_iter().flat_map(|cluster| &cluster.pods).filter(|pod| pod.evictable);
             plan.pods_at_risk.extend(evicted.map(capacity::name));
         }

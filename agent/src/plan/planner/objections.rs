@@ -1,20 +1,20 @@
 //! What speaks against a config: that it would stop the kubelet, do harm, or change what is protected.
 
+use super::context::{Planner, Setting};
 use super::sources::Source;
-use super::{Planner, Setting};
 use crate::kubelet::effective::{Effective, Origin};
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::{Problem, Severity};
 use crate::kubelet::validate::{self, harm, pod_logs};
 use crate::kubelet::value;
-use crate::plan::facts::{KubeletVerdict, LogFolder, Running};
+use crate::plan::facts::{KubeletVerdict, LogFolder};
 use crate::plan::{capacity, host_checks, protected};
 
 impl Planner<'_> {
     /// What would stop the kubelet.
     pub(super) fn fatal(&self) -> Vec<Problem> {
         let mut problems = validate::rules(&self.to, self.scope);
-        if let Some(running) = self.from.as_ref().filter(|_| self.setting == Setting::Node && self.is_known_to_run()) {
+        if let Some(running) = self.proven() {
             // This kubelet has shown that it lives with them.
             let old = validate::rules(running, self.scope);
             problems.iter_mut().filter(|it| old.contains(it)).for_each(|it| it.severity = Severity::Warning);
@@ -41,14 +41,12 @@ impl Planner<'_> {
         problems
     }
 
-    fn is_known_to_run(&self) -> bool {
-        !matches!(self.observed.running, Running::Unknown { last_good: None })
-    }
-
     /// What would hurt pods or the node although the kubelet runs. These are judgements, so `allow` lifts them.
     pub(super) fn harm(&self) -> Vec<Problem> {
-        let (from, to, host) = (self.from.as_ref(), &self.to, self.observed.host.as_ref());
-        let mut problems = harm::check(to, from.filter(|_| self.setting == Setting::Node && self.is_known_to_run()));
+        let from = self.from.as_ref();
+        let to = &self.to;
+        let host = self.observed.host.as_ref();
+        let mut problems = harm::check(to, self.proven());
         for problem in host.into_iter().flat_map(|host| host_checks::harm(&self.target.inputs, from, to, host)) {
             if !problems.iter().any(|known| known.field == problem.field && known.is_error()) {
                 problems.push(problem);
@@ -73,8 +71,7 @@ impl Planner<'_> {
 
     /// What the kubelet would delete from the host. Nothing brings that back, so `allow` does not lift it.
     pub(super) fn data_loss(&self) -> Option<Problem> {
-        let running = self.from.as_ref().filter(|_| self.setting == Setting::Node && self.is_known_to_run());
-        let folder = pod_logs::new_folder(&self.to, running)?;
+        let folder = pod_logs::new_folder(&self.to, self.proven())?;
         let fault = match self.observed.host.as_ref().map(|host| &host.log_folder) {
             Some(LogFolder::Holds(names)) => format!("holds other things than pod logs ({})", names.join(", ")),
             _ if pod_logs::is_well_known(folder) => "is in use for other things on every host".to_owned(),
@@ -97,20 +94,15 @@ impl Planner<'_> {
         let mut refused = protected::check(&self.to, &baselines.iter().collect::<Vec<_>>(), &self.observed.allowed);
         // So is a drop-in that we did not write.
         refused.retain(|problem| !self.is_foreign(self.to.origin(&problem.field)));
+        if !self.scope.base_unknown {
+            return refused;
+        }
         let left_to_the_node = |it: &&mut Problem| *self.to.origin(&it.field) == Origin::Default;
-        for problem in refused.iter_mut().filter(|_| self.scope.base_unknown).filter(left_to_the_node) {
+        for problem in refused.iter_mut().filter(left_to_the_node) {
             let message = "goes back to the node's own value; where that differs, the node refuses a protected change";
             *problem = Problem::warning(&problem.field, message);
         }
         refused
-    }
-
-    pub(super) fn is_foreign(&self, origin: &Origin) -> bool {
-        match origin {
-            Origin::Flag(_) => true,
-            Origin::DropIn(path) => Some(path) != self.target.inputs.our_drop_in().as_ref(),
-            Origin::Default | Origin::File(_) => false,
-        }
     }
 
     /// `explained`: our own errors already say it, and better.

@@ -1,0 +1,69 @@
+//! What one plan is made from, and where in it a value comes from.
+
+use super::sources::{Source, named};
+use crate::kubelet::effective::{Effective, Origin};
+use crate::kubelet::fields;
+use crate::kubelet::problem::Problem;
+use crate::kubelet::validate::Scope;
+use crate::machine_config::desired::Desired;
+use crate::plan::facts::{Observed, Running};
+use crate::plan::target::Target;
+
+/// What the config is compared with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Setting {
+    Node,
+    /// Another file. `whole` is false if it is only an overlay.
+    OldFile {
+        whole: bool,
+    },
+    Alone,
+}
+
+pub(super) struct Planner<'a> {
+    pub desired: &'a Desired,
+    pub observed: &'a Observed,
+    pub setting: Setting,
+    pub scope: Scope,
+    pub sources: Vec<Source<'a>>,
+    pub target: &'a Target,
+    /// `None` if there is no earlier config, or it is broken.
+    pub from: Option<Effective>,
+    pub to: Effective,
+}
+
+impl Planner<'_> {
+    /// The config that this node's kubelet is known to run, or to have run.
+    pub(super) fn proven(&self) -> Option<&Effective> {
+        match (self.setting, &self.observed.running) {
+            (Setting::Node, Running::Loaded(_) | Running::Unknown { last_good: Some(_) }) => self.from.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_foreign(&self, origin: &Origin) -> bool {
+        match origin {
+            Origin::Flag(_) => true,
+            Origin::DropIn(path) => Some(path) != self.target.inputs.our_drop_in().as_ref(),
+            Origin::Default | Origin::File(_) => false,
+        }
+    }
+
+    /// Adds the line in the desired config, or else says where the value comes from.
+    pub(super) fn locate(&self, problem: Problem) -> Problem {
+        let Some((field, entry)) = fields::containing(&problem.field) else { return problem };
+        let origin = self.to.origin(&problem.field);
+        let sets_it = |source: &&Source| {
+            let value = fields::lookup(&source.document.value, field.path);
+            value.is_some_and(|it| !it.is_object() || entry.is_none_or(|key| it.get(key).is_some()))
+        };
+        match self.sources.iter().rev().find(sets_it) {
+            Some(source) if !self.is_foreign(origin) => {
+                let line = source.document.line(&problem.field);
+                named(source.name, problem.at(line))
+            }
+            _ if *origin == Origin::Default || self.setting != Setting::Node => problem,
+            _ => Problem { message: format!("{} (set by {origin})", problem.message), ..problem },
+        }
+    }
+}
