@@ -93,11 +93,9 @@ fn a_problem_has_the_line_of_the_users_file() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn openshifts_own_objects_are_read() {
     let reference = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/reference");
-    if !reference.exists() {
-        return println!("left out: ../shared/reference is not there");
-    }
     for folder in ["rendered", "upstream/machineconfigs", "upstream/kubeletconfigs"] {
         let files = reference.join(folder).read_dir().unwrap().map(|entry| entry.unwrap().path());
         for path in files.filter(|path| path.extension().is_some_and(|extension| extension != "md")) {

@@ -1,18 +1,12 @@
 //! The agent's parsers, compiled from its source without the rest: instrumenting kube and zbus would take minutes.
 
-#[path = "../../agent/src/contract"]
-pub mod contract {
-    pub mod annotations;
-    pub mod digest;
-    pub mod text;
-}
+#![allow(dead_code, unused_imports, reason = "the rest of the agent uses them")]
 
-#[path = "../../agent/src/kubelet"]
-pub mod kubelet {
-    pub mod content;
-    pub mod document;
-    pub mod problem;
-}
+#[path = "../../agent/src/contract/mod.rs"]
+pub mod contract;
+
+#[path = "../../agent/src/kubelet/mod.rs"]
+pub mod kubelet;
 
 #[path = "../../agent/src/machine_config/mod.rs"]
 pub mod machine_config;

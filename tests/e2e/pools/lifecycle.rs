@@ -147,8 +147,22 @@ fn it_stands_back_while_openshifts_controller_runs_but_not_for_its_crds() {
     lab.delete(&path_of(&lease));
     wait_for("it to take over", || !lab.desired_of("w").is_empty());
     lab.wait_kubelet_config("pods", "Success", "rendered into");
+}
 
-    let Some(rendered) = shared("reference/rendered/01-worker-kubelet.yaml") else { return };
+#[test]
+#[ignore = "needs ../shared"]
+fn kubelet_configs_are_merged_onto_openshifts_own_base_config() {
+    let rendered = shared("reference/rendered/01-worker-kubelet.yaml").unwrap();
+    let lab = Lab::up(0);
+    assert!(lab.install_openshift_api());
+    lab.install_rbac(&[]);
+    lab.simulate(&["w"]);
+    lab.apply(&pool("worker", 1, "0s"));
+    lab.apply(&max_pods(50));
+    let _controller = lab.controller(&[]);
+    lab.wait_kubelet_config("pods", "Success", "rendered into");
+    wait_for("a rendered config", || !lab.target_of("worker").is_empty());
+
     let mut base: Value = serde_saphyr::from_str(&std::fs::read_to_string(rendered).unwrap()).unwrap();
     base["metadata"]["ownerReferences"].take();
     base["spec"] = json!({"config": base["spec"]["config"]});

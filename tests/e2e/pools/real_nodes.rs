@@ -15,13 +15,12 @@ fn three_nodes_on_our_crds() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn three_nodes_on_openshifts_crds() {
-    if shared("reference/upstream/crds").is_some() {
-        let lab = Lab::up(3);
-        lab.install_openshift_api();
-        lab.install_rbac(&[]);
-        roll_out_lose_the_leader_halt_and_resume(&lab);
-    }
+    let lab = Lab::up(3);
+    assert!(lab.install_openshift_api());
+    lab.install_rbac(&[]);
+    roll_out_lose_the_leader_halt_and_resume(&lab);
 }
 
 fn roll_out_lose_the_leader_halt_and_resume(lab: &Lab) {

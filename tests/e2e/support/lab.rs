@@ -20,6 +20,7 @@ pub fn binary() -> PathBuf {
 }
 
 /// Optional test data from OpenShift, such as `reference/rendered/rendered-worker.yaml`, which we do not redistribute.
+/// A test that cannot do without it is marked as ignored; see docs/development.md.
 pub fn shared(path: &str) -> Option<PathBuf> {
     let full = repository().join("../shared").join(path);
     if !full.exists() {
@@ -109,7 +110,12 @@ impl Lab {
         let name = file.file_name().unwrap().to_str().unwrap();
         let target = self.dir().join("share").join(name);
         if !target.exists() {
-            fs::copy(file, &target).unwrap_or_else(|error| panic!("cannot copy {}: {error}", file.display()));
+            // Only a whole copy gets the name. `cp` writes it, since a fork on another thread would inherit our open
+            // file, and the program could then not be run.
+            let folder = tempfile::tempdir_in(self.dir().join("share")).unwrap();
+            let copy = folder.path().join(name);
+            run(Command::new("cp").arg("--preserve=mode").arg(file).arg(&copy)).ok();
+            fs::rename(copy, target).unwrap();
         }
         format!("/share/{name}")
     }
