@@ -10,4 +10,5 @@ mod hosts;
 mod install;
 mod pools;
 mod support;
+mod upgrade;
 mod validation;
