@@ -1,6 +1,7 @@
 //! systemd, over the system bus. The connection is made again whenever it is lost.
 
 mod changes;
+mod shutdown;
 mod unit;
 
 use std::sync::Arc;
@@ -14,6 +15,8 @@ pub use self::changes::Changes;
 use self::unit::Properties;
 pub use self::unit::Unit;
 
+const BUS: &str = "org.freedesktop.DBus";
+const BUS_PATH: &str = "/org/freedesktop/DBus";
 const SERVICE: &str = "org.freedesktop.systemd1";
 const MANAGER_PATH: &str = "/org/freedesktop/systemd1";
 const MANAGER: &str = "org.freedesktop.systemd1.Manager";
@@ -75,6 +78,17 @@ impl Systemd {
             }
             tokio::time::sleep(RETRY).await;
         }
+    }
+
+    /// The job that is queued or running for a unit: "stop", "restart", "start" and so on. A restart becomes a start
+    /// once the unit has stopped.
+    pub async fn job_type(&self, unit: &str) -> anyhow::Result<Option<String>> {
+        type Listed = (u32, String, String, String, OwnedObjectPath, OwnedObjectPath);
+        let reply = self.call(MANAGER_PATH, MANAGER, "ListJobs", &()).await;
+        let jobs: Vec<Listed> = reply
+            .and_then(|reply| Ok(reply.body().deserialize()?))
+            .with_context(|| format!("cannot ask systemd about the job of {unit}"))?;
+        Ok(jobs.into_iter().find(|(_, name, ..)| name == unit).map(|(_, _, job_type, ..)| job_type))
     }
 
     /// Makes units start at boot, also where an old link names another copy of them.
