@@ -1,6 +1,8 @@
-//! systemd, over the system bus. The connection is made again whenever it is lost.
+//! systemd, over the system bus or, where there is none, its own socket. The connection is made again whenever it is lost.
 
+mod call;
 mod changes;
+mod private_socket;
 mod shutdown;
 mod unit;
 
@@ -9,8 +11,9 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use tokio::sync::Mutex;
-use zbus::{Connection, DynamicType, Message, OwnedObjectPath, OwnedVariant};
+use zbus::{Connection, OwnedObjectPath, OwnedVariant};
 
+use self::call::Failure;
 pub use self::changes::Changes;
 use self::unit::Properties;
 pub use self::unit::Unit;
@@ -22,13 +25,14 @@ const MANAGER_PATH: &str = "/org/freedesktop/systemd1";
 const MANAGER: &str = "org.freedesktop.systemd1.Manager";
 const UNIT: &str = "org.freedesktop.systemd1.Unit";
 const PROPERTIES: &str = "org.freedesktop.DBus.Properties";
-const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+const PEER: &str = "org.freedesktop.DBus.Peer";
 /// How long a restart of D-Bus, or a re-execution of systemd, is waited out.
 const PATIENCE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Job {
+    Start,
     Restart,
     Stop,
 }
@@ -59,6 +63,7 @@ impl Systemd {
     /// Queues a job, and returns its number.
     pub async fn enqueue(&self, job: Job, unit: &str) -> anyhow::Result<u32> {
         let (method, verb) = match job {
+            Job::Start => ("StartUnit", "start"),
             Job::Restart => ("RestartUnit", "restart"),
             Job::Stop => ("StopUnit", "stop"),
         };
@@ -104,8 +109,15 @@ impl Systemd {
         reply.map(drop).with_context(|| format!("cannot disable {unit}"))
     }
 
+    /// Returns when the reload is over.
     pub async fn reload(&self) -> anyhow::Result<()> {
-        self.call(MANAGER_PATH, MANAGER, "Reload", &()).await.map(drop).context("cannot make systemd reread its units")
+        let reply = match self.call_once(MANAGER_PATH, MANAGER, "Reload", &()).await {
+            // It is under way, and systemd answers anything else only afterwards.
+            Err(Failure::Abandoned(_)) => self.call(MANAGER_PATH, PEER, "Ping", &()).await,
+            Err(Failure::Unreachable(_)) => self.call(MANAGER_PATH, MANAGER, "Reload", &()).await,
+            reply => reply.map_err(anyhow::Error::new),
+        };
+        reply.map(drop).context("cannot make systemd reread its units")
     }
 
     /// Clears the start limit, which quick changes would otherwise reach.
@@ -113,50 +125,11 @@ impl Systemd {
         let reply = self.call(&unit_path(unit), UNIT, "ResetFailed", &()).await;
         reply.map(drop).with_context(|| format!("cannot reset {unit}"))
     }
-
-    async fn call<B>(&self, path: &str, interface: &str, method: &str, body: &B) -> anyhow::Result<Message>
-    where
-        B: serde::Serialize + DynamicType,
-    {
-        let give_up = tokio::time::Instant::now() + PATIENCE;
-        loop {
-            let call =
-                async { self.connect().await?.call_method(Some(SERVICE), path, Some(interface), method, body).await };
-            let error = match tokio::time::timeout(CALL_TIMEOUT, call).await {
-                Ok(Ok(reply)) => return Ok(reply),
-                Ok(Err(zbus::Error::MethodError(name, message, _))) if !is_passing(name.as_str()) => {
-                    anyhow::bail!("{}", message.unwrap_or_else(|| name.to_string()))
-                }
-                Ok(Err(error)) => error.to_string(),
-                Err(_) => "no answer".to_owned(),
-            };
-            *self.connection.lock().await = None;
-            if tokio::time::Instant::now() >= give_up || !is_running() {
-                anyhow::bail!("the system bus does not reach systemd ({error})");
-            }
-            tokio::time::sleep(RETRY).await;
-        }
-    }
-
-    async fn connect(&self) -> zbus::Result<Connection> {
-        let mut slot = self.connection.lock().await;
-        if let Some(connection) = slot.as_ref().filter(|connection| !connection.is_closed()) {
-            return Ok(connection.clone());
-        }
-        Ok(slot.insert(Connection::system().await?).clone())
-    }
 }
 
 /// Whether this host was booted with systemd.
 pub fn is_running() -> bool {
     sd_notify::booted().unwrap_or(false)
-}
-
-/// Errors from the bus itself while systemd is away from it.
-fn is_passing(error: &str) -> bool {
-    let kind = error.strip_prefix("org.freedesktop.DBus.Error.").unwrap_or_default();
-    matches!(kind, "NoReply" | "ServiceUnknown" | "NameHasNoOwner" | "Disconnected" | "TimedOut")
-        || kind.starts_with("Spawn.")
 }
 
 fn unit_path(name: &str) -> String {

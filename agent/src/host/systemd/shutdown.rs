@@ -35,7 +35,10 @@ impl Systemd {
     async fn bus_says_shutdown(&self) -> anyhow::Result<bool> {
         let connection = self.connect().await?;
         let state = property(&connection, SERVICE, MANAGER_PATH, MANAGER, "SystemState").await?;
-        Ok(String::try_from(state)? == STOPPING || logind_prepares_shutdown(&connection).await?)
+        if String::try_from(state)? == STOPPING {
+            return Ok(true);
+        }
+        Ok(connection.is_bus() && logind_prepares_shutdown(&connection).await?)
     }
 }
 
