@@ -26,6 +26,7 @@ cp -a %{staged}/. %{buildroot}
 
 %files
 /usr/bin/*
+/usr/libexec/kubelet-agent
 /usr/lib/systemd/system/*
 %dir /etc/kubelet-agent
 %dir /etc/kubelet-agent/config.d

@@ -6,6 +6,7 @@ pub mod cli;
 
 pub mod controller;
 pub mod daemon;
+mod install;
 
 pub mod apply;
 

@@ -16,6 +16,7 @@ pub mod settings_files;
 pub mod signals;
 pub mod snapshot;
 pub mod systemd;
+pub mod tether;
 
 /// In memory, so it can be written when the disk cannot.
 pub const RUNTIME_FOLDER: &str = "/run/kubelet-agent";

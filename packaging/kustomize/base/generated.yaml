@@ -80,7 +80,7 @@ spec:
       priorityClassName: system-node-critical
       nodeSelector: {kubernetes.io/os: linux}
       tolerations: [{operator: Exists}]
-      # To read the kubelet's arguments, and to reach its healthz on loopback.
+      # For commands that run in the pod: to read the kubelet's arguments, and to reach its healthz on loopback.
       hostPID: true
       hostNetwork: true
       securityContext:
@@ -95,7 +95,7 @@ spec:
       containers:
         - name: agent
           args: [install, --pod]
-          # No liveness probe: the kubelet that would run it is what the agent restarts.
+          # Ready while the host's daemon runs. No liveness probe: systemd watches over the daemon.
           readinessProbe:
             exec: {command: [/usr/bin/kubelet-agent, status, --live]}
             periodSeconds: 30
@@ -110,7 +110,7 @@ spec:
             - {name: KUBELET_AGENT_ROOT, value: /host}
           volumeMounts:
             - {name: host, mountPath: /host, mountPropagation: HostToContainer}
-          # No limit: being killed in the middle of a change helps nobody.
+          # No limit: while the pod is down, its node takes no new config.
           resources:
             requests: {cpu: 5m, memory: 32Mi}
           terminationMessagePolicy: FallbackToLogsOnError

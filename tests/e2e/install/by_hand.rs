@@ -1,4 +1,4 @@
-use super::assert_clean;
+use super::{COPIED_BINARY, assert_clean, assert_runs_from};
 use crate::support::*;
 
 #[test]
@@ -10,6 +10,7 @@ fn a_lone_binary_installs_itself_and_uninstall_restores_the_first_config_and_lif
     node.sh(&format!("{downloaded} install"));
     node.desire(&machine_config("good", &kubelet_conf("maxPods: 42")));
     node.wait_done("good");
+    assert_runs_from(&node, COPIED_BINARY);
 
     // Without the API, the agent is still stopped, and a second run does the rest.
     let kubelet = node.kubelet_invocation();

@@ -1,26 +1,8 @@
-use super::{assert_clean, build};
+use super::{
+    COPIED_BINARY, DAEMONSET, PACKAGED_BINARY, TETHER_MARKER, assert_clean, assert_runs_from, build, lab_with_image,
+    replace_pods, wait_rolled_out,
+};
 use crate::support::*;
-
-const DAEMONSET: &str = "/apis/apps/v1/namespaces/kubelet-agent/daemonsets/kubelet-agent";
-
-fn lab_with_image(layouts: &[&str]) -> Lab {
-    let lab = Lab::with_layouts(layouts);
-    let image = build(&lab, "image", 1);
-    for node in lab.nodes() {
-        run(lab.script("load-image").arg(&node.name).arg(&image)).ok();
-    }
-    lab
-}
-
-fn wait_rolled_out(lab: &Lab, workload: &str, ready: &str, count: usize) {
-    wait_for(workload, || {
-        let object = lab.get(workload);
-        let status = &object["status"];
-        let updated = status.get("updatedNumberScheduled").or(status.get("updatedReplicas"));
-        let current = status["observedGeneration"] == object["metadata"]["generation"];
-        if current && status[ready] == count && updated == Some(&count.into()) { Ok(()) } else { Err(status.clone()) }
-    });
-}
 
 /// Removes the agent from every node, as the manual says to.
 fn uninstall_everywhere(lab: &Lab) {
@@ -53,7 +35,7 @@ fn one_command_installs_everything_and_one_removes_it() {
     let lab = lab_with_image(&["kubeadm", "openshift"]);
     let (node, openshift) = (lab.node(1), lab.node(2));
     lab.patch(&openshift.path(), &json!({"metadata": {"labels": {"node-role.kubernetes.io/master": ""}}}));
-    // Replacing this file takes every capability that the pod has.
+    // Replacing this file takes every capability that the unit has.
     node.sh("chown 1234:1234 /var/lib/kubelet/config.yaml; chmod 640 /var/lib/kubelet/config.yaml");
     let kubelet = node.kubelet_invocation();
     lab.kubectl(&["apply", "-k", repository().join("packaging/kustomize/with-controller").to_str().unwrap()]);
@@ -65,6 +47,7 @@ fn one_command_installs_everything_and_one_removes_it() {
         2,
     );
     assert_eq!(node.kubelet_invocation(), kubelet);
+    lab.nodes().for_each(|node| assert_runs_from(&node, COPIED_BINARY));
 
     lab.apply(&worker_config("more-pods", &json!({"maxPods": 42})));
     wait_for("the new value", || node.max_pods() == 42);
@@ -84,17 +67,22 @@ fn one_command_installs_everything_and_one_removes_it() {
 }
 
 #[test]
-fn a_node_recovers_by_itself_when_the_pod_dies_with_the_kubelet_down_and_a_unit_does_not_fight_the_pod() {
+fn a_node_recovers_by_itself_when_the_pod_dies_with_the_kubelet_down_and_a_package_takes_over_from_the_pod() {
     let lab = lab_with_image(&["default"]);
     let node = lab.node(1);
     lab.install_api();
-    let root = "            - {name: KUBELET_AGENT_ROOT, value: /host}\n";
-    let held = format!("{root}            - {{name: FAILPOINTS, value: failed=pause}}\n");
-    lab.apply_yaml(&lab.cli(&["manifests", "--no-controller"]).ok().replace(root, &held));
+    // In /run, so that a reboot disarms it.
+    node.write("/etc/systemd/system/kubelet-agent.service.d/armed.conf", "[Service]\nEnvironmentFile=-/run/armed\n");
+    lab.install_manifests(&["--no-controller"]);
     node.wait_reason("NoDesiredConfig");
 
-    let kill = || drop(node.sh("pkill -KILL -f 'bin/kubelet-agent run$'"));
+    wait_rolled_out(&lab, DAEMONSET, "numberReady", 1);
+    let pod = lab.list("/api/v1/namespaces/kubelet-agent/pods").remove(0);
+    let container = pod["status"]["containerStatuses"][0]["containerID"].as_str().unwrap().replace("containerd://", "");
+    let script = format!("ctr -n k8s.io tasks kill -s KILL {container}; systemctl kill -s KILL kubelet-agent");
+    let kill = || drop(node.sh(&script));
     for (name, fault) in [("killed", &kill as &dyn Fn()), ("rebooted", &|| node.reboot())] {
+        node.sh("echo FAILPOINTS=failed=pause >/run/armed; systemctl restart kubelet-agent; rm /run/armed");
         let fatal = kubelet_conf(&format!("{FATAL_LINES}\n# {name}"));
         node.desire(&machine_config(name, &fatal));
         wait_for("the kubelet to be down", || node.unit_property("kubelet", "SubState") == "auto-restart");
@@ -102,21 +90,17 @@ fn a_node_recovers_by_itself_when_the_pod_dies_with_the_kubelet_down_and_a_unit_
         fault();
         wait_for("the old config", || node.read(KUBELET_CONF) == BASE_CONF && node.kubelet_is_healthy());
         node.wait_reason("RolledBack");
+        wait_for("the pod", || node.try_sh("pgrep -f 'kubelet-agent install --pod$'").success());
     }
+    node.desire(&machine_config("afterwards", &kubelet_conf("maxPods: 41")));
+    node.wait_done("afterwards");
 
-    // Without that safety net, the pod writes nothing.
-    let unit = "/etc/systemd/system/kubelet-agent-recover.service";
-    node.sh(&format!("systemctl stop kubelet-agent-recover; mv {unit} /root/unit; systemctl daemon-reload"));
-    node.desire(&machine_config("unarmed", &kubelet_conf("maxPods: 41")));
-    assert!(node.wait_reason("HostError").reason().contains("kubelet-agent-recover"));
-    assert_eq!(node.read(KUBELET_CONF), BASE_CONF);
-    node.sh(&format!("mv /root/unit {unit}; systemctl daemon-reload"));
-    node.wait_done("unarmed");
-
-    // The package takes the place of the pod's copies, and its daemon stands by.
+    // The package takes the place of the pod's copies.
     let package = build(&lab, "deb", 1);
     node.sh(&format!("dpkg -i /share/{}", package.file_name().unwrap().display()));
-    assert!(!node.exists("/usr/local/bin/kubelet-agent"));
+    assert_eq!(node.sh("find /usr/local/bin -name 'kubelet-agent*'"), "");
+    assert!(!node.exists(TETHER_MARKER));
+    assert_runs_from(&node, PACKAGED_BINARY);
     let starts = || node.journal("kubelet").matches("Started kubelet.service").count();
     let before = starts();
     node.desire(&machine_config("both", &kubelet_conf("maxPods: 42")));
@@ -124,9 +108,10 @@ fn a_node_recovers_by_itself_when_the_pod_dies_with_the_kubelet_down_and_a_unit_
     node.agent(&["uninstall"]).exits(1).says("DaemonSet");
     node.sh("systemctl is-active kubelet-agent");
 
-    // The unit takes over from a pod that goes, and the next pod leaves the package's files alone.
-    lab.kubectl(&["-n", "kubelet-agent", "delete", "pods", "--all"]);
-    wait_rolled_out(&lab, DAEMONSET, "numberReady", 1);
+    // The next pod leaves the package's files and its daemon alone.
+    let daemon = node.agent_pid();
+    replace_pods(&lab);
+    assert_eq!((node.agent_pid(), node.exists(TETHER_MARKER)), (daemon, false));
     node.desire(&machine_config("taken-over", &kubelet_conf("maxPods: 43")));
     node.wait_done("taken-over");
     assert!(node.agent_journal().contains("taken-over"));

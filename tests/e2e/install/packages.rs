@@ -1,4 +1,4 @@
-use super::{assert_clean, build};
+use super::{PACKAGED_BINARY, assert_clean, assert_runs_from, build};
 use crate::support::*;
 
 #[test]
@@ -34,10 +34,18 @@ fn life_of(node: &Node<'_>, format: &str, install: &str, remove: &str, max_pods:
     node.desire(&overlay_config(format, &format!("maxPods: {max_pods}")));
     node.wait_done(format);
     let history = || node.sh("sha256sum /var/lib/kubelet-agent/history/*");
-    let (kubelet, agent, revisions) = (node.kubelet_invocation(), node.agent_pid(), history());
+    let (kubelet, revisions) = (node.kubelet_invocation(), history());
     node.sh("echo '# edited' >>/etc/kubelet-agent/config.toml");
 
+    // As under a release whose unit had another slice, and was wanted by another target.
+    node.sh("sed -i /^Slice=/d /usr/lib/systemd/system/kubelet-agent.service; cd /etc/systemd/system
+         mkdir -p graphical.target.wants; mv multi-user.target.wants/kubelet-agent.service graphical.target.wants/
+         systemctl daemon-reload; systemctl restart kubelet-agent");
+    let agent = node.agent_pid();
+
     install(2);
+    assert_runs_from(node, PACKAGED_BINARY);
+    assert!(node.exists("/etc/systemd/system/multi-user.target.wants/kubelet-agent.service"));
     node.annotate(annotations::STATE, None);
     node.wait_done(format);
     assert_ne!(node.agent_pid(), agent);

@@ -13,8 +13,10 @@ impl Node<'_> {
         // Where /usr is read-only, /usr/local is not.
         self.sh(&format!(
             "prefix=/usr; [ -w /usr/bin ] || prefix=/usr/local
-             install -D -m755 {} $prefix/bin/kubelet-agent
-             install -D -m644 -t $prefix/lib/systemd/system {}",
+             install -D -m755 {} $prefix/libexec/kubelet-agent
+             ln -sf ../libexec/kubelet-agent $prefix/bin/kubelet-agent
+             install -D -m644 -t $prefix/lib/systemd/system {}
+             sed -i s,=/usr/libexec/,=$prefix/libexec/, $prefix/lib/systemd/system/kubelet-agent*.service",
             self.lab.share(&binary()),
             units.join(" "),
         ));

@@ -1,7 +1,7 @@
       containers:
         - name: agent
           args: [install, --pod]
-          # No liveness probe: the kubelet that would run it is what the agent restarts.
+          # Ready while the host's daemon runs. No liveness probe: systemd watches over the daemon.
           readinessProbe:
             exec: {command: [/usr/bin/kubelet-agent, status, --live]}
             periodSeconds: 30

@@ -3,7 +3,7 @@
             - {name: KUBELET_AGENT_ROOT, value: /host}
           volumeMounts:
             - {name: host, mountPath: /host, mountPropagation: HostToContainer}
-          # No limit: being killed in the middle of a change helps nobody.
+          # No limit: while the pod is down, its node takes no new config.
           resources:
             requests: {cpu: 5m, memory: 32Mi}
           terminationMessagePolicy: FallbackToLogsOnError

@@ -27,7 +27,7 @@ spec:
       priorityClassName: system-node-critical
       nodeSelector: {kubernetes.io/os: linux}
       tolerations: [{operator: Exists}]
-      # To read the kubelet's arguments, and to reach its healthz on loopback.
+      # For commands that run in the pod: to read the kubelet's arguments, and to reach its healthz on loopback.
       hostPID: true
       hostNetwork: true
       securityContext:
