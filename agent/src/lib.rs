@@ -10,6 +10,8 @@ mod install;
 
 pub mod apply;
 
+pub mod lifecycle;
+
 pub mod state;
 
 pub mod cluster;

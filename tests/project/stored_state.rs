@@ -1,7 +1,7 @@
 //! State that a release wrote opens, whole, in every later one. The samples are never edited.
 
 use kubelet_agent::contract::reason::Code;
-use kubelet_agent::state::history::{History, Kind};
+use kubelet_agent::state::history::{History, RevisionKind};
 use kubelet_agent::state::model::{Origin, Phase};
 use kubelet_agent::state::store::Store;
 use serde_json::Value;
@@ -45,5 +45,14 @@ fn version_1_opens_whole() {
         revision.kind
     };
     let kinds: Vec<_> = history.numbers().unwrap().into_iter().map(kind_of).collect();
-    assert_eq!(kinds, [Kind::Original, Kind::Failed, Kind::Applied, Kind::Foreign, Kind::Applied]);
+    assert_eq!(
+        kinds,
+        [
+            RevisionKind::Original,
+            RevisionKind::Failed,
+            RevisionKind::Applied,
+            RevisionKind::Foreign,
+            RevisionKind::Applied
+        ]
+    );
 }

@@ -1,19 +1,29 @@
-//! Making a change on this host: look, plan, drain, write, prove, and roll back. The daemon, the commands and the gate
-//! all come through here, so a dry run cannot disagree with the real thing.
+//! Making a change on this host: look, plan, drain, write, prove, and roll back. The daemon and every command make
+//! their request of one engine, so a dry run cannot disagree with the real thing.
 
-pub mod admission;
-pub mod change;
 mod drain;
-pub mod planning;
-pub mod probation;
+mod engine;
+mod execute;
+mod failpoint;
+mod gate;
+mod host;
+mod look;
+mod observer;
+mod operator;
+mod planning;
+mod prepare;
+mod probation;
 mod proof;
-pub mod report;
+mod review;
 mod service;
-pub mod site;
-pub mod survey;
+mod survey;
 mod transaction;
 
-/// With the `failpoints` feature, a test can stop the agent here.
-fn failpoint(_name: &str) {
-    fail::fail_point!(_name);
-}
+pub use engine::{Engine, Overrides};
+pub use gate::GateEnding;
+pub use host::Host;
+pub use look::{Look, Scene};
+pub use observer::{Observer, Unattended};
+pub use prepare::{Answer, Prepared, Request};
+pub use probation::ProbationWatch;
+pub use survey::running_config;

@@ -1,11 +1,12 @@
 //! Gathers what the planner needs to know of this host and its pods.
 
-use super::site::Site;
+use super::host::Host;
 use super::survey::Survey;
 use crate::cluster::error::ApiError;
 use crate::cluster::link::briefly;
 use crate::cluster::own_node::{self, Health};
 use crate::cluster::own_pods;
+use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
 use crate::host::facts;
 use crate::kubelet::inputs::Inputs;
@@ -18,7 +19,7 @@ use crate::state::model::State;
 pub struct Planned {
     pub plan: Plan,
     /// Why the plan is refused, if it is.
-    pub refusal: Option<Reason>,
+    pub refusal: Option<Condition>,
     /// What the API said of the node, or why it said nothing. `None` for a kubelet that is in no cluster.
     pub cluster: Option<Result<Seen, ApiError>>,
 }
@@ -30,14 +31,14 @@ pub struct Seen {
 }
 
 impl Planned {
-    pub fn refuse(&mut self, reason: Reason) {
-        self.plan.refuse(Problem::error("", reason.message.clone()));
-        self.refusal = Some(reason);
+    pub fn refuse(&mut self, why: Condition) {
+        self.plan.refuse(Problem::error("", why.message.clone()));
+        self.refusal = Some(why);
     }
 }
 
 /// What is known without asking anyone.
-pub fn observed(site: &Site, state: &State, survey: &Survey) -> Observed {
+pub fn observed(host: &Host, state: &State, survey: &Survey) -> Observed {
     let (disk, merged) = (&survey.disk.inputs, state.standing.merged.as_ref());
     let last_good = || state.baseline.as_ref().map(|baseline| baseline.inputs.clone());
     Observed {
@@ -51,25 +52,40 @@ pub fn observed(site: &Site, state: &State, survey: &Survey) -> Observed {
             .map(|it| it.inputs),
         host: None,
         cluster: None,
-        allowed: site.settings.allow.clone(),
+        allowed: host.settings.allow.clone(),
         version: None,
     }
 }
 
-/// `trusted` says that this node ran on these bytes before, so that going back to them is no protected change.
-pub async fn plan(site: &Site, state: &State, survey: &Survey, desired: &Desired, trusted: bool) -> Planned {
-    let mut observed = observed(site, state, survey);
+/// The fields of the standing config that something beats.
+pub fn overridden(host: &Host, state: &State, survey: &Survey) -> Vec<String> {
+    let Some(desired) = state.standing.desired() else { return Vec::new() };
+    let mut observed = observed(host, state, survey);
+    // What beats a field is what the kubelet loaded, not a drop-in that it has yet to read.
+    observed.disk = survey.loaded.clone().unwrap_or(observed.disk);
+    plan::plan(desired, &observed).overridden.iter().map(ToString::to_string).collect()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trust {
+    New,
+    /// This node ran on these bytes before, so going back to them is no protected change.
+    RanHere,
+}
+
+pub async fn plan(host: &Host, state: &State, survey: &Survey, desired: &Desired, trust: Trust) -> Planned {
+    let mut observed = observed(host, state, survey);
     let target: Option<Inputs> =
         plan::target(desired, &observed.disk, observed.merged.as_ref()).ok().map(|it| it.inputs);
-    let host =
-        async { Some(facts::gather(site.layout.binary.as_deref(), &site.layout.root_dir, target.as_ref()?).await) };
+    let machine =
+        async { Some(facts::gather(host.layout.binary.as_deref(), &host.layout.root_dir, target.as_ref()?).await) };
     let api = async {
-        let link = site.link.as_ref()?;
+        let link = host.link.as_ref()?;
         Some(briefly(async { Ok((own_node::get(link).await?, own_pods::list(link).await?)) }).await)
     };
-    let (host, api) = tokio::join!(host, api);
-    observed.host = host;
-    if trusted {
+    let (machine, api) = tokio::join!(machine, api);
+    observed.host = machine;
+    if trust == Trust::RanHere {
         observed.accepted = target;
     }
     let cluster = api.map(|answer| {
@@ -85,31 +101,32 @@ pub async fn plan(site: &Site, state: &State, survey: &Survey, desired: &Desired
         })
     });
     let plan = plan::plan(desired, &observed);
-    let mut planned = Planned { refusal: plan.refusal(), plan, cluster };
-    add_what_the_site_knows(site, &mut planned);
+    let refusal = plan.refusal().map(|reason| Condition::new(reason, Blame::Config));
+    let mut planned = Planned { refusal, plan, cluster };
+    add_what_the_host_knows(host, &mut planned);
     planned
 }
 
-fn add_what_the_site_knows(site: &Site, planned: &mut Planned) {
+fn add_what_the_host_knows(host: &Host, planned: &mut Planned) {
     if !matches!(planned.plan.disruption, Disruption::Restart | Disruption::Drain) {
         return;
     }
     let mut warn = |message: String| planned.plan.problems.push(Problem::warning("", message));
-    if site.layout.restarts_control_plane {
-        warn(format!("restarting {} also restarts the control plane on this node", site.layout.unit));
+    if host.layout.restarts_control_plane {
+        warn(format!("restarting {} also restarts the control plane on this node", host.layout.unit));
     }
     if let Some(Err(error)) = &planned.cluster {
         warn(format!("the API did not answer ({error}), so it is unknown whether the running pods still fit"));
     }
-    let obstacle = match site.settings.drain.policy {
+    let obstacle = match host.settings.drain.policy {
         _ if planned.plan.disruption != Disruption::Drain => return,
         DrainPolicy::Refuse => "this node's drain.policy is \"refuse\"",
-        DrainPolicy::Evict if site.link.is_none() => "this kubelet is in no cluster",
+        DrainPolicy::Evict if host.link.is_none() => "this kubelet is in no cluster",
         DrainPolicy::Evict | DrainPolicy::Skip => return,
     };
     let message = format!(
         "the change needs a drain, and {obstacle}. Empty the node yourself and run `kubelet-agent apply --no-drain`, \
          or change drain.policy"
     );
-    planned.refuse(Reason::new(Code::DrainRefused, message));
+    planned.refuse(Condition::new(Reason::new(Code::DrainRefused, message), Blame::Config));
 }

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use super::change::Observer;
-use super::site::Site;
+use super::failpoint::failpoint;
+use super::observer::Observer;
+use super::host::Host;
 use super::transaction::{Confirmation, Direction, Kubelet, Verdict};
-use super::{failpoint, proof, survey};
+use super::{proof, survey};
 use crate::contract::reason::{Code, Reason};
 use crate::host::layout;
 use crate::host::snapshot::Snapshot;
@@ -16,7 +17,7 @@ use crate::kubelet::live;
 use crate::state::model::{Baseline, Change, Failure, Fault, FileChange};
 
 pub struct HostKubelet<'a> {
-    pub site: &'a Site,
+    pub host: &'a Host,
     pub observer: &'a dyn Observer,
 }
 
@@ -30,27 +31,27 @@ impl Kubelet for HostKubelet<'_> {
     }
 
     async fn runs_disk(&self, baseline: Option<&Baseline>, patient: bool) -> bool {
-        let status = if patient { survey::steady_status(self.site, None).await } else { self.site.status().await };
-        let (Ok(status), Ok(disk)) = (status, Snapshot::take(&self.site.layout)) else { return false };
+        let status = if patient { survey::steady_status(self.host, None).await } else { self.host.status().await };
+        let (Ok(status), Ok(disk)) = (status, Snapshot::take(&self.host.layout)) else { return false };
         let loaded = status.process().and_then(|process| survey::loaded(process, &disk, baseline));
         loaded.is_some_and(|loaded| same_meaning(&loaded, &disk.inputs))
     }
 
     async fn stop(&self, _: &Change) -> Result<(), Failure> {
-        proof::stop(self.site).await
+        proof::stop(self.host).await
     }
 
     async fn prove(&self, change: &Change, direction: Direction, restart: bool) -> Verdict {
-        proof::prove(self.site, &change.before, direction, restart).await
+        proof::prove(self.host, &change.before, direction, restart).await
     }
 
     async fn host_trouble(&self, change: &Change) -> Option<Failure> {
-        let old = Snapshot::take(&self.site.layout).ok().map(|disk| change.undone(&disk.inputs));
-        host_trouble(self.site, old.as_ref()).await
+        let old = Snapshot::take(&self.host.layout).ok().map(|disk| change.undone(&disk.inputs));
+        host_trouble(self.host, old.as_ref()).await
     }
 
     async fn last_words(&self, invocation: &str) -> Option<String> {
-        kubelet_log::last_error(&self.site.layout, invocation).await
+        kubelet_log::last_error(&self.host.layout, invocation).await
     }
 
     async fn confirm(&self, change: &Change, direction: Direction, baseline: Option<&Baseline>) -> Confirmation {
@@ -62,7 +63,7 @@ impl Kubelet for HostKubelet<'_> {
         confirmation.unverified = change.fields.clone();
         if let Some(expected) = confirmation.baseline.as_ref().and_then(|baseline| Effective::of(&baseline.inputs).ok())
         {
-            match survey::running_config(self.site, &expected).await {
+            match survey::running_config(self.host, &expected).await {
                 Ok(running) => {
                     let comparison = live::compare(&expected, &change.fields, &running);
                     let describe =
@@ -77,17 +78,17 @@ impl Kubelet for HostKubelet<'_> {
     }
 
     fn probation_start(&self) -> Option<(String, Duration)> {
-        (!self.site.settings.probation.duration.is_zero()).then(|| (clock::boot_id(), clock::uptime()))
+        (!self.host.settings.probation.duration.is_zero()).then(|| (clock::boot_id(), clock::uptime()))
     }
 }
 
 impl HostKubelet<'_> {
     /// `None` if another writer got in between, since then nobody knows which bytes the kubelet read.
     async fn baseline(&self, change: &Change, direction: Direction, earlier: Option<&Baseline>) -> Option<Baseline> {
-        let site = self.site;
+        let host = self.host;
         // The new process may have other flags than the old one had.
-        let layout = layout::discover(&site.systemd, &site.settings, &site.layout.args).await.ok()?;
-        let process = site.status().await.ok()?.process()?.id.clone();
+        let layout = layout::discover(&host.systemd, &host.settings, &host.layout.args).await.ok()?;
+        let process = host.status().await.ok()?.process()?.id.clone();
         let disk = Snapshot::take(&layout).ok()?;
         let intact = |file: &FileChange| {
             disk.inputs.files.get(&file.path)
@@ -102,9 +103,9 @@ impl HostKubelet<'_> {
 }
 
 /// A dead runtime or a full disk. The runtime's address comes from `good`, a config that has worked.
-pub async fn host_trouble(site: &Site, good: Option<&Inputs>) -> Option<Failure> {
+pub async fn host_trouble(host: &Host, good: Option<&Inputs>) -> Option<Failure> {
     let failure = |code, what| Some(Failure { what, fault: Fault::Host(code), invocation: None });
-    if let Err(what) = probes::disk(&site.layout.root_dir) {
+    if let Err(what) = probes::disk(&host.layout.root_dir) {
         return failure(Code::DiskUnusable, what);
     }
     failure(Code::RuntimeDown, probes::runtime(&Effective::of(good?).ok()?).await.err()?)

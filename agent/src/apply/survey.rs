@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::proof::SETTLE;
-use super::site::Site;
+use super::host::Host;
 use crate::cluster::error::ApiError;
 use crate::cluster::link::briefly;
 use crate::cluster::{configz, own_node};
@@ -15,11 +15,9 @@ use crate::contract::reason::{Code, Reason};
 use crate::host::service::{Life, Process, Status};
 use crate::host::snapshot::Snapshot;
 use crate::host::{kubelet_log, probes};
-use crate::kubelet::effective::{Effective, same_meaning};
+use crate::kubelet::effective::Effective;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::live;
-use crate::machine_config::desired::Desired;
-use crate::plan::{self, MergedOverlay};
 use crate::state::model::{Baseline, State};
 
 /// How long a kubelet that is starting or stopping is waited for.
@@ -37,10 +35,10 @@ pub struct Survey {
 
 impl Survey {
     /// Also refreshes the baseline in `state`, which the caller saves or not.
-    pub async fn take(site: &Site, state: &mut State) -> Result<Self, Reason> {
+    pub async fn take(host: &Host, state: &mut State) -> Result<Self, Reason> {
         let known = state.baseline.as_ref().map(|baseline| baseline.process.as_str());
-        let status = steady_status(site, known).await?;
-        let disk = Snapshot::take(&site.layout)?;
+        let status = steady_status(host, known).await?;
+        let disk = Snapshot::take(&host.layout)?;
         let Some(process) = status.process().cloned() else {
             return Ok(Self { disk, status, loaded: None, healthy: false });
         };
@@ -49,7 +47,7 @@ impl Survey {
             state.failed.retain(|failed| !failed.provisional);
             return Ok(Self { disk, status, loaded, healthy: true });
         }
-        if loaded.is_none() && confirmed_by_configz(site, &disk.inputs).await {
+        if loaded.is_none() && confirmed_by_configz(host, &disk.inputs).await {
             loaded = Some(disk.inputs.clone());
         }
         let likely = loaded.as_ref().or(state.baseline.as_ref().map(|it| &it.inputs)).unwrap_or(&disk.inputs);
@@ -61,25 +59,18 @@ impl Survey {
         Ok(Self { disk, status, loaded, healthy })
     }
 
-    /// Whether the kubelet is running with all that `desired` asks for.
-    pub fn runs(&self, desired: &Desired, merged: Option<&MergedOverlay>) -> bool {
-        self.loaded.as_ref().is_some_and(|loaded| {
-            plan::target(desired, loaded, merged).is_ok_and(|target| same_meaning(&target.inputs, loaded))
-        })
-    }
-
     /// Why the kubelet is not healthy, in its own words where it left any.
-    pub async fn kubelet_down(&self, site: &Site) -> Reason {
-        let unit = &site.layout.unit;
+    pub async fn kubelet_down(&self, host: &Host) -> Reason {
+        let unit = &host.layout.unit;
         let message = match &self.status.life {
             Life::Stopped => format!("{unit} is stopped, and the agent leaves it so. Run `systemctl start {unit}`"),
             Life::Running(_) => format!("the kubelet is running, but its healthz fails. See `journalctl -u {unit}`"),
-            _ => match kubelet_log::last_error(&site.layout, &self.status.invocation).await {
+            _ => match kubelet_log::last_error(&host.layout, &self.status.invocation).await {
                 Some(error) => match stale_checkpoint(&error) {
                     Some(name) => format!(
                         "the kubelet does not start because of its checkpoint, not its config. Drain the node and \
                          remove {}. It says: {error}",
-                        site.layout.root_dir.join(name).display()
+                        host.layout.root_dir.join(name).display()
                     ),
                     None => format!("the kubelet does not stay up. It says: {error}. See `journalctl -u {unit}`"),
                 },
@@ -118,10 +109,10 @@ pub fn loaded(process: &Process, disk: &Snapshot, baseline: Option<&Baseline>) -
 }
 
 /// Waits out a start or a stop, and the moment in which a kubelet that is about to die looks well.
-pub async fn steady_status(site: &Site, known_process: Option<&str>) -> Result<Status, Reason> {
+pub async fn steady_status(host: &Host, known_process: Option<&str>) -> Result<Status, Reason> {
     let give_up = Instant::now() + PATIENCE;
     loop {
-        let status = site.status().await?;
+        let status = host.status().await?;
         let steady = match &status.life {
             Life::Running(process) => process.age >= SETTLE || known_process == Some(&process.id),
             Life::Changing { .. } => false,
@@ -141,18 +132,18 @@ async fn answers_healthz(inputs: &Inputs) -> bool {
     }
 }
 
-async fn confirmed_by_configz(site: &Site, inputs: &Inputs) -> bool {
+async fn confirmed_by_configz(host: &Host, inputs: &Inputs) -> bool {
     let Ok(config) = Effective::of(inputs) else { return false };
-    running_config(site, &config).await.is_ok_and(|running| live::agrees(&config, &running))
+    running_config(host, &config).await.is_ok_and(|running| live::agrees(&config, &running))
 }
 
 /// `/configz` of a kubelet that listens where `config` says.
-pub async fn running_config(site: &Site, config: &Effective) -> Result<Value, ApiError> {
+pub async fn running_config(host: &Host, config: &Effective) -> Result<Value, ApiError> {
     let unavailable = |why: &str| ApiError::Unreachable(why.to_owned());
-    let link = site.link.as_ref().ok_or_else(|| unavailable("the kubelet has no credentials to ask with"))?;
+    let link = host.link.as_ref().ok_or_else(|| unavailable("the kubelet has no credentials to ask with"))?;
     let address = probes::server_address(config).ok_or_else(|| unavailable("the kubelet's server is off"))?;
     let given = config.get("tlsCertFile").and_then(Value::as_str).filter(|path| !path.is_empty());
-    let certificate = given.map_or_else(|| site.layout.cert_dir.join("kubelet.crt"), PathBuf::from);
+    let certificate = given.map_or_else(|| host.layout.cert_dir.join("kubelet.crt"), PathBuf::from);
     let node_ip = async || briefly(own_node::get(link)).await.ok()?.internal_ip;
     configz::fetch(link, address, &certificate, node_ip).await
 }

@@ -3,14 +3,14 @@
 use anstyle::Style;
 use serde::Serialize;
 
-use super::on_host::{self, ChangeOptions, Session};
+use super::on_host::{self, ChangeOptions, OpenHost};
 use super::output::{self, Exit, NOTICE, Output};
-use crate::apply::survey;
+use crate::apply::{Scene, running_config};
 use crate::cluster::link::briefly;
 use crate::contract::text::inert;
 use crate::kubelet::effective::{Effective, Origin, in_file, same_meaning};
 use crate::kubelet::explain::{self, Explanation};
-use crate::kubelet::fields::{self, FIELDS, Field, Impact, Kind, Protection};
+use crate::kubelet::fields::{self, FIELDS, Field, Impact, ValueType, Protection};
 use crate::kubelet::live::Verdict;
 use crate::kubelet::validate::closest;
 use crate::kubelet::value::{quote, show};
@@ -35,7 +35,7 @@ struct Answer {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     on_host::require_root("explain")?;
-    let Session { site, survey, .. } = Session::open(&ChangeOptions { dry_run: true, ..Default::default() }).await?;
+    let Scene { host, survey } = OpenHost::new(&ChangeOptions { dry_run: true, ..Default::default() }).await?.scene;
     let disk = &survey.disk.inputs;
     let (config, unloadable) = Effective::as_far_as_possible(disk);
     let mut notes: Vec<_> = unloadable.into_iter().map(|(path, problem)| in_file(&path, problem).to_string()).collect();
@@ -43,7 +43,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         notes.push("the files have changed since the kubelet started; the values are those of its next start".into());
     }
     let loaded = survey.loaded.as_ref().and_then(|loaded| Effective::of(loaded).ok());
-    let configz = briefly(survey::running_config(&site, loaded.as_ref().unwrap_or(&config))).await;
+    let configz = briefly(running_config(&host, loaded.as_ref().unwrap_or(&config))).await;
     notes.extend(configz.as_ref().err().map(|error| {
         format!(
             "the running values are unverified, because /configz did not answer ({error}). It needs a running \
@@ -135,7 +135,7 @@ fn facts(field: &Field) -> impl Iterator<Item = (&'static str, String)> {
     let protection = match field.protection {
         Protection::None => None,
         Protection::Change(why) => Some(format!("any change: it {why}")),
-        Protection::Set(why) if matches!(field.kind, Kind::Bool) => Some(format!("turning it on {why}")),
+        Protection::Set(why) if matches!(field.kind, ValueType::Bool) => Some(format!("turning it on {why}")),
         Protection::Set(why) => Some(format!("setting it {why}")),
         Protection::Unset(why) => Some(format!("turning it off {why}")),
         Protection::LeaveDefault(why) => Some(format!("leaving the default {why}")),

@@ -4,10 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
-use clap::CommandFactory as _;
 use clap_complete::Shell;
 
-use super::Cli;
 use super::output::Exit;
 
 const COMPLETIONS: [(Shell, &str); 3] = [
@@ -23,16 +21,16 @@ pub struct Args {
     share: PathBuf,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    write_all(&args.share).with_context(|| format!("cannot write below {}", args.share.display()))?;
+pub async fn run(args: Args, cli: clap::Command) -> anyhow::Result<Exit> {
+    write_all(&args.share, &cli).with_context(|| format!("cannot write below {}", args.share.display()))?;
     Ok(Exit::Done)
 }
 
-fn write_all(share: &Path) -> std::io::Result<()> {
+fn write_all(share: &Path, cli: &clap::Command) -> std::io::Result<()> {
     let folder = |name| fs::create_dir_all(share.join(name)).map(|()| share.join(name));
-    clap_mangen::generate_to(Cli::command(), folder("man/man1")?)?;
+    clap_mangen::generate_to(cli.clone(), folder("man/man1")?)?;
     for (shell, name) in COMPLETIONS {
-        clap_complete::generate_to(shell, &mut Cli::command(), "kubelet-agent", folder(name)?)?;
+        clap_complete::generate_to(shell, &mut cli.clone(), "kubelet-agent", folder(name)?)?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use super::output::{self, Exit, Output};
 use crate::contract::digest::Digest;
 use crate::contract::report::rfc3339;
 use crate::contract::text::shorten;
-use crate::state::history::{History, Kind, Revision};
+use crate::state::history::{History, RevisionKind, Revision};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +20,7 @@ pub struct Args {
 struct Entry {
     revision: u64,
     at: String,
-    kind: Kind,
+    kind: RevisionKind,
     config: Option<String>,
     hash: Digest,
     summary: String,
@@ -50,8 +50,11 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
             return "There is no history yet: the agent has not run on this host.\n".to_owned();
         }
         let row = |entry: &Entry| {
-            let (kind, config) =
-                (format!("{:?}", entry.kind).to_lowercase(), entry.config.clone().unwrap_or_else(|| "-".into()));
+            let kind = match entry.kind {
+                RevisionKind::Unknown(_) => "unknown".to_owned(),
+                known => format!("{known:?}").to_lowercase(),
+            };
+            let config = entry.config.clone().unwrap_or_else(|| "-".into());
             vec![
                 entry.revision.to_string(),
                 entry.at.clone(),

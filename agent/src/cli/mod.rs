@@ -26,7 +26,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context as _;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory as _, Parser, Subcommand};
 
 use output::Exit;
 
@@ -104,7 +104,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Controller(args) => controller::run(args).await,
         Command::Install(args) => install::run(args).await,
         Command::Uninstall(args) => uninstall::run(args).await,
-        Command::Generate(args) => generate::run(args).await,
+        Command::Generate(args) => generate::run(args, Cli::command()).await,
         Command::Idle => std::future::pending().await,
     }
 }

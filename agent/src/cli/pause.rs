@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::on_host;
+use super::on_host::{self, Terminal};
 use super::output::{Exit, Output};
+use crate::apply::{Engine, Overrides};
 use crate::contract::report::rfc3339;
 use crate::state::pause;
 
@@ -15,14 +16,7 @@ pub struct Args {
 
 pub async fn pause(args: Args) -> anyhow::Result<Exit> {
     on_host::require_root("pause")?;
-    // First the switch, which cancels a drain; then the lock, which waits for a proof.
-    pause::set()?;
-    let (_lock, mut store) = on_host::lock_state().await?;
-    // A manual change that failed while we waited has cleared it.
-    pause::set()?;
-    store.state.probation = None;
-    store.save()?;
-    on_host::publish(&store.state, None).await;
+    Engine::new(Overrides::default()).pause(&Terminal::default()).await?;
     let text = || "Paused: the daemon changes nothing on this node until `kubelet-agent resume`.\n".to_owned();
     args.output.show(&json!({"paused": pause::since().map(rfc3339)}), text)?;
     Ok(Exit::Done)
@@ -30,12 +24,7 @@ pub async fn pause(args: Args) -> anyhow::Result<Exit> {
 
 pub async fn resume(args: Args) -> anyhow::Result<Exit> {
     on_host::require_root("resume")?;
-    let (_lock, mut store) = on_host::lock_state().await?;
-    let forgiven = store.state.bad_hashes();
-    store.state.forgive();
-    store.save()?;
-    pause::clear()?;
-    on_host::publish(&store.state, None).await;
+    let forgiven = Engine::new(Overrides::default()).resume(&Terminal::default()).await?;
     args.output.show(&json!({"paused": null, "forgiven": forgiven}), || {
         let again: String =
             forgiven.iter().map(|hash| format!("{} had failed, and may be tried again.\n", hash.short())).collect();

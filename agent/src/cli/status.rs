@@ -6,17 +6,16 @@ use serde::Serialize;
 
 use super::on_host;
 use super::output::{self, Exit, Output};
-use crate::apply::report;
-use crate::apply::site::Site;
+use crate::apply::{Engine, Host, Overrides};
+use crate::contract::condition::Condition;
 use crate::contract::digest::Digest;
 use crate::contract::reason::NodeState;
 use crate::contract::report::{Mode, rfc3339};
 use crate::contract::text::some_of;
-use crate::host::identity::Identity;
+use crate::host::layout;
 use crate::host::service::Life;
-use crate::host::settings_files;
-use crate::state::store::Store;
-use crate::state::{self, lock, pause, status_file};
+use crate::state::lock::HostLock;
+use crate::state::{pause, status_file};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,6 +33,8 @@ struct Status {
     state: NodeState,
     /// As in the annotation.
     reason: String,
+    warnings: Vec<String>,
+    conditions: Vec<Condition>,
     desired_config: Option<String>,
     current_config: Option<String>,
     config_hash: Option<Digest>,
@@ -63,23 +64,23 @@ struct Kubelet {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     on_host::require_root("status")?;
-    let daemon_running = lock::Kind::Daemon.is_held();
+    let daemon_running = HostLock::Daemon.is_held();
     if args.live {
         return Ok(if daemon_running { Exit::Done } else { Exit::Failed });
     }
-    let (settings, state) = (settings_files::load(), Store::new(state::FOLDER).peek());
-    let trouble = settings.as_ref().err().or(state.as_ref().err()).cloned();
-    let (settings, mut state) = (settings.unwrap_or_default(), state.unwrap_or_default());
-    let site = Site::discover(settings.clone(), &state).await;
-    let report = match (status_file::read().filter(|_| daemon_running), trouble, &site) {
-        (Some(report), ..) => report,
-        (None, Some(reason), _) => report::report(&state, Some(reason), Vec::new()),
-        (None, None, Err(reason)) => report::report(&state, Some(reason.clone()), Vec::new()),
-        (None, None, Ok(site)) => report::look(site, &mut state).await,
+    let mut engine = Engine::new(Overrides::default());
+    let readable = engine.peek();
+    let host = engine.find_host().await.ok();
+    anyhow::ensure!(host.is_some() || layout::has_traces_of_a_kubelet(), on_host::NOT_A_NODE);
+    let report = match status_file::read().filter(|_| daemon_running) {
+        Some(report) => report,
+        None => engine.report_now(readable, None).await,
     };
-    let site = site.ok();
+    let state = engine.state();
     let status = Status {
-        node: Identity::find(&settings, site.as_ref().map(|site| &site.layout)).credentials.node,
+        node: engine.link.node_name(),
+        warnings: report.warnings(),
+        conditions: report.conditions,
         state: report.state,
         reason: report.reason.map(|reason| reason.to_string()).unwrap_or_default(),
         desired_config: report.observed_config,
@@ -96,8 +97,8 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         daemon_running,
         probation: state.probation.is_some(),
         failed_configs: state.bad_hashes(),
-        kubelet: match site {
-            Some(site) => Some(Kubelet::of(site).await),
+        kubelet: match host {
+            Some(host) => Some(Kubelet::of(host).await),
             None => None,
         },
     };
@@ -106,15 +107,15 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 impl Kubelet {
-    async fn of(site: Site) -> Self {
-        let state = match site.status().await.map(|status| status.life) {
+    async fn of(host: Host) -> Self {
+        let state = match host.status().await.map(|status| status.life) {
             Ok(Life::Running(_)) => "running",
             Ok(Life::Changing { .. } | Life::Killed) => "starting",
             Ok(Life::Crashed { .. }) => "crashed",
             Ok(Life::Stopped) => "stopped",
             Err(_) => "unknown",
         };
-        let layout = site.layout;
+        let layout = host.layout;
         Self {
             unit: layout.unit,
             state,
@@ -153,8 +154,10 @@ impl Status {
             ("Drop-in folder", kubelet.and_then(|it| path(it.config_dir.as_ref()))),
             ("Agent", Some(format!("{}, {} mode, daemon {daemon}", self.agent_version, self.mode))),
         ];
+        let warnings = self.warnings.iter().map(|warning| ("Warning", Some(warning.clone())));
         let shown = rows
             .into_iter()
+            .chain(warnings)
             .filter_map(|(label, value)| Some(vec![label.to_owned(), value.filter(|it| !it.is_empty())?]));
         output::table(&shown.collect::<Vec<_>>())
     }

@@ -76,6 +76,10 @@ impl Condition {
         Self { severity: Severity::Warning, ..Self::new(reason, blame) }
     }
 
+    pub fn reason(&self) -> Reason {
+        Reason { code: self.code.clone(), message: self.message.clone() }
+    }
+
     pub fn is_warning(&self) -> bool {
         self.severity == Severity::Warning
     }

@@ -5,6 +5,7 @@ pub mod condition;
 pub mod crd;
 pub mod credentials;
 pub mod digest;
+pub mod later;
 pub mod object;
 pub mod reason;
 pub mod report;

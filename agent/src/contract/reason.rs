@@ -63,6 +63,9 @@ codes! {
     ProvenWithoutApi => Done,
     PodsLost => Done,
     StateReset => Done,
+    // These two are only ever warnings.
+    ConfigWarning => Done,
+    HostWarning => Done,
     // `Degraded` instead while the drift is not repaired.
     Drift => Done,
     Applying => Working,

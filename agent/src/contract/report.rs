@@ -5,8 +5,10 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::annotations::{self, openshift};
+use super::condition::Condition;
 use super::digest::Digest;
 use super::reason::{NodeState, Reason};
 use super::text::{inert, shorten};
@@ -37,6 +39,9 @@ impl fmt::Display for Mode {
 pub struct Report {
     pub state: NodeState,
     pub reason: Option<Reason>,
+    /// Worst first.
+    #[serde(default)]
+    pub conditions: Vec<Condition>,
     pub observed_config: Option<String>,
     pub current_config: Option<String>,
     pub config_hash: Option<Digest>,
@@ -63,6 +68,8 @@ impl Report {
         let mut all = Annotations::from([
             (annotations::STATE, state.clone()),
             (annotations::REASON, reason.clone()),
+            (annotations::WARNINGS, bounded(&self.warnings().join(annotations::WARNING_SEPARATOR))),
+            (annotations::CONDITIONS, Some(self.conditions_as_json())),
             (annotations::OBSERVED_CONFIG, or_empty(self.observed_config.clone())),
             (annotations::CURRENT_CONFIG, current.clone()),
             (annotations::CONFIG_HASH, or_empty(self.config_hash.as_ref().map(Digest::to_string))),
@@ -79,6 +86,24 @@ impl Report {
             all.extend([(openshift::STATE, state), (openshift::REASON, reason), (openshift::CURRENT_CONFIG, current)]);
         }
         all
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.conditions.iter().filter(|condition| condition.is_warning()).map(ToString::to_string).collect()
+    }
+
+    /// Each once, and as many as an annotation has room for.
+    fn conditions_as_json(&self) -> String {
+        let mut items: Vec<String> = Vec::new();
+        let mut room = MAX_VALUE_BYTES - "[]".len();
+        for condition in &self.conditions {
+            let item = json!(Condition { message: String::new(), ..condition.clone() }).to_string();
+            if item.len() < room && !items.contains(&item) {
+                room -= item.len() + ",".len();
+                items.push(item);
+            }
+        }
+        format!("[{}]", items.join(","))
     }
 
     /// One line for a log, an Event or `systemctl status`.
@@ -99,12 +124,14 @@ pub fn rfc3339(time: Timestamp) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::contract::condition::Blame;
     use crate::contract::reason::Code;
 
     fn report(mode: Mode) -> Report {
         Report {
             state: NodeState::Degraded,
             reason: Some(Reason::new(Code::RolledBack, "why")),
+            conditions: vec![],
             observed_config: Some("new".into()),
             current_config: Some("old".into()),
             config_hash: None,
@@ -125,6 +152,21 @@ mod tests {
         assert_eq!(applying[openshift::REASON].as_deref(), Some("RolledBack: why"));
         assert_eq!(applying[openshift::CURRENT_CONFIG].as_deref(), Some("old"));
         assert!(report(Mode::Observe).annotations().keys().all(|name| name.starts_with(annotations::PREFIX)));
+    }
+
+    #[test]
+    fn conditions_are_listed_for_programs_and_warnings_for_people() {
+        let warning = |text| Condition::warning(Reason::new(Code::HostWarning, text), Blame::Host);
+        let failure = Condition::new(Reason::new(Code::RolledBack, "why"), Blame::Config);
+        let all = Report { conditions: vec![failure, warning("a"), warning("b")], ..report(Mode::Apply) }.annotations();
+        assert_eq!(all[annotations::WARNINGS].as_deref(), Some("HostWarning: a | HostWarning: b"));
+        assert_eq!(
+            serde_json::from_str::<serde_json::Value>(all[annotations::CONDITIONS].as_ref().unwrap()).unwrap(),
+            json!([
+                {"code": "RolledBack", "severity": "failure", "blame": "config"},
+                {"code": "HostWarning", "severity": "warning", "blame": "host"},
+            ])
+        );
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The daemon's metrics. Nothing listens unless the settings name an address.
 
-use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -10,9 +10,11 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 
-use super::board::{Board, Contact};
-use crate::contract::reason::{Code, NodeState, Reason};
+use super::contact::Contact;
+use crate::contract::condition::{Condition, Severity};
+use crate::contract::reason::{Code, NodeState};
 use crate::telemetry::http;
 
 type Label = [(&'static str, String); 1];
@@ -43,13 +45,13 @@ impl Metrics {
         }
     }
 
-    pub fn count_apply(&self, outcome: Result<(), &Reason>, took: Duration) {
+    pub fn count_apply(&self, failure: Option<&Condition>, took: Duration) {
         let [applied, refused, rolled_back, failed] = RESULTS;
-        let result = match outcome {
-            Ok(()) => applied,
-            Err(reason) if reason.code.state() == NodeState::Unreconcilable => refused,
-            Err(reason) if reason.code == Code::RolledBack => rolled_back,
-            Err(_) => failed,
+        let result = match failure {
+            None => applied,
+            Some(why) if why.severity == Severity::Refusal => refused,
+            Some(why) if why.code == Code::RolledBack => rolled_back,
+            Some(_) => failed,
         };
         self.applies.get_or_create(&[("result", result.to_owned())]).inc();
         if result == applied {
@@ -79,23 +81,10 @@ impl Metrics {
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry).map(|()| text).unwrap_or_default()
     }
-}
 
-pub async fn serve(board: &Board) -> Infallible {
-    let mut listen = board.listen.subscribe();
-    loop {
-        let address = *listen.borrow_and_update();
-        let serving = async {
-            let Some(address) = address else { return };
-            match TcpListener::bind(address).await {
-                // Answering at all shows that the daemon's one thread is not stuck.
-                Ok(listener) => http::serve(listener, || board.metrics.encode(&board.contact.borrow()), || true).await,
-                Err(error) => log::error!("cannot serve metrics on {address}: {error}. Change metrics.listen"),
-            }
-        };
-        tokio::select! {
-            () = async { serving.await; std::future::pending().await } => {}
-            _ = listen.changed() => {}
-        }
+    pub async fn serve(&self, address: SocketAddr, contact: &watch::Sender<Contact>) -> std::io::Result<()> {
+        // Answering at all shows that the daemon's one thread is not stuck.
+        http::serve(TcpListener::bind(address).await?, || self.encode(&contact.borrow()), || true).await;
+        Ok(())
     }
 }

@@ -1,30 +1,34 @@
-//! The node's daemon. Watchers put what they see on a board; one loop reconciles whenever that, the kubelet or a file
-//! changes; and a publisher keeps the Node's annotations equal to the latest report.
+//! The node's daemon. Watchers share what they see; one loop takes the steps that are due; and a publisher keeps the
+//! Node's annotations equal to the latest report.
 
-mod attempt;
-mod board;
-mod decide;
+mod announcer;
+mod contact;
+mod cycle;
 mod metrics;
-mod observe;
-mod outage;
+mod perform;
+mod progress;
 mod publisher;
-mod reconcile;
-mod setback;
+mod shared;
 mod source;
 mod supervisor;
-mod upkeep;
+mod watches;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use board::Board;
-use reconcile::Reconciler;
+use cycle::Cycle;
+use shared::Shared;
+use source::Source;
 
+use crate::apply::{Engine, Overrides};
 use crate::contract::VERSION;
-use crate::host::file_watch::{Coverage, FileWatch};
 use crate::host::signals;
-use crate::state::lock;
+use crate::lifecycle::Role;
+use crate::state::lock::HostLock;
+
+/// How often the guard checks that the daemon, which does its job meanwhile, is still there.
+const GUARD_POLL: Duration = Duration::from_secs(2);
 
 /// From the command line; these beat the settings.
 #[derive(Clone, Default)]
@@ -35,83 +39,95 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let board = Board::default();
+    let shared = Shared::default();
     let stop = signals::stop()?;
     supervisor::ready();
     let stopping = async {
         stop.await;
-        board.stopping.send_replace(true);
+        shared.stopping.send_replace(true);
         std::future::pending().await
     };
     tokio::select! {
-        result = work(options, &board) => result,
+        result = work(options, &shared) => result,
         never = supervisor::feed_watchdog() => match never {},
         () = stopping => Ok(()),
     }
 }
 
-async fn work(options: Options, board: &Board) -> anyhow::Result<()> {
-    let standing_by = || {
+async fn work(Options { source, kubeconfig, node_name }: Options, shared: &Shared) -> anyhow::Result<()> {
+    if HostLock::Daemon.is_held() {
         log::info!("another kubelet-agent runs on this host; standing by until it ends");
         supervisor::status("standing by: another kubelet-agent runs on this host");
-    };
+    }
     let _only_daemon = tokio::select! {
-        lock = lock::Kind::Daemon.acquire(standing_by) => lock.context("the daemon needs root and a writable /run")?,
-        () = board.stopped() => return Ok(()),
+        lock = HostLock::Daemon.acquire() => lock.context("the daemon needs root and a writable /run")?,
+        () = shared.stopped() => return Ok(()),
     };
-    let mut reconciler = Reconciler::new(options.clone(), board).await;
-    let link = reconciler.link.clone();
+    let engine = engine_with_credentials(Overrides { kubeconfig, node_name, ..Overrides::default() }).await;
+    let link = engine.link.clone();
     log::info!(node = link.node_name().as_str(); "started, version {VERSION}");
+    let follows_node = source.is_none();
+    let mut cycle = Cycle::new(Role::Daemon, source.map_or(Source::Node, Source::File), engine, shared);
     // Boxed, since together they are too large for the stack's pages to stay small.
     tokio::select! {
-        () = Box::pin(reconcile_until_stopped(&mut reconciler, board)) => {}
-        never = Box::pin(source::follow_node(&link, board)) => match never {},
-        never = Box::pin(source::follow_desired_config(&link, board)), if options.source.is_none() => match never {},
-        never = Box::pin(publisher::keep_published(&link, board)) => match never {},
-        never = Box::pin(metrics::serve(board)) => match never {},
+        () = Box::pin(cycle.run()) => {}
+        never = Box::pin(source::follow_node(&link, shared)) => match never {},
+        never = Box::pin(source::follow_desired_config(&link, shared)), if follows_node => match never {},
+        never = Box::pin(publisher::keep_published(&link, shared)) => match never {},
+        never = Box::pin(serve_metrics(shared)) => match never {},
     }
-    publisher::publish_last(&link, board).await;
+    publisher::publish_last(&link, shared).await;
     Ok(())
 }
 
-/// A stop waits for the pass that is running: that cancels a drain, and sees a proof to its end.
-async fn reconcile_until_stopped(reconciler: &mut Reconciler<'_>, board: &Board) {
-    let mut files: Option<FileWatch> = None;
-    let mut units = (reconciler.units(), reconciler.systemd.changes(reconciler.units()));
-    let mut watch_failed = false;
-    while !*board.stopping.borrow() {
-        let mut again_in = reconciler.pass().await;
-        if units.0 != reconciler.units() {
-            units = (reconciler.units(), reconciler.systemd.changes(reconciler.units()));
+/// The same loop for a host whose daemon is not running, until a command's change and its probation are over.
+pub async fn guard() -> anyhow::Result<()> {
+    loop {
+        let state = Engine::stored_state()?;
+        if state.transaction.is_none() && state.probation.is_none() {
+            return Ok(());
         }
-        let followed = match &mut files {
-            Some(files) => files.follow(reconciler.watched_paths()),
-            None => FileWatch::new().and_then(|new| files.insert(new).follow(reconciler.watched_paths())),
-        };
-        match &followed {
-            Ok(Coverage::Unbroken) => {}
-            Ok(Coverage::Begun) => again_in = Some(Duration::ZERO),
-            Err(error) => {
-                if !watch_failed {
-                    log::warn!("cannot watch files ({error}), so polling them instead; check the fs.inotify sysctls");
-                }
-                again_in = Some(again_in.map_or(reconcile::RETRY, |due| due.min(reconcile::RETRY)));
-            }
-        }
-        watch_failed = followed.is_err();
-
-        let woken = async {
+        if !HostLock::Daemon.is_held() {
+            let (shared, engine) = (Shared::default(), engine_with_credentials(Overrides::default()).await);
+            let link = engine.link.clone();
+            let mut cycle = Cycle::new(Role::Guard, Source::Node, engine, &shared);
             tokio::select! {
-                () = board.wake.notified() => {}
-                () = board.stopped() => {}
-                () = tokio::time::sleep(again_in.unwrap_or(Duration::MAX)) => {}
-                () = units.1.next() => {}
+                () = Box::pin(cycle.run()) => {}
+                never = Box::pin(source::follow_node(&link, &shared)) => match never {},
             }
+        }
+        tokio::time::sleep(GUARD_POLL).await;
+    }
+}
+
+async fn engine_with_credentials(overrides: Overrides) -> Engine {
+    let mut engine = Engine::new(overrides);
+    // The first look meets the same failure, and reports it.
+    if let Err(reason) = engine.peek() {
+        log::debug!("{reason}");
+    }
+    engine.look_for_credentials().await;
+    engine
+}
+
+async fn serve_metrics(shared: &Shared) -> std::convert::Infallible {
+    let mut listen = shared.listen.subscribe();
+    loop {
+        let address = *listen.borrow_and_update();
+        let serving = async {
+            let trouble = |trouble: Option<String>| {
+                if shared.not_listening.send_replace(trouble.clone()) != trouble {
+                    shared.wake.notify_one();
+                }
+            };
+            trouble(None);
+            if let Some(address) = address
+                && let Err(error) = shared.metrics.serve(address, &shared.contact).await
+            {
+                trouble(Some(format!("cannot serve metrics on {address}: {error}. Change metrics.listen")));
+            }
+            std::future::pending().await
         };
-        let Some(files) = &files else {
-            woken.await;
-            continue;
-        };
-        tokio::select! { () = woken => {}, () = files.changed() => files.quiet().await }
+        tokio::select! { () = serving => {}, _ = listen.changed() => {} }
     }
 }

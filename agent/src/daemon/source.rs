@@ -2,11 +2,12 @@
 
 use std::convert::Infallible;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::board::{Board, Contact, Want};
+use super::contact::Contact;
+use super::shared::Shared;
 use crate::cluster::desired_config;
 use crate::cluster::follow::{Sighting, Subject, follow};
 use crate::cluster::link::Link;
@@ -14,14 +15,29 @@ use crate::cluster::own_node::OwnNode;
 use crate::contract::annotations::RETRY;
 use crate::contract::reason::{Code, Reason};
 use crate::host::input_file;
+use crate::lifecycle::Wanted;
 use crate::machine_config;
 
 /// A MachineConfig that cannot be read while the Node can is reported after this many tries.
 const TRIES_BEFORE_UNREADABLE: u32 = 3;
 
-pub async fn follow_node(link: &Link, board: &Board) -> Infallible {
+pub enum Source {
+    Node,
+    File(PathBuf),
+}
+
+impl Source {
+    pub fn wanted(&self, shared: &Shared) -> Wanted {
+        match self {
+            Self::Node => shared.wanted.borrow().clone(),
+            Self::File(path) => read_file(path),
+        }
+    }
+}
+
+pub async fn follow_node(link: &Link, shared: &Shared) -> Infallible {
     let mut see = |sighting| {
-        let last = board.contact.borrow().clone();
+        let last = shared.contact.borrow().clone();
         let contact = match (sighting, &last) {
             (Sighting::Failed(_), Contact::Lost { .. }) | (Sighting::Absent, Contact::NoNode) => return,
             (Sighting::Failed(error), _) => {
@@ -48,15 +64,15 @@ pub async fn follow_node(link: &Link, board: &Board) -> Infallible {
             Some((node.annotation(RETRY).map(str::to_owned), node.cordoned_by_us(), node.health.not_ready.is_some()))
         };
         if of_interest(&last) != of_interest(&contact) {
-            board.wake.notify_one();
+            shared.wake.notify_one();
         }
-        board.contact.send_replace(contact);
+        shared.contact.send_replace(contact);
     };
     follow(link, Subject::OwnNode, &mut see).await
 }
 
-pub async fn follow_desired_config(link: &Link, board: &Board) -> Infallible {
-    let mut contact = board.contact.subscribe();
+pub async fn follow_desired_config(link: &Link, shared: &Shared) -> Infallible {
+    let mut contact = shared.contact.subscribe();
     // `None` until the Node has been seen.
     let mut following: Option<Option<String>> = None;
     loop {
@@ -67,15 +83,15 @@ pub async fn follow_desired_config(link: &Link, board: &Board) -> Infallible {
         };
         following = tokio::select! {
             name = renamed => name,
-            never = follow_named(link, board, following.clone()) => match never {},
+            never = follow_named(link, shared, following.clone()) => match never {},
         };
     }
 }
 
-async fn follow_named(link: &Link, board: &Board, named: Option<Option<String>>) -> Infallible {
-    board.set_want(if named == Some(None) { Want::Nothing } else { Want::Unknown });
+async fn follow_named(link: &Link, shared: &Shared, named: Option<Option<String>>) -> Infallible {
+    shared.set_wanted(if named == Some(None) { Wanted::Nothing } else { Wanted::Unknown });
     let Some(Some(name)) = named else { return std::future::pending().await };
-    let want = |content| board.set_want(Want::Config { name: Some(name.clone()), content: Box::new(content) });
+    let want = |content| shared.set_wanted(Wanted::Config { name: Some(name.clone()), content: Box::new(content) });
     if let Err(reason) = desired_config::check_name(&name) {
         want(Err(reason));
         return std::future::pending().await;
@@ -84,7 +100,7 @@ async fn follow_named(link: &Link, board: &Board, named: Option<Option<String>>)
     let mut see = |sighting| {
         let passing = matches!(&sighting, Sighting::Failed(error) if !matches!(error.code(), Some(403 | 404)));
         // An outage is the Node's watcher's to report, and changes nothing about what we want.
-        failures = if passing && board.contact.borrow().node().is_some() { failures + 1 } else { 0 };
+        failures = if passing && shared.contact.borrow().node().is_some() { failures + 1 } else { 0 };
         if !passing || failures == TRIES_BEFORE_UNREADABLE {
             want(desired_config::interpret(&name, sighting));
         }
@@ -92,7 +108,7 @@ async fn follow_named(link: &Link, board: &Board, named: Option<Option<String>>)
     follow(link, Subject::MachineConfig(&name), &mut see).await
 }
 
-pub fn read_file(path: &Path) -> Want {
+fn read_file(path: &Path) -> Wanted {
     let content = match input_file::read(path) {
         Ok(bytes) => machine_config::file::read(&bytes, false)
             .map_err(|problem| Reason::new(Code::InvalidConfig, format!("{}: {problem}", path.display()))),
@@ -104,5 +120,5 @@ pub fn read_file(path: &Path) -> Want {
             ))
         }
     };
-    Want::Config { name: content.as_ref().ok().and_then(|desired| desired.name.clone()), content: Box::new(content) }
+    Wanted::Config { name: content.as_ref().ok().and_then(|desired| desired.name.clone()), content: Box::new(content) }
 }

@@ -58,6 +58,11 @@ pub fn follow_links(path: &Path) -> PathBuf {
     std::iter::successors(Some(path.to_owned()), step).take(MAX_LINKS).last().unwrap_or_else(|| path.to_owned())
 }
 
+/// Changes whenever the file is written or replaced.
+pub fn stamp(metadata: &fs::Metadata) -> String {
+    format!("{}@{}.{};", metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+}
+
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(Path::new("/"))
 }

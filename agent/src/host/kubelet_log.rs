@@ -16,7 +16,7 @@ const TAIL_BYTES: u64 = 256 * 1024;
 pub async fn last_error(layout: &Layout, invocation: &str) -> Option<String> {
     let log = match &layout.launch {
         Launch::Supervised { log } => tail(log)?,
-        Launch::Direct | Launch::Embedded => journal(invocation).await?,
+        Launch::Direct | Launch::Embedded | Launch::Unknown(_) => journal(invocation).await?,
     };
     fatal_line(&String::from_utf8_lossy(&log)).map(|line| shorten(&line, LONGEST_QUOTE))
 }

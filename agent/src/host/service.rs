@@ -81,7 +81,7 @@ fn life(unit: &Unit, process: impl FnOnce() -> Option<Process>) -> Life {
 
 fn process(unit: &Unit, launch: &Launch) -> Option<Process> {
     let (id, since) = match launch {
-        Launch::Direct => (unit.invocation.clone(), unit.started),
+        Launch::Direct | Launch::Unknown(_) => (unit.invocation.clone(), unit.started),
         // These write drop-ins of their own as they start, and start the kubelet after that.
         Launch::Embedded => (unit.invocation.clone(), unit.became_active),
         Launch::Supervised { .. } => {

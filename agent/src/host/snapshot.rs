@@ -60,7 +60,7 @@ impl Snapshot {
             // After the content, so that a write in between makes the file look newer, not older. A link can be
             // swapped for one to an older file.
             for metadata in [fs::metadata(&path), fs::symlink_metadata(&path)].into_iter().flatten() {
-                stamps += &stamp(&metadata);
+                stamps += &files::stamp(&metadata);
                 newest_file = newest_file.max(changed_at(&metadata));
             }
         }
@@ -85,11 +85,6 @@ fn walk(folder: &Path, drop_ins: &mut Vec<PathBuf>, folders: &mut Vec<PathBuf>) 
         }
     }
     Ok(())
-}
-
-/// Changes whenever the file is written or replaced.
-pub fn stamp(metadata: &Metadata) -> String {
-    format!("{}@{}.{};", metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
 }
 
 fn changed_at(metadata: &Metadata) -> SystemTime {

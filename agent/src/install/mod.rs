@@ -4,10 +4,12 @@ mod daemon_log;
 mod failure;
 mod owed;
 pub mod pod;
+mod removal;
 
 use std::path::PathBuf;
 
 use anyhow::Context as _;
+pub use removal::Removal;
 
 use crate::host::installation::{DAEMON_UNIT, Installation, Payload, RECOVER_UNIT};
 use crate::host::systemd::{self, Job, Systemd};

@@ -8,6 +8,7 @@ mod outcome;
 mod overridden;
 mod planner;
 mod protected;
+mod review;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -20,4 +21,5 @@ pub use host_checks::{KERNEL_DEFAULTS, referenced_files};
 pub use outcome::Plan;
 pub use overridden::Overridden;
 pub use planner::{plan, plan_offline};
+pub use review::{Review, review};
 pub use target::{MergedOverlay, Target, target};

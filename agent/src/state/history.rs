@@ -8,15 +8,17 @@ use serde::{Deserialize, Serialize};
 
 use super::model::Standing;
 use super::store::FORMAT_VERSION;
+use crate::contract::later::Later;
 use crate::host::files;
 use crate::kubelet::content::Content;
-use crate::kubelet::inputs::Inputs;
+use crate::kubelet::inputs::{Inputs, OUR_DROP_IN};
+use crate::machine_config::desired::Desired;
 
 const MOST_KEPT: usize = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Kind {
+pub enum RevisionKind {
     /// Found at the first start.
     Original,
     Applied,
@@ -24,6 +26,8 @@ pub enum Kind {
     Failed,
     /// Written by someone else.
     Foreign,
+    #[serde(untagged)]
+    Unknown(Later),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,7 +36,7 @@ pub struct Revision {
     pub version: u32,
     pub number: u64,
     pub at: Timestamp,
-    pub kind: Kind,
+    pub kind: RevisionKind,
     pub files: OwnFiles,
     pub standing: Standing,
     pub summary: String,
@@ -46,7 +50,20 @@ pub struct OwnFiles {
     pub drop_in: Option<Content>,
 }
 
+impl RevisionKind {
+    /// A kubelet on this host has run on it.
+    pub fn ran_here(self) -> bool {
+        matches!(self, Self::Original | Self::Applied)
+    }
+}
+
 impl OwnFiles {
+    /// The config that comes to just these files.
+    pub fn as_desired(&self) -> Desired {
+        let overlays = self.drop_in.clone().map(|content| (OUR_DROP_IN.to_owned(), content)).into_iter().collect();
+        Desired { complete: self.main.clone(), overlays, ..Desired::default() }
+    }
+
     pub fn of(inputs: &Inputs) -> Self {
         Self {
             main: inputs.main().cloned(),
@@ -89,9 +106,9 @@ impl History {
         Ok(self.numbers()?.into_iter().rev().filter_map(|number| self.read(number).ok()))
     }
 
-    pub fn add(&self, kind: Kind, files: OwnFiles, standing: Standing, summary: String) -> io::Result<u64> {
+    pub fn add(&self, kind: RevisionKind, files: OwnFiles, standing: Standing, summary: String) -> io::Result<u64> {
         let numbers = self.numbers()?;
-        let number = if kind == Kind::Original { 0 } else { numbers.last().map_or(1, |last| last + 1) };
+        let number = if kind == RevisionKind::Original { 0 } else { numbers.last().map_or(1, |last| last + 1) };
         let revision =
             Revision { version: FORMAT_VERSION, number, at: Timestamp::now(), kind, files, standing, summary };
         files::create_folder(files::folder_of(&self.folder), 0o700)?;
@@ -99,7 +116,7 @@ impl History {
         files::replace(&self.path(number), &serde_json::to_vec_pretty(&revision)?)?;
         // A writer that fights us must not push out the revisions that are worth going back to.
         let last_applied: Vec<u64> = match numbers.len() > MOST_KEPT {
-            true => self.readable()?.filter(|it| it.kind == Kind::Applied).take(2).map(|it| it.number).collect(),
+            true => self.readable()?.filter(|it| it.kind == RevisionKind::Applied).take(2).map(|it| it.number).collect(),
             false => Vec::new(),
         };
         let spare = numbers.iter().filter(|old| **old != 0 && !last_applied.contains(old));
@@ -110,14 +127,14 @@ impl History {
     /// Keeps files that we are about to replace, unless they are what the history ends with. Returns their revision.
     pub fn keep_found(&self, files: OwnFiles, summary: &str) -> io::Result<u64> {
         if self.numbers()?.is_empty() {
-            return self.add(Kind::Original, files, Standing::default(), "found at the first start".into());
+            return self.add(RevisionKind::Original, files, Standing::default(), "found at the first start".into());
         }
         for revision in self.readable()? {
-            if revision.kind != Kind::Failed && revision.files == files {
+            if revision.kind != RevisionKind::Failed && revision.files == files {
                 return Ok(revision.number);
             }
         }
-        self.add(Kind::Foreign, files, Standing::default(), summary.to_owned())
+        self.add(RevisionKind::Foreign, files, Standing::default(), summary.to_owned())
     }
 }
 
@@ -134,7 +151,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let history = History::in_state_folder(folder.path());
         assert_eq!(history.keep_found(own("first"), "").unwrap(), 0);
-        history.add(Kind::Applied, own("good"), Standing::default(), String::new()).unwrap();
+        history.add(RevisionKind::Applied, own("good"), Standing::default(), String::new()).unwrap();
         assert_eq!(history.keep_found(own("good"), "").unwrap(), 1);
         (0..40).for_each(|n| drop(history.keep_found(own(&n.to_string()), "edited").unwrap().to_string()));
         let numbers = history.numbers().unwrap();

@@ -11,7 +11,7 @@ use crate::host::{RUNTIME_FOLDER, files};
 const RETRY: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum HostLock {
     /// Held by whoever may change the state or the kubelet's files.
     Change,
     /// Held by the one daemon that is active.
@@ -22,7 +22,7 @@ pub struct Lock {
     _file: File,
 }
 
-impl Kind {
+impl HostLock {
     fn path(self) -> PathBuf {
         Path::new(RUNTIME_FOLDER).join(match self {
             Self::Change => "change.lock",
@@ -30,8 +30,7 @@ impl Kind {
         })
     }
 
-    /// Calls `waiting` once if another process has it.
-    pub async fn acquire(self, waiting: impl FnOnce()) -> io::Result<Lock> {
+    pub async fn acquire(self) -> io::Result<Lock> {
         files::create_folder(Path::new(RUNTIME_FOLDER), 0o700)?;
         let path = self.path();
         let file = OpenOptions::new()
@@ -40,16 +39,12 @@ impl Kind {
             .mode(0o600)
             .open(&path)
             .map_err(files::failed("open", &path))?;
-        let mut waiting = Some(waiting);
         // Polled, because a blocking wait could not be cancelled.
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Lock { _file: file }),
                 Err(TryLockError::Error(error)) => return Err(files::failed("lock", &path)(error)),
                 Err(TryLockError::WouldBlock) => tokio::time::sleep(RETRY).await,
-            }
-            if let Some(waiting) = waiting.take() {
-                waiting();
             }
         }
     }

@@ -6,6 +6,7 @@ pub mod model;
 pub mod pause;
 pub mod status_file;
 pub mod store;
+mod unknown_parts;
 
 /// Survives a reboot.
 pub const FOLDER: &str = "/var/lib/kubelet-agent";

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::own_node::Health;
 use crate::contract::digest::Digest;
-use crate::contract::reason::{Code, Reason};
+use crate::contract::later::Later;
+use crate::contract::reason::{Code, NodeState, Reason};
+use crate::contract::report::Mode;
 use crate::host::layout::Layout;
 use crate::kubelet::content::Content;
 use crate::kubelet::inputs::Inputs;
@@ -33,8 +35,17 @@ pub struct State {
     pub retry: Option<String>,
     /// How often an operator has asked for another try.
     pub retries: u64,
-    /// Something that happened to the standing config, and stays worth saying.
-    pub note: Option<Reason>,
+    #[serde(flatten)]
+    pub notes: Notes,
+}
+
+/// What has happened to the standing config, and stays worth saying. There is one for each code.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Notes {
+    /// The first has a key of its own, which is all that some releases read.
+    note: Option<Reason>,
+    more_notes: Vec<Reason>,
 }
 
 /// What is in effect. A rollback restores it as a whole.
@@ -82,6 +93,9 @@ pub struct Baseline {
 #[serde(rename_all = "camelCase")]
 pub struct FailedConfig {
     pub hash: Digest,
+    /// Without one, the hash alone decides.
+    #[serde(default)]
+    pub fingerprint: Option<Digest>,
     pub name: Option<String>,
     pub reason: Reason,
     /// The old config failed too, so this is no evidence. It is held back only until the kubelet is healthy again.
@@ -108,6 +122,8 @@ pub enum Origin {
     Manual,
     /// OpenShift's daemon wrote the file.
     Gate,
+    #[serde(untagged)]
+    Unknown(Later),
 }
 
 /// All that finishing or undoing a change needs, with neither discovery nor the API.
@@ -152,6 +168,9 @@ pub enum Phase {
         attempt: u32,
     },
     RollingBack(Failure),
+    /// It is rolled back, which is safe from any stage.
+    #[serde(untagged)]
+    Unknown(Later),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -171,6 +190,9 @@ pub enum Fault {
     Suspected,
     /// It is not the config's, which is tried again later.
     Host(Code),
+    /// It counts as `Suspected`.
+    #[serde(untagged)]
+    Unknown(Later),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -189,14 +211,19 @@ impl State {
         self.standing.applied.as_ref()
     }
 
-    pub fn failure_of(&self, hash: &Digest) -> Option<&Reason> {
-        self.failed.iter().find(|failed| failed.hash == *hash).map(|failed| &failed.reason)
+    pub fn failure_of(&self, desired: &Desired) -> Option<&FailedConfig> {
+        self.failed.iter().find(|failed| failed.is(desired))
     }
 
     pub fn remember_failure(&mut self, desired: &Desired, reason: &Reason) {
-        let (hash, provisional) = (desired.hash(), reason.code == Code::RollbackFailed);
-        self.failed.retain(|failed| failed.hash != hash);
-        self.failed.push(FailedConfig { hash, name: desired.name.clone(), reason: reason.clone(), provisional });
+        self.failed.retain(|failed| !failed.is(desired));
+        self.failed.push(FailedConfig {
+            hash: desired.hash(),
+            fingerprint: Some(fingerprint(desired)),
+            name: desired.name.clone(),
+            reason: reason.clone(),
+            provisional: reason.code == Code::RollbackFailed,
+        });
         self.failed.drain(..self.failed.len().saturating_sub(MOST_FAILURES_KEPT));
     }
 
@@ -205,22 +232,22 @@ impl State {
         self.failed.iter().filter(|failed| !failed.provisional).map(|failed| failed.hash.clone()).collect()
     }
 
-    /// A note of lost pods halts the pool, so it stays in front until a person or a new config clears it.
-    pub fn add_note(&mut self, note: Reason) {
-        const ALSO: &str = ". Also, ";
-        self.note = Some(match self.note.take_if(|old| old.code == Code::PodsLost) {
-            Some(lost) => {
-                let pods = lost.message.split(ALSO).next().unwrap_or_default();
-                Reason::new(Code::PodsLost, format!("{pods}{ALSO}{note}"))
-            }
-            None => note,
-        });
+    /// Takes `desired` as the standing config, since the kubelet runs on its files already.
+    pub fn adopt(&mut self, desired: &Desired, binary: Option<String>, mode: Mode) {
+        let stood = self.standing.has_files_of(desired);
+        let binary = self.applied().filter(|_| stood).map_or(binary, |applied| applied.binary.clone());
+        let mut merged = self.standing.merged.clone();
+        if mode == Mode::Observe {
+            merged = None;
+            self.notes.retain(|note| !is_the_gates_failure(note) && (stood || note.code != Code::ProbationFailed));
+        }
+        self.standing = self.standing.with(desired, merged, binary);
     }
 
     /// What `resume` and the retry annotation do.
     pub fn forgive(&mut self) {
         self.failed.clear();
-        self.note = None;
+        self.notes = Notes::default();
         self.retries = self.retries.wrapping_add(1);
     }
 
@@ -230,11 +257,57 @@ impl State {
     }
 }
 
+impl Notes {
+    pub fn iter(&self) -> impl Iterator<Item = &Reason> {
+        self.note.iter().chain(&self.more_notes)
+    }
+
+    pub fn add(&mut self, note: Reason) {
+        self.retain(|old| old.code != note.code);
+        match self.note {
+            Some(_) => self.more_notes.push(note),
+            None => self.note = Some(note),
+        }
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Reason) -> bool) {
+        let mut kept = self.iter().filter(|note| keep(note)).cloned();
+        *self = Self { note: kept.next(), more_notes: kept.collect() };
+    }
+}
+
+/// Once OpenShift's config is in effect, such a note is of one that was withdrawn, or has since come by a reboot.
+pub fn is_the_gates_failure(note: &Reason) -> bool {
+    note.code.state() != NodeState::Done && note.code != Code::ProbationFailed
+}
+
+/// Unlike the hash, it tells a complete file from an overlay of the same bytes.
+pub fn fingerprint(desired: &Desired) -> Digest {
+    let complete = desired.complete.as_ref().map(|content| content.bytes().len());
+    let overlays: Vec<_> = desired.overlays.values().map(|content| content.bytes().len().to_string()).collect();
+    let shape = format!("{} {} {}", desired.hash(), complete.unwrap_or(0), overlays.join(" "));
+    Digest::of([shape.as_bytes()])
+}
+
+impl FailedConfig {
+    fn is(&self, desired: &Desired) -> bool {
+        match &self.fingerprint {
+            Some(known) => *known == fingerprint(desired),
+            None => self.hash == desired.hash(),
+        }
+    }
+}
+
 impl Standing {
+    /// Whether the files that `desired` asks for are what stands, under whatever name.
+    pub fn has_files_of(&self, desired: &Desired) -> bool {
+        self.desired().is_some_and(|standing| fingerprint(standing) == fingerprint(desired))
+    }
+
     /// This standing with `desired` in effect. The time stays where the bytes are the same.
     pub fn with(&self, desired: &Desired, merged: Option<MergedOverlay>, binary: Option<String>) -> Self {
         let hash = desired.hash();
-        let applied = match self.applied.clone().filter(|applied| applied.desired.hash() == hash) {
+        let applied = match self.applied.clone().filter(|_| self.has_files_of(desired)) {
             Some(same) => Applied { desired: desired.clone(), binary, ..same },
             None => Applied {
                 desired: desired.clone(),
@@ -253,7 +326,24 @@ impl Standing {
     }
 }
 
+impl Origin {
+    pub fn is_daemon(self) -> bool {
+        matches!(self, Self::Daemon | Self::Repair)
+    }
+}
+
 impl Change {
+    pub fn touches_the_host(&self) -> bool {
+        self.restart || !self.files.is_empty()
+    }
+
+    /// `inputs` as they are once the change is made.
+    pub fn done(&self, inputs: &Inputs) -> Inputs {
+        let mut inputs = inputs.clone();
+        self.files.iter().for_each(|file| inputs.set(&file.path, file.new.clone()));
+        inputs
+    }
+
     /// `inputs` as they are once the change is undone.
     pub fn undone(&self, inputs: &Inputs) -> Inputs {
         let mut inputs = inputs.clone();

@@ -20,9 +20,17 @@ pub fn since() -> Option<Timestamp> {
     Some(written.or(modified).unwrap_or_default())
 }
 
+/// Differs after each `set`, also on a node that was paused already.
+pub fn stamp() -> Option<String> {
+    path().metadata().ok().as_ref().map(files::stamp)
+}
+
 pub fn set() -> io::Result<()> {
     if since().is_some() {
-        return Ok(());
+        // Only to move the stamp.
+        let permissions = path().metadata().map(|metadata| metadata.permissions());
+        let touched = permissions.and_then(|permissions| std::fs::set_permissions(path(), permissions));
+        return touched.map_err(files::failed("touch", &path()));
     }
     files::create_folder(Path::new(FOLDER), 0o700)?;
     match files::replace(&path(), format!("{}\n", rfc3339(Timestamp::now())).as_bytes()) {

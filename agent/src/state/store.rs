@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::model::State;
+use super::unknown_parts;
 use crate::contract::reason::{Code, Reason};
 use crate::host::files;
 
@@ -32,16 +34,18 @@ pub struct Store {
     pub state: State,
     /// What the file held when we last read or wrote it.
     on_disk: State,
+    /// The same as JSON, with whatever a later release has added.
+    stored: Value,
 }
 
 enum Found {
-    Whole(Box<State>),
+    Whole { state: Box<State>, stored: Value },
     Damaged(String),
 }
 
 impl Store {
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), state: State::default(), on_disk: State::default() }
+        Self { folder: folder.into(), state: State::default(), on_disk: State::default(), stored: Value::Null }
     }
 
     pub fn folder(&self) -> &Path {
@@ -55,7 +59,7 @@ impl Store {
     /// Reads without changing anything, so it needs no lock.
     pub fn peek(&self) -> Result<State, Reason> {
         Ok(match self.read()? {
-            Found::Whole(state) => *state,
+            Found::Whole { state, .. } => *state,
             Found::Damaged(_) => State::default(),
         })
     }
@@ -63,18 +67,24 @@ impl Store {
     /// What could not be saved stays in memory, unless another process has changed the file since.
     pub fn load(&mut self) -> Result<(), Reason> {
         match self.read()? {
-            Found::Whole(state) if *state == self.on_disk => {}
-            Found::Whole(state) => (self.on_disk, self.state) = ((*state).clone(), *state),
+            Found::Whole { state, stored } => {
+                if *state != self.on_disk {
+                    self.state = (*state).clone();
+                }
+                self.on_disk = *state;
+                self.stored = stored;
+            }
             Found::Damaged(why) => {
                 let aside = self.folder.join("state.json.damaged");
                 files::rename(&self.path(), &aside).map_err(unusable)?;
                 self.on_disk = State::default();
+                self.stored = Value::Null;
                 let message = format!(
                     "the state file was damaged ({why}) and is kept as {}. Failed configs and values that an overlay \
                      replaced may be forgotten; `kubelet-agent resume` clears this note",
                     aside.display()
                 );
-                self.state.note = Some(Reason::new(Code::StateReset, message));
+                self.state.notes.add(Reason::new(Code::StateReset, message));
             }
         }
         Ok(())
@@ -84,9 +94,9 @@ impl Store {
         let path = self.path();
         let Some(bytes) = files::optional(fs::read(&path)).map_err(files::failed("read", &path)).map_err(unusable)?
         else {
-            return Ok(Found::Whole(Box::default()));
+            return Ok(Found::Whole { state: Box::default(), stored: Value::Null });
         };
-        let state = match serde_json::from_slice(&bytes) {
+        let found = match serde_json::from_slice(&bytes) {
             Ok(Version { version }) if version > FORMAT_VERSION => {
                 let message = format!(
                     "{} has format {version}, and this agent knows only {FORMAT_VERSION}, so it changes nothing. \
@@ -95,10 +105,12 @@ impl Store {
                 );
                 return Err(Reason::new(Code::StateTooNew, message));
             }
-            version => version.and_then(|_| serde_json::from_slice(&bytes)),
+            version => version.and_then(|_| {
+                Ok(Found::Whole { state: serde_json::from_slice(&bytes)?, stored: serde_json::from_slice(&bytes)? })
+            }),
         };
         // Not the parser's own words, which can quote a stored config.
-        Ok(state.map_or_else(|error| Found::Damaged(format!("at line {}", error.line())), Found::Whole))
+        Ok(found.unwrap_or_else(|error| Found::Damaged(format!("at line {}", error.line()))))
     }
 
     /// Writes nothing if nothing has changed.
@@ -106,8 +118,9 @@ impl Store {
         if self.state == self.on_disk {
             return Ok(());
         }
+        let json = self.json().map_err(unusable)?;
         let write = || {
-            let bytes = self.bytes()?;
+            let bytes = bytes_of(&json)?;
             files::create_folder(&self.folder, 0o700)?;
             match files::replace(&self.path(), &bytes) {
                 Err(error) if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
@@ -118,6 +131,7 @@ impl Store {
         };
         write().map_err(unusable)?;
         self.on_disk = self.state.clone();
+        self.stored = json;
         Ok(())
     }
 
@@ -128,10 +142,13 @@ impl Store {
         }
     }
 
-    fn bytes(&self) -> io::Result<Vec<u8>> {
-        let mut bytes = serde_json::to_vec_pretty(&Envelope { version: FORMAT_VERSION, state: &self.state })?;
-        bytes.push(b'\n');
-        Ok(bytes)
+    fn json(&self) -> io::Result<Value> {
+        let json_of = |state| serde_json::to_value(Envelope { version: FORMAT_VERSION, state });
+        let mut json = json_of(&self.state)?;
+        if !self.stored.is_null() {
+            unknown_parts::keep(&self.stored, &json_of(&self.on_disk)?, &mut json);
+        }
+        Ok(json)
     }
 
     fn reserve_path(&self) -> PathBuf {
@@ -141,7 +158,7 @@ impl Store {
     /// Sets aside room for a later state, so that a rollback can be recorded on a disk that has filled up.
     pub fn reserve(&self) -> Result<(), Reason> {
         let reserve = || {
-            let needed = self.bytes()?.len() + RESERVE_MARGIN;
+            let needed = bytes_of(&self.json()?)?.len() + RESERVE_MARGIN;
             if self.reserve_path().metadata().is_ok_and(|metadata| metadata.len() >= needed as u64) {
                 return Ok(());
             }
@@ -162,6 +179,12 @@ impl Store {
         renameat2(AT_FDCWD, &reserve, AT_FDCWD, &path, RenameFlags::RENAME_EXCHANGE)?;
         files::sync_folder_of(&path)
     }
+}
+
+fn bytes_of(json: &Value) -> io::Result<Vec<u8>> {
+    let mut bytes = serde_json::to_vec_pretty(json)?;
+    bytes.push(b'\n');
+    Ok(bytes)
 }
 
 pub fn unusable(error: io::Error) -> Reason {
@@ -192,7 +215,7 @@ mod tests {
         for text in ["", "{\"version\": 1, \"failed\": [", "{\"version\": 1, \"failed\": \"secret\"}", "{}"] {
             let (folder, mut store) = store_with(text);
             store.load().unwrap();
-            let note = store.state.note.unwrap();
+            let note = store.state.notes.iter().next().unwrap();
             assert!(note.code == Code::StateReset && !note.message.contains("secret"), "{note}");
             assert_eq!(fs::read_to_string(folder.path().join("state.json.damaged")).unwrap(), text);
         }
@@ -207,12 +230,35 @@ mod tests {
     }
 
     #[test]
+    fn what_a_later_release_added_opens_and_outlasts_a_save() {
+        let mut later: Value = serde_json::from_str(include_str!("../../../tests/samples/state-v1/state.json")).unwrap();
+        later["machine"] = "new key".into();
+        later["failed"][0]["reason"]["code"] = "Haunted".into();
+        later["failed"][0]["count"] = 2.into();
+        later["transaction"]["phase"] = serde_json::json!({"lingering": {"since": 1}});
+        later["transaction"]["change"]["origin"] = "fleet".into();
+        later["probation"]["change"]["layout"]["launch"] = serde_json::json!({"nested": "x"});
+        let (_folder, mut store) = store_with(&later.to_string());
+        store.load().unwrap();
+        assert_eq!(store.state.failed[0].reason.code, Code::Unknown("Haunted".into()));
+
+        for retries in [7, 8] {
+            store.state.retries = retries;
+            store.save().unwrap();
+            later["retries"] = retries.into();
+            let mut saved: Value = serde_json::from_slice(&fs::read(store.path()).unwrap()).unwrap();
+            saved.as_object_mut().unwrap().remove("moreNotes");
+            assert_eq!(saved, later);
+        }
+    }
+
+    #[test]
     fn the_reserve_can_be_used_again_and_again() {
         let (_folder, mut store) = store_with("{\"version\": 1}");
         store.reserve().unwrap();
         for retries in 1..4 {
             store.state.retries = retries;
-            store.write_through_reserve(store.bytes().unwrap()).unwrap();
+            store.write_through_reserve(bytes_of(&store.json().unwrap()).unwrap()).unwrap();
             assert_eq!(store.peek().unwrap().retries, retries);
         }
     }

@@ -1,6 +1,7 @@
 //! Restarts the kubelet and watches what becomes of it. A finished job, a good healthz and `Ready` are each also true of
 //! a crash-looping kubelet, so the proof asks for all of them, and for one process throughout.
 
+mod heartbeat;
 mod judge;
 
 use std::net::SocketAddr;
@@ -8,11 +9,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 pub use judge::SETTLE;
-use judge::{Finding, Judge, NodeFinding, judge_node};
+use heartbeat::{Heard, HeartbeatWait};
+use judge::{Finding, Judge, judge_node};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::failpoint;
-use super::site::Site;
+use super::failpoint::failpoint;
+use super::host::Host;
 use super::transaction::{Direction, Verdict};
 use crate::cluster::link::{Link, briefly};
 use crate::cluster::own_node::{self, Health};
@@ -29,8 +31,6 @@ use crate::state::model::{Before, Failure, Fault};
 const POLL: Duration = Duration::from_millis(250);
 const POLL_FOR_CHILD: Duration = Duration::from_millis(40);
 const API_POLL: Duration = Duration::from_secs(1);
-/// An API that fails for this long is taken to be down.
-const OUTAGE: Duration = Duration::from_secs(4);
 /// A rollback waits no longer than this for an API that it does not need.
 const ROLLBACK_API_PATIENCE: Duration = Duration::from_millis(500);
 
@@ -38,14 +38,14 @@ fn systemd_failure(error: impl std::fmt::Display) -> Failure {
     Failure { what: format!("{error:#}"), fault: Fault::Host(Code::HostError), invocation: None }
 }
 
-pub async fn stop(site: &Site) -> Result<(), Failure> {
-    let (unit, patience) = (&site.layout.unit, site.settings.proof.restart_timeout);
-    let mut changes = site.systemd.changes(vec![unit.clone()]);
-    let enqueue = async || site.systemd.enqueue(Job::Stop, unit).await.map_err(systemd_failure);
+pub async fn stop(host: &Host) -> Result<(), Failure> {
+    let (unit, patience) = (&host.layout.unit, host.settings.proof.restart_timeout);
+    let mut changes = host.systemd.changes(vec![unit.clone()]);
+    let enqueue = async || host.systemd.enqueue(Job::Stop, unit).await.map_err(systemd_failure);
     let mut job = enqueue().await?;
     let stopped = async {
         loop {
-            let status = site.status().await.map_err(|reason| systemd_failure(reason.message))?;
+            let status = host.status().await.map_err(|reason| systemd_failure(reason.message))?;
             if matches!(status.life, Life::Stopped | Life::Crashed { given_up: true, .. }) {
                 return Ok(());
             }
@@ -62,15 +62,15 @@ pub async fn stop(site: &Site) -> Result<(), Failure> {
 }
 
 /// Without `restart`, it proves a kubelet that someone else has started on these files.
-pub async fn prove(site: &Site, before: &Before, direction: Direction, restart: bool) -> Verdict {
-    let unit = &site.layout.unit;
-    let mut changes = site.systemd.changes(vec![unit.clone()]);
-    let expectation = Expectation::of(site, before, direction, restart).await;
+pub async fn prove(host: &Host, before: &Before, direction: Direction, restart: bool) -> Verdict {
+    let unit = &host.layout.unit;
+    let mut changes = host.systemd.changes(vec![unit.clone()]);
+    let expectation = Expectation::of(host, before, direction, restart).await;
     let mut job = None;
     if restart {
         let restarted = async {
-            site.systemd.reset_failed(unit).await?;
-            site.systemd.enqueue(Job::Restart, unit).await
+            host.systemd.reset_failed(unit).await?;
+            host.systemd.enqueue(Job::Restart, unit).await
         };
         match restarted.await {
             Ok(id) => job = Some(id),
@@ -79,12 +79,12 @@ pub async fn prove(site: &Site, before: &Before, direction: Direction, restart: 
         failpoint(if direction == Direction::Forward { "restarted" } else { "rollback-restarted" });
     }
     let mut process =
-        ProcessWatch { site, judge: Judge::new(job, site.settings.proof.restart_timeout), began: Instant::now() };
+        ProcessWatch { host, judge: Judge::new(job, host.settings.proof.restart_timeout), began: Instant::now() };
     if let Err(verdict) = process.until_stable(&mut changes).await {
         return verdict;
     }
-    let config = Snapshot::take(&site.layout).ok().and_then(|disk| Effective::of(&disk.inputs).ok());
-    let signs = signs_of_life(site, config.as_ref().and_then(probes::healthz_address), expectation);
+    let config = Snapshot::take(&host.layout).ok().and_then(|disk| Effective::of(&disk.inputs).ok());
+    let signs = signs_of_life(host, config.as_ref().and_then(probes::healthz_address), expectation);
     let outcome = tokio::select! {
         outcome = signs => outcome,
         verdict = process.until_lost(&mut changes) => return verdict,
@@ -98,16 +98,16 @@ pub async fn prove(site: &Site, before: &Before, direction: Direction, restart: 
 }
 
 struct ProcessWatch<'a> {
-    site: &'a Site,
+    host: &'a Host,
     judge: Judge,
     began: Instant,
 }
 
 impl ProcessWatch<'_> {
     async fn until_stable(&mut self, changes: &mut Changes) -> Result<(), Verdict> {
-        let poll = if matches!(self.site.layout.launch, Launch::Supervised { .. }) { POLL_FOR_CHILD } else { POLL };
+        let poll = if matches!(self.host.layout.launch, Launch::Supervised { .. }) { POLL_FOR_CHILD } else { POLL };
         loop {
-            let status = self.site.status().await.map_err(|reason| Verdict::Failed(systemd_failure(reason.message)))?;
+            let status = self.host.status().await.map_err(|reason| Verdict::Failed(systemd_failure(reason.message)))?;
             match self.judge.see(&status, self.began.elapsed()) {
                 Finding::Pending(within) => changes.next_or(within.min(poll)).await,
                 Finding::Stable => return Ok(()),
@@ -140,8 +140,8 @@ enum Expectation<'a> {
 }
 
 impl<'a> Expectation<'a> {
-    async fn of(site: &'a Site, before: &Before, direction: Direction, restart: bool) -> Self {
-        let Some(link) = site.link.as_ref().filter(|_| site.layout.kubeconfig.is_some()) else { return Self::Nothing };
+    async fn of(host: &'a Host, before: &Before, direction: Direction, restart: bool) -> Self {
+        let Some(link) = host.link.as_ref().filter(|_| host.layout.kubeconfig.is_some()) else { return Self::Nothing };
         let latest = match (direction, restart) {
             (Direction::Back, false) => return Self::Nothing,
             (Direction::Forward, false) => None,
@@ -171,8 +171,8 @@ impl<'a> Expectation<'a> {
 }
 
 /// `Ok(false)` if the API could not be asked. The settle time is over by now, so the first look is usually the last.
-async fn signs_of_life(site: &Site, healthz: Option<SocketAddr>, expectation: Expectation<'_>) -> Result<bool, String> {
-    let patience = site.settings.proof.heartbeat_timeout;
+async fn signs_of_life(host: &Host, healthz: Option<SocketAddr>, expectation: Expectation<'_>) -> Result<bool, String> {
+    let patience = host.settings.proof.heartbeat_timeout;
     let began = Instant::now();
     while let Some(address) = healthz
         && let Err(why) = probes::healthz(address).await
@@ -185,23 +185,14 @@ async fn signs_of_life(site: &Site, healthz: Option<SocketAddr>, expectation: Ex
     let Expectation::Heartbeat { link, before, last } = expectation else {
         return Ok(matches!(expectation, Expectation::Nothing));
     };
-    let (mut reached_since, mut last_reached) = (began, Instant::now());
+    let (mut wait, began) = (HeartbeatWait::new(patience), Instant::now());
     loop {
-        match briefly(own_node::get(link)).await {
-            Ok(node) => {
-                last_reached = Instant::now();
-                match judge_node(&node.health, &before, last) {
-                    NodeFinding::Good => return Ok(true),
-                    NodeFinding::Bad(what) => return Err(what),
-                    NodeFinding::Pending(what) if reached_since.elapsed() >= patience => {
-                        return Err(format!("{what} for {patience:?}"));
-                    }
-                    NodeFinding::Pending(_) => {}
-                }
-            }
-            Err(_) if last_reached.elapsed() >= OUTAGE => return Ok(false),
-            Err(_) => reached_since = Instant::now(),
+        let answer = briefly(own_node::get(link)).await.ok().map(|node| judge_node(&node.health, &before, last));
+        match wait.see(answer, began.elapsed()) {
+            Heard::NotYet => sleep(if began.elapsed() < API_POLL { POLL } else { API_POLL }).await,
+            Heard::Heartbeat => return Ok(true),
+            Heard::ApiIsDown => return Ok(false),
+            Heard::Failed(what) => return Err(what),
         }
-        sleep(if began.elapsed() < API_POLL { POLL } else { API_POLL }).await;
     }
 }

@@ -2,63 +2,27 @@
 //! process can take it from wherever it stopped to one of two ends: proven, or rolled back.
 
 mod files;
+mod kubelet;
 mod outcome;
 #[cfg(test)]
 mod tests;
 
 use files::Side;
+pub use kubelet::{Confirmation, Direction, Kubelet, Verdict};
 
-use crate::contract::reason::{Code, Reason};
-use crate::state::model::{Baseline, Change, Failure, Fault, Origin, Phase, Transaction};
+use crate::contract::condition::{Blame, Condition};
+use crate::contract::reason::Code;
+use crate::lifecycle::{Outcome, Recovery};
+use crate::state::model::{Change, Failure, Fault, Origin, Phase, Transaction};
 use crate::state::store::{self, Store};
 
 /// A config that keeps taking the agent or the host down with it must not be tried for ever.
 const MOST_ATTEMPTS: u32 = 6;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Direction {
-    Forward,
-    Back,
-}
-
-pub enum Verdict {
-    Proven {
-        heartbeat: bool,
-    },
-    Failed(Failure),
-    /// Someone else restarted or killed the kubelet, which says nothing about the config.
-    Interrupted,
-}
-
-/// What a proven kubelet turned out to be running.
-#[derive(Default)]
-pub struct Confirmation {
-    pub baseline: Option<Baseline>,
-    pub unverified: Vec<String>,
-    pub contradicted: Vec<String>,
-}
-
-/// The transaction's one seam.
-pub trait Kubelet {
-    /// Marks a step as taken.
-    async fn reached(&self, step: &'static str);
-    fn rolling_back(&self, failure: &Failure);
-    /// Whether a running kubelet is known to have the files that are on disk now. `patient` waits out a start.
-    async fn runs_disk(&self, baseline: Option<&Baseline>, patient: bool) -> bool;
-    async fn stop(&self, change: &Change) -> Result<(), Failure>;
-    async fn prove(&self, change: &Change, direction: Direction, restart: bool) -> Verdict;
-    /// What else on the host could explain a failure.
-    async fn host_trouble(&self, change: &Change) -> Option<Failure>;
-    async fn last_words(&self, invocation: &str) -> Option<String>;
-    async fn confirm(&self, change: &Change, direction: Direction, baseline: Option<&Baseline>) -> Confirmation;
-    /// Where and when probation starts, if it is on.
-    fn probation_start(&self) -> Option<(String, std::time::Duration)>;
-}
-
-pub async fn begin(store: &mut Store, change: Change, summary: String, kubelet: &impl Kubelet) -> Result<(), Reason> {
-    if change.files.is_empty() && !change.restart {
+pub async fn begin(store: &mut Store, change: Change, summary: String, kubelet: &impl Kubelet) -> Outcome {
+    if !change.touches_the_host() {
         outcome::commit(store, change, summary, true, kubelet).await;
-        return Ok(());
+        return Outcome::Applied;
     }
     store.state.transaction = Some(Transaction { change: change.clone(), phase: Phase::Trying { attempt: 1 } });
     let mut ready = store.reserve().and_then(|()| store.save());
@@ -68,19 +32,29 @@ pub async fn begin(store: &mut Store, change: Change, summary: String, kubelet: 
     }
     if let Err(reason) = ready {
         outcome::close(store, &change);
-        return Err(reason);
+        return Outcome::Blocked(Condition::new(reason, Blame::Host));
     }
     kubelet.reached("staged").await;
     drive(store, change, summary, 1, kubelet).await
 }
 
-pub async fn resume(store: &mut Store, pending: Transaction, kubelet: &impl Kubelet) -> Result<(), Reason> {
+pub async fn resume(store: &mut Store, pending: Transaction, kubelet: &impl Kubelet) -> Recovery {
     let Transaction { change, phase } = pending;
-    match phase {
+    let outcome = match phase {
         Phase::Trying { attempt } => {
-            drive(store, change, "finished after an interruption".into(), attempt + 1, kubelet).await
+            drive(store, change, "finished after an interruption".into(), attempt.saturating_add(1), kubelet).await
         }
-        Phase::RollingBack(failure) => Err(roll_back(store, change, failure, kubelet).await),
+        Phase::RollingBack(failure) => roll_back(store, change, failure, kubelet).await,
+        Phase::Unknown(_) => {
+            let what = "a later release left the change at a stage that this one does not know".to_owned();
+            let failure = Failure { what, fault: Fault::Host(Code::RolledBack), invocation: None };
+            roll_back(store, change, failure, kubelet).await
+        }
+    };
+    match outcome {
+        Outcome::RollbackOwed(why) => Recovery::StillOwed(why),
+        Outcome::RolledBack(why) | Outcome::Refused(why) | Outcome::Blocked(why) => Recovery::Undone(why),
+        Outcome::Applied | Outcome::Superseded => Recovery::Finished,
     }
 }
 
@@ -90,7 +64,7 @@ async fn drive(
     summary: String,
     first: u32,
     kubelet: &impl Kubelet,
-) -> Result<(), Reason> {
+) -> Outcome {
     let what = format!("the change was interrupted {MOST_ATTEMPTS} times, by kills, restarts or reboots");
     let mut failure = Failure { what, fault: Fault::Suspected, invocation: None };
     for attempt in first..=MOST_ATTEMPTS {
@@ -104,7 +78,7 @@ async fn drive(
                 kubelet.reached("proven").await;
                 outcome::commit(store, change, summary, heartbeat, kubelet).await;
                 kubelet.reached("committed").await;
-                return Ok(());
+                return Outcome::Applied;
             }
             Verdict::Interrupted => continue,
             Verdict::Failed(found) => failure = found,
@@ -115,7 +89,7 @@ async fn drive(
         failure = kubelet.host_trouble(&change).await.unwrap_or(failure);
     }
     kubelet.reached("failed").await;
-    Err(roll_back(store, change, failure, kubelet).await)
+    roll_back(store, change, failure, kubelet).await
 }
 
 async fn try_once(
@@ -164,7 +138,7 @@ fn disk_failure(error: std::io::Error) -> Failure {
 }
 
 /// Needs neither the API nor free space, and goes on even where the journal cannot be written.
-pub async fn roll_back(store: &mut Store, change: Change, failure: Failure, kubelet: &impl Kubelet) -> Reason {
+pub async fn roll_back(store: &mut Store, change: Change, failure: Failure, kubelet: &impl Kubelet) -> Outcome {
     store.state.transaction = Some(Transaction { change: change.clone(), phase: Phase::RollingBack(failure.clone()) });
     store.save_or_log();
     kubelet.rolling_back(&failure);

@@ -1,11 +1,13 @@
 //! The two ends of a transaction, as they go into the state and the history.
 
-use super::{Direction, Kubelet, files};
+use super::files;
+use super::kubelet::{Direction, Kubelet};
 use crate::contract::annotations::RETRY;
+use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
-use crate::machine_config::desired::Desired;
-use crate::state::history::{History, Kind, OwnFiles};
-use crate::state::model::{Change, Failure, Fault, Origin, Probation};
+use crate::lifecycle::Outcome;
+use crate::state::history::{History, RevisionKind, OwnFiles};
+use crate::state::model::{Change, Failure, Fault, Notes, Origin, Probation, fingerprint};
 use crate::state::store::Store;
 
 pub async fn commit(store: &mut Store, mut change: Change, summary: String, heartbeat: bool, kubelet: &impl Kubelet) {
@@ -16,14 +18,14 @@ pub async fn commit(store: &mut Store, mut change: Change, summary: String, hear
     let state = &mut store.state;
     state.baseline = confirmation.baseline.or(state.baseline.take());
     state.standing = change.goal.clone();
-    let touched = change.restart || !change.files.is_empty();
-    let hash = |desired: Option<&Desired>| desired.map(Desired::hash);
-    let new = hash(change.goal.desired()) != hash(change.previous.desired());
+    let touched = change.touches_the_host();
+    let new = change.goal.desired().map(fingerprint) != change.previous.desired().map(fingerprint);
     if touched || (new && change.previous.applied.is_some()) {
         let message = "the API could not be reached, so the proof is the kubelet's own health, without a heartbeat";
-        state.note.take_if(|note| change.origin != Origin::Repair || note.code != Code::PodsLost);
+        // A note of lost pods halts the pool, so it stays until a person or a new config clears it.
+        state.notes.retain(|note| change.origin == Origin::Repair && note.code == Code::PodsLost);
         if !heartbeat {
-            state.add_note(Reason::new(Code::ProvenWithoutApi, message));
+            state.notes.add(Reason::new(Code::ProvenWithoutApi, message));
         }
     }
     if change.restart && change.origin != Origin::Repair {
@@ -35,76 +37,98 @@ pub async fn commit(store: &mut Store, mut change: Change, summary: String, hear
         });
     }
     if change.origin != Origin::Repair && (touched || new) {
-        record(store, Kind::Applied, &change, summary);
+        record(store, RevisionKind::Applied, &change, summary);
     }
     close(store, &change);
 }
 
+/// What a failure and its rollback together show.
+#[derive(Clone, Copy, PartialEq)]
+enum Finding {
+    /// The old config works where this one did not.
+    ConfigIsBad,
+    /// The old config seems to work, but without the API that is not known.
+    Unclear,
+    /// The old config fails too.
+    BothFail,
+    HostAtFault,
+}
+
+fn finding(fault: &Fault, restored: &Result<bool, Failure>) -> Finding {
+    match (fault, restored) {
+        (Fault::Host(_), _) => Finding::HostAtFault,
+        (_, Err(_)) => Finding::BothFail,
+        (Fault::Config, Ok(_)) | (Fault::Suspected | Fault::Unknown(_), Ok(true)) => Finding::ConfigIsBad,
+        (Fault::Suspected | Fault::Unknown(_), Ok(false)) => Finding::Unclear,
+    }
+}
+
+/// `restored` says whether the API had its say in the rollback's proof.
 pub async fn fail(
     store: &mut Store,
     change: Change,
     failure: Failure,
     restored: Result<bool, Failure>,
     kubelet: &impl Kubelet,
-) -> Reason {
-    let with_words = async |failure: &Failure| {
-        let words = match &failure.invocation {
-            Some(invocation) => kubelet.last_words(invocation).await,
-            None => None,
-        };
-        words.map_or_else(|| failure.what.clone(), |words| format!("{}, saying: {words}", failure.what))
-    };
-    let cause = with_words(&failure).await;
+) -> Outcome {
+    let cause = in_its_own_words(&failure, kubelet).await;
     let second = match &restored {
         Ok(_) => None,
-        Err(second) => Some(with_words(second).await),
+        Err(second) => Some(in_its_own_words(second, kubelet).await),
     };
-    let blamed = match (&failure.fault, &restored) {
-        (Fault::Config, Ok(_)) => true,
-        (Fault::Suspected, Ok(heartbeat)) => *heartbeat,
-        (Fault::Host(_), _) | (_, Err(_)) => false,
-    };
-    let reason = explain(&change, failure.fault.clone(), blamed, &cause, second.as_deref());
+    let finding = finding(&failure.fault, &restored);
+    let reason = explain(&change, failure.fault, finding, &cause, second.as_deref());
+    // A config that is only in doubt must not go on to the next node either.
+    let blame = if finding == Finding::HostAtFault { Blame::Host } else { Blame::Config };
     if matches!(restored, Err(Failure { fault: Fault::Host(Code::HostError | Code::DiskUnusable), .. })) {
-        // A file is not back, or the kubelet that we stopped is not started. The journal stays, as the rollback is owed.
-        return reason;
+        // A file is not back, or the kubelet that we stopped is not started.
+        return Outcome::RollbackOwed(Condition::new(reason, blame));
     }
     if restored.is_ok() {
         let confirmation = kubelet.confirm(&change, Direction::Back, store.state.baseline.as_ref()).await;
         store.state.baseline = confirmation.baseline.or(store.state.baseline.take());
     }
-    let held_back = blamed || (second.is_some() && !matches!(failure.fault, Fault::Host(_)));
     let state = &mut store.state;
     let standing = std::mem::replace(&mut state.standing, change.previous.clone());
-    // In probation, the same meaning may have arrived since under other bytes.
-    let later = standing.desired().filter(|_| standing != change.previous);
-    for desired in change.goal.desired().into_iter().chain(later).filter(|_| held_back) {
-        state.remember_failure(desired, &reason);
+    let mut failed = Vec::from_iter(change.goal.desired());
+    if standing != change.previous {
+        // It was on probation, and the same meaning may have arrived since under other bytes.
+        failed.extend(standing.desired());
+        state.probation = None;
+        state.notes = Notes::default();
     }
-    if later.is_some() {
-        (state.probation, state.note) = (None, None);
+    if matches!(finding, Finding::ConfigIsBad | Finding::BothFail) {
+        failed.into_iter().for_each(|desired| state.remember_failure(desired, &reason));
     }
-    if blamed {
-        record(store, Kind::Failed, &change, cause);
+    if finding == Finding::ConfigIsBad {
+        record(store, RevisionKind::Failed, &change, cause);
     }
     close(store, &change);
-    reason
+    Outcome::RolledBack(Condition::new(reason, blame))
+}
+
+async fn in_its_own_words(failure: &Failure, kubelet: &impl Kubelet) -> String {
+    let words = match &failure.invocation {
+        Some(invocation) => kubelet.last_words(invocation).await,
+        None => None,
+    };
+    words.map_or_else(|| failure.what.clone(), |words| format!("{}, saying: {words}", failure.what))
 }
 
 /// `second` is why the rollback failed, if it did.
-fn explain(change: &Change, fault: Fault, blamed: bool, cause: &str, second: Option<&str>) -> Reason {
+fn explain(change: &Change, fault: Fault, finding: Finding, cause: &str, second: Option<&str>) -> Reason {
     let config = change.goal.desired().map_or_else(
         || "the config".to_owned(),
         |desired| desired.name.clone().unwrap_or_else(|| format!("config {}", desired.hash().short())),
     );
-    let next = match (blamed, change.origin) {
-        (true, _) => format!(
+    let next = match (finding, change.origin) {
+        (Finding::ConfigIsBad, _) => format!(
             "Correct the config; these bytes are tried again only after `kubelet-agent resume` or a change of {RETRY}"
         ),
-        (false, Origin::Manual) => {
+        (_, Origin::Manual) => {
             "That is not held against the config: apply it again once the host is repaired".to_owned()
         }
-        (false, _) => "That is not held against the config, which is tried again".to_owned(),
+        _ => "That is not held against the config, which is tried again".to_owned(),
     };
     match (fault, second) {
         (Fault::Host(code @ (Code::RuntimeDown | Code::KubeletDown)), _) | (Fault::Host(code), None) => {
@@ -124,9 +148,8 @@ fn explain(change: &Change, fault: Fault, blamed: bool, cause: &str, second: Opt
     }
 }
 
-fn record(store: &Store, kind: Kind, change: &Change, summary: String) {
-    let Some(mut inputs) = store.state.baseline.as_ref().map(|baseline| baseline.inputs.clone()) else { return };
-    change.files.iter().for_each(|file| inputs.set(&file.path, file.new.clone()));
+fn record(store: &Store, kind: RevisionKind, change: &Change, summary: String) {
+    let Some(inputs) = store.state.baseline.as_ref().map(|baseline| change.done(&baseline.inputs)) else { return };
     if let Err(error) =
         History::in_state_folder(store.folder()).add(kind, OwnFiles::of(&inputs), change.goal.clone(), summary)
     {

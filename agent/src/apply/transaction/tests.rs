@@ -12,7 +12,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::host::layout::{Launch, Layout};
 use crate::machine_config::desired::Desired;
-use crate::state::model::{Before, FileChange, Standing};
+use crate::state::model::{Baseline, Before, FileChange, Standing};
 
 type Files = Vec<Option<String>>;
 
@@ -151,8 +151,8 @@ proptest! {
             let mut store = Store::new(state.path());
             store.load().unwrap();
             let ended = match store.state.transaction.clone() {
-                _ if life == 0 => begin(&mut store, change.clone(), String::new(), &model).now_or_never(),
-                Some(pending) => resume(&mut store, pending, &model).now_or_never(),
+                _ if life == 0 => begin(&mut store, change.clone(), String::new(), &model).now_or_never().map(drop),
+                Some(pending) => resume(&mut store, pending, &model).now_or_never().map(drop),
                 None => break,
             };
             for ((found, old), new) in model.disk().iter().zip(&old).zip(&new) {
@@ -174,4 +174,19 @@ proptest! {
         prop_assert_eq!(saved.failed.len(), usize::from(bad));
         prop_assert_eq!(saved.standing, if bad { change.previous } else { change.goal });
     }
+}
+
+#[test]
+fn a_stage_that_a_later_release_invented_is_rolled_back_without_blame() {
+    let (host, state) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let path = host.path().join("0.conf");
+    fs::write(&path, "new").unwrap();
+    let model = Model { paths: vec![path], checkpoint: None, running: RefCell::default(), steps_left: Cell::default() };
+    let (old, new) = (vec![Some("old".to_owned())], vec![Some("new".to_owned())]);
+    let phase = serde_json::from_str(r#"{"lingering": {"since": 1}}"#).unwrap();
+    let pending = Transaction { change: change_in(host.path(), &model, &old, &new), phase };
+    let mut store = Store::new(state.path());
+    let recovery = resume(&mut store, pending, &model).now_or_never().unwrap();
+    assert!(matches!(&recovery, Recovery::Undone(why) if why.blame == Blame::Host), "{recovery:?}");
+    assert_eq!((model.running.take(), store.state.failed.len()), (Some(old), 0));
 }

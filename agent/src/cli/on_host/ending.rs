@@ -9,11 +9,12 @@ use crate::contract::reason::{Code, Reason};
 use crate::contract::text::inert;
 use crate::kubelet::problem::Problem;
 use crate::plan::{Disruption, Plan};
+use crate::state::model::State;
 use crate::state::pause;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub enum Verdict {
     /// A dry run that would go ahead.
     Planned,
     Applied,
@@ -21,12 +22,12 @@ pub enum Outcome {
     Failed,
 }
 
-impl From<Outcome> for Exit {
-    fn from(outcome: Outcome) -> Self {
+impl From<Verdict> for Exit {
+    fn from(outcome: Verdict) -> Self {
         match outcome {
-            Outcome::Planned | Outcome::Applied => Self::Done,
-            Outcome::Refused => Self::Refused,
-            Outcome::Failed => Self::Failed,
+            Verdict::Planned | Verdict::Applied => Self::Done,
+            Verdict::Refused => Self::Refused,
+            Verdict::Failed => Self::Failed,
         }
     }
 }
@@ -35,7 +36,7 @@ impl From<Outcome> for Exit {
 pub struct Ending<'a> {
     #[serde(flatten)]
     pub plan: &'a Plan,
-    pub result: Outcome,
+    pub result: Verdict,
     pub reason: Option<String>,
     pub unverified: Vec<String>,
     pub contradicted: Vec<String>,
@@ -43,19 +44,36 @@ pub struct Ending<'a> {
 }
 
 impl<'a> Ending<'a> {
-    pub fn refused(plan: &'a Plan, reason: Option<Reason>) -> Self {
-        let (reason, paused) = (reason.map(|reason| reason.to_string()), pause::since().is_some());
-        Self { plan, result: Outcome::Refused, reason, unverified: Vec::new(), contradicted: Vec::new(), paused }
+    pub fn new(plan: &'a Plan, result: Verdict, reason: Option<Reason>) -> Self {
+        Self {
+            plan,
+            result,
+            reason: reason.map(|reason| reason.to_string()),
+            unverified: Vec::new(),
+            contradicted: Vec::new(),
+            paused: pause::since().is_some(),
+        }
     }
 
-    pub fn text(&self) -> String {
+    pub fn applied(plan: &'a Plan, state: &State) -> Self {
+        let mut ending = Self::new(plan, Verdict::Applied, state.notes.iter().next().cloned());
+        if let Some(applied) = state.applied() {
+            ending.unverified = applied.unverified.clone();
+            ending.contradicted = applied.contradicted.clone();
+        }
+        ending
+    }
+
+    pub fn text(&self, dry_run: bool) -> String {
         let reason = self.reason.as_deref().unwrap_or_default();
         let headline = match (self.result, self.plan.disruption) {
-            (Outcome::Planned, _) => return "\nThis was a dry run; nothing was changed.\n".to_owned(),
+            (Verdict::Planned, _) => return "\nThis was a dry run; nothing was changed.\n".to_owned(),
             (_, Disruption::Refused) => return String::new(),
-            (Outcome::Applied, Disruption::None) if !self.plan.changed => "the kubelet runs on this config already.",
-            (Outcome::Applied, Disruption::None) => "written; the kubelet needed no restart.",
-            (Outcome::Applied, _) => "the kubelet is proven on the new config.",
+            (Verdict::Applied, Disruption::None) if !self.plan.changed => "the kubelet runs on this config already.",
+            (Verdict::Applied, Disruption::None) => "written; the kubelet needed no restart.",
+            (Verdict::Applied, _) => "the kubelet is proven on the new config.",
+            (Verdict::Refused, _) => return format!("\n{BAD}Refused.{BAD:#} {reason}\n"),
+            _ if dry_run => return format!("\n{BAD}This would not go ahead now.{BAD:#} {reason}\n"),
             _ => return format!("\n{BAD}Failed.{BAD:#} {reason}\n"),
         };
         let list =
@@ -75,7 +93,7 @@ impl<'a> Ending<'a> {
 /// Ends a command whose input cannot be read, in the form of a refused plan.
 pub fn refuse_unread(problem: Problem, output: Output) -> anyhow::Result<Exit> {
     let plan = Plan::unreadable(Digest::of([]), problem);
-    output.show(&Ending::refused(&plan, plan.refusal()), || plan_view::render(&plan))?;
+    output.show(&Ending::new(&plan, Verdict::Refused, plan.refusal()), || plan_view::render(&plan))?;
     Ok(Exit::Refused)
 }
 
@@ -86,6 +104,6 @@ pub fn give_up(reason: Reason, output: Output) -> anyhow::Result<Exit> {
     }
     output::complain(&reason.to_string());
     let plan = Plan::unreadable(Digest::of([]), Problem::error("", reason.message.clone()));
-    output.show(&Ending::refused(&plan, Some(reason)), String::new)?;
+    output.show(&Ending::new(&plan, Verdict::Refused, Some(reason)), String::new)?;
     Ok(Exit::Refused)
 }

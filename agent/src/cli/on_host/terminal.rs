@@ -6,22 +6,22 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Context as _;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::apply::change::Observer;
-use crate::cli::output;
+use crate::apply::Observer;
+use crate::cli::{output, plan_view};
 use crate::contract::reason::Reason;
-use crate::state::pause;
+use crate::plan::Plan;
 
-/// Prints progress. After a signal it cancels a drain, but lets a proof finish: a closed terminal must not cost a node.
+#[derive(Default)]
 pub struct Terminal {
     interrupted: Arc<AtomicBool>,
-    paused_at_start: bool,
 }
 
 impl Terminal {
-    pub fn hold_signals() -> anyhow::Result<Self> {
-        let interrupted = Arc::new(AtomicBool::new(false));
+    /// From now on a signal cancels a drain, but lets a proof finish: a closed terminal must not cost a node.
+    pub fn hold_signals(&self) -> anyhow::Result<()> {
         for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-            let (mut signals, interrupted) = (signal(kind).context("cannot listen for signals")?, interrupted.clone());
+            let mut signals = signal(kind).context("cannot listen for signals")?;
+            let interrupted = self.interrupted.clone();
             tokio::spawn(async move {
                 while signals.recv().await.is_some() {
                     interrupted.store(true, Ordering::Relaxed);
@@ -29,7 +29,7 @@ impl Terminal {
                 }
             });
         }
-        Ok(Self { interrupted, paused_at_start: pause::since().is_some() })
+        Ok(())
     }
 }
 
@@ -38,20 +38,17 @@ impl Observer for Terminal {
         output::tell(&reason.to_string());
     }
 
-    fn cancelled(&self) -> bool {
-        self.interrupted.load(Ordering::Relaxed) || (!self.paused_at_start && pause::since().is_some())
+    fn remark(&self, line: &str) {
+        output::tell(line);
     }
-}
 
-/// Prints progress, and leaves signals alone.
-pub struct Plain;
-
-impl Observer for Plain {
-    fn progress(&self, reason: Reason) {
-        output::tell(&reason.to_string());
+    fn planned(&self, plan: &Plan) {
+        if let Err(error) = output::print(&plan_view::render(plan)) {
+            output::complain(&format!("{error:#}"));
+        }
     }
 
     fn cancelled(&self) -> bool {
-        false
+        self.interrupted.load(Ordering::Relaxed)
     }
 }

@@ -34,6 +34,12 @@ pub async fn gather(kubelet_binary: Option<&Path>, root_dir: &Path, target: &Inp
     HostFacts { version, verdict, ..facts }
 }
 
+/// For files that this very binary is known to start on, so that it need not be asked.
+pub async fn gather_for_accepted(kubelet_binary: Option<&Path>, root_dir: &Path, target: &Inputs) -> HostFacts {
+    let version = async { kubelet_binary::version(kubelet_binary?).await }.await;
+    HostFacts { version, verdict: KubeletVerdict::Accepted, ..read_machine(root_dir, target) }
+}
+
 fn read_machine(root_dir: &Path, target: &Inputs) -> HostFacts {
     let (config, _) = Effective::as_far_as_possible(target);
     let files =

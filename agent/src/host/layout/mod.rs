@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::processes;
 use super::systemd::{self, Systemd, Unit};
+use crate::contract::later::Later;
 use crate::contract::reason::{Code, Reason};
 use crate::kubelet::inputs::flag;
 use crate::settings::Settings;
@@ -28,6 +29,9 @@ pub enum Launch {
     Embedded,
     /// The unit's program starts it, starts it again, and keeps its log, as in RKE2.
     Supervised { log: PathBuf },
+    /// It counts as `Direct`.
+    #[serde(untagged)]
+    Unknown(Later),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +55,11 @@ pub fn candidate_units(settings: &Settings) -> Vec<String> {
         Some(unit) => vec![format!("{unit}.service")],
         None => UNITS.map(str::to_owned).into(),
     }
+}
+
+/// Whether a kubelet has ever run on this machine. Any user can find that out.
+pub fn has_traces_of_a_kubelet() -> bool {
+    ["/var/lib/kubelet", "/var/lib/rancher", "/etc/kubernetes"].iter().any(|folder| Path::new(folder).exists())
 }
 
 fn unsupported(message: String) -> Reason {
@@ -82,9 +91,13 @@ pub async fn discover(systemd: &Systemd, settings: &Settings, remembered: &[Stri
 async fn find_unit(systemd: &Systemd, settings: &Settings) -> Result<(String, Unit), Reason> {
     let names = candidate_units(settings);
     let units = futures::future::try_join_all(names.iter().map(|name| systemd.unit_if_present(name))).await;
-    let units = units.map_err(|error| match systemd::is_running() {
-        true => Reason::new(Code::HostError, format!("{error:#}. Check that D-Bus is installed and running")),
-        false => unsupported(format!("{error:#}. The agent needs a host that runs systemd")),
+    // Only the root cause: the unit that happened to be asked about first may not even exist here.
+    let units = units.map_err(|error| {
+        if systemd::is_running() {
+            Reason::new(Code::HostError, format!("{}. Check that systemd and D-Bus are well", error.root_cause()))
+        } else {
+            unsupported("systemd does not run on this host, and the agent needs it to restart the kubelet".into())
+        }
     })?;
     let present = names.iter().zip(units).filter_map(|(name, unit)| Some((name, unit?)));
     // RKE2 installs both of its units, and only one is in use.
@@ -151,7 +164,7 @@ impl Layout {
 
     /// Changes when the kubelet is upgraded.
     pub fn binary_stamp(&self) -> Option<String> {
-        Some(super::snapshot::stamp(&std::fs::metadata(self.binary.as_ref()?).ok()?))
+        Some(super::files::stamp(&std::fs::metadata(self.binary.as_ref()?).ok()?))
     }
 }
 

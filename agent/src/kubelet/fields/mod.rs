@@ -9,8 +9,6 @@ pub use table::{DEFAULT_EVICTION_HARD, EVICTION_SIGNALS, FIELDS, OPTIONAL_SECTIO
 
 use super::version::Version;
 
-// For `cli/explain.rs` alone.
-pub(crate) use self::ValueType as Kind;
 
 #[derive(Debug)]
 pub struct Field {

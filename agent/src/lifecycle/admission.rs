@@ -1,42 +1,39 @@
 //! Reasons to turn a config away that lie in this node's past, not in the config.
 
+use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
 use crate::contract::text::some_of;
 use crate::machine_config::desired::Desired;
 use crate::settings::Settings;
 use crate::state::model::State;
 
-pub fn admit(desired: &Desired, state: &State, settings: &Settings) -> Result<(), Reason> {
+pub fn admit(desired: &Desired, state: &State, settings: &Settings) -> Result<(), Condition> {
     let hash = desired.hash();
-    if let Some(reason) = state.failure_of(&hash) {
-        return Err(reason.clone());
+    if let Some(failed) = state.failure_of(desired) {
+        return Err(Condition::new(failed.reason.clone(), Blame::Config));
     }
     let Some(name) = &desired.name else { return Ok(()) };
     let rendered = state.standing.rendered.as_ref();
     let tried = state.failed.iter().any(|failed| failed.name.as_ref() == Some(name));
     if desired.pool_owned && rendered.filter(|it| it.name == *name).map_or(tried, |it| it.hash != hash) {
-        return Err(Reason::new(
-            Code::ChangedInPlace,
-            format!(
+        let message =             format!(
                 "the content of {name} changed under the same name. A pool owns it, so following that would change \
                  every node at once. Undo the edit, and change a KubeletConfig instead"
-            ),
-        ));
+            );
+        return Err(Condition::new(Reason::new(Code::ChangedInPlace, message), Blame::Cluster));
     }
     let Some(rendered) = rendered.filter(|_| !settings.accept_ignored_changes) else { return Ok(()) };
     let changed = desired.ignored_changes(&rendered.ignored);
     if changed.is_empty() {
         return Ok(());
     }
-    Err(Reason::new(
-        Code::UnsupportedChange,
-        format!(
+let message =         format!(
             "{name} differs from {} in content that is not the kubelet's ({}), which this agent does not apply. \
              Leave that out, or set accept_ignored_changes = true in the node's settings",
             rendered.name,
             some_of(&changed, 8)
-        ),
-    ))
+        );
+    Err(Condition::new(Reason::new(Code::UnsupportedChange, message), Blame::Config))
 }
 
 #[cfg(test)]
@@ -76,6 +73,18 @@ mod tests {
         let (state, edited) = (after(&config("a", "1", "x")), config("a", "2", "x"));
         assert_eq!(code(&edited, &state), None);
         assert_eq!(code(&Desired { pool_owned: true, ..edited }, &state), Some(Code::ChangedInPlace));
+    }
+
+    #[test]
+    fn a_file_that_failed_as_a_complete_config_is_another_config_as_an_overlay() {
+        let complete = Desired { complete: Some("short".into()), ..Desired::default() };
+        let overlay = Desired { overlays: [("a".into(), "short".into())].into(), ..Desired::default() };
+        let mut state = State::default();
+        state.remember_failure(&complete, &Reason::new(Code::RolledBack, "why"));
+        assert_eq!(complete.hash(), overlay.hash());
+        assert_eq!((code(&complete, &state), code(&overlay, &state)), (Some(Code::RolledBack), None));
+        state.failed[0].fingerprint = None;
+        assert_eq!(code(&overlay, &state), Some(Code::RolledBack), "a record that does not say holds both back");
     }
 
     #[test]

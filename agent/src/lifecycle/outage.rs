@@ -1,10 +1,7 @@
 //! Tells a kubelet that is restarting from one that is down, and a crash loop's good moments from a recovery.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use tokio::time::Instant;
-
-use crate::contract::reason::Reason;
 use crate::host::service::Status;
 
 /// Long enough for an administrator's stop and start, and for one crash and the pause after it.
@@ -12,46 +9,45 @@ const GRACE: Duration = Duration::from_secs(12);
 /// After a second crash, a kubelet must live this long to count as up.
 const RECOVERY: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Condition {
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Availability {
+    #[default]
     Up,
     BrieflyDown,
     Down,
 }
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Outage {
     /// systemd's count of restarts when the trouble began.
     restarts_before: Option<u32>,
     since: Option<Instant>,
-    /// Whether it was stopped, and the reason reported. Kept, so that each turn of a crash loop is not a new report.
-    pub words: Option<(bool, Reason)>,
 }
 
 impl Outage {
-    pub fn see(&mut self, status: &Status, healthy: bool, now: Instant) -> Condition {
+    pub fn see(&mut self, status: &Status, healthy: bool, now: Instant) -> Availability {
         let before = self.restarts_before.map_or(status.restarts, |before| before.min(status.restarts));
         if healthy && status.process().is_some_and(|process| process.age >= RECOVERY) {
             *self = Self::default();
-            return Condition::Up;
+            return Availability::Up;
         }
         if healthy && status.restarts - before < 2 {
             *self = Self { restarts_before: self.restarts_before.map(|_| before), ..Self::default() };
-            return Condition::Up;
+            return Availability::Up;
         }
         self.restarts_before = Some(before);
-        if now - *self.since.get_or_insert(now) < GRACE { Condition::BrieflyDown } else { Condition::Down }
+        if now - *self.since.get_or_insert(now) < GRACE { Availability::BrieflyDown } else { Availability::Down }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Condition::{BrieflyDown, Down, Up};
+    use super::Availability::{BrieflyDown, Down, Up};
     use super::*;
     use crate::host::service::{Life, Process};
 
     /// Each reading is the second, the count of restarts, and the age of a healthy process.
-    fn conditions(readings: &[(u64, u32, Option<u64>)]) -> Vec<Condition> {
+    fn availability(readings: &[(u64, u32, Option<u64>)]) -> Vec<Availability> {
         let (mut outage, start) = (Outage::default(), Instant::now());
         let see = |&(second, restarts, age): &(u64, u32, Option<u64>)| {
             let process =
@@ -65,13 +61,13 @@ mod tests {
 
     #[test]
     fn one_crash_passes_whatever_the_count_was() {
-        assert_eq!(conditions(&[(0, 9, Some(2)), (1, 9, None), (12, 10, Some(2))]), [Up, BrieflyDown, Up]);
+        assert_eq!(availability(&[(0, 9, Some(2)), (1, 9, None), (12, 10, Some(2))]), [Up, BrieflyDown, Up]);
     }
 
     #[test]
     fn a_slow_crash_loop_is_down_until_a_process_lasts() {
         let readings =
             [(0, 0, None), (11, 1, Some(2)), (15, 1, None), (27, 2, Some(2)), (30, 2, None), (99, 3, Some(60))];
-        assert_eq!(conditions(&readings), [BrieflyDown, Up, BrieflyDown, Down, Down, Up]);
+        assert_eq!(availability(&readings), [BrieflyDown, Up, BrieflyDown, Down, Down, Up]);
     }
 }

@@ -1,0 +1,24 @@
+//! This host, as found: its settings, its kubelet and its way to the API.
+
+use crate::cluster::link::Link;
+use crate::contract::reason::{Code, Reason};
+use crate::host::layout::Layout;
+use crate::host::service::{self, Status};
+use crate::host::systemd::Systemd;
+use crate::settings::Settings;
+
+#[derive(Clone)]
+pub struct Host {
+    pub settings: Settings,
+    pub systemd: Systemd,
+    pub layout: Layout,
+    /// `None` for a kubelet that is in no cluster.
+    pub link: Option<Link>,
+}
+
+impl Host {
+    pub async fn status(&self) -> Result<Status, Reason> {
+        let status = service::status(&self.systemd, &self.layout).await;
+        status.map_err(|error| Reason::new(Code::HostError, format!("{error:#}. Check D-Bus; the agent tries again")))
+    }
+}

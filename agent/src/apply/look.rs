@@ -1,0 +1,135 @@
+//! One look at this host, and the facts that follow from it.
+
+use super::engine::Engine;
+use super::host::Host;
+use super::planning;
+use super::survey::{self, Survey};
+use crate::contract::condition::Condition;
+use crate::contract::reason::Reason;
+use crate::contract::report::Report;
+use crate::host::layout::owner;
+use crate::host::tether;
+use crate::lifecycle::{self, Facts, Kubelet, Memory, ProbationFinding, Role, Wanted};
+use crate::state::lock::{HostLock, Lock};
+use crate::state::pause;
+
+/// The host and its kubelet at one moment.
+pub struct Scene {
+    pub host: Host,
+    pub survey: Survey,
+}
+
+pub struct Look {
+    /// What only the Node or a probation's watch can say is left for the caller to fill in.
+    pub facts: Facts,
+    /// There is one wherever the facts have a kubelet.
+    pub scene: Option<Scene>,
+}
+
+impl Engine {
+    /// For a request of one's own, which invalid settings stop.
+    pub async fn scene(&mut self) -> Result<Scene, Reason> {
+        if let Some(reason) = &self.invalid_settings {
+            return Err(reason.clone());
+        }
+        let scene = self.survey().await?;
+        match scene.missing_config_file() {
+            Some(reason) if self.state().baseline.is_none() => Err(reason),
+            _ => Ok(scene),
+        }
+    }
+
+    async fn survey(&mut self) -> Result<Scene, Reason> {
+        let host = self.find_host().await?;
+        let survey = Survey::take(&host, &mut self.store.state).await?;
+        Ok(Scene { host, survey })
+    }
+
+    /// `lock` is what came of taking it. Under it, what a healthy kubelet has loaded is saved as the last good copy.
+    pub async fn look(&mut self, role: Role, lock: Result<Option<&Lock>, Reason>) -> Look {
+        self.read_settings();
+        let scene = match (self.state().transaction.is_some(), &lock) {
+            // The journal comes first, and waits for no kubelet to settle.
+            (true, Ok(Some(_))) => None,
+            _ => Some(self.survey().await.and_then(|scene| self.usable(scene))),
+        };
+        let mut facts = self.facts_without_a_look(role);
+        let scene = match scene {
+            Some(Ok(scene)) => {
+                facts.kubelet = Some(Ok(self.kubelet(&scene).await));
+                Some(scene)
+            }
+            Some(Err(reason)) => {
+                facts.kubelet = Some(Err(reason));
+                None
+            }
+            None => None,
+        };
+        match lock {
+            Ok(Some(_)) => facts.state_unsaved = self.store.save().err(),
+            Ok(None) => {}
+            Err(reason) => facts.state_unreadable = Some(reason),
+        }
+        facts.shutting_down = self.systemd.is_shutting_down().await;
+        Look { facts, scene }
+    }
+
+    /// A missing file is only drift if we have a copy to put back.
+    fn usable(&self, scene: Scene) -> Result<Scene, Reason> {
+        let standing = &self.state().standing;
+        let ours = standing.merged.is_some() || standing.desired().is_some_and(|desired| desired.complete.is_some());
+        match scene.missing_config_file() {
+            Some(reason) if !(ours && self.state().managed) => Err(reason),
+            _ => Ok(scene),
+        }
+    }
+
+    pub fn facts_without_a_look(&self, role: Role) -> Facts {
+        Facts {
+            role,
+            daemon_running: HostLock::Daemon.is_held(),
+            shutting_down: false,
+            stopping: false,
+            mode: owner::mode(),
+            paused: pause::since(),
+            tether: tether::look(),
+            settings: self.settings.clone(),
+            invalid_settings: self.invalid_settings.clone(),
+            state: self.state().clone(),
+            state_unreadable: None,
+            state_unsaved: None,
+            kubelet: None,
+            probation: ProbationFinding::Nothing,
+            wanted: Wanted::Unknown,
+            retry: None,
+            cordoned_by_us: false,
+        }
+    }
+
+    async fn kubelet(&self, Scene { host, survey }: &Scene) -> Kubelet {
+        Kubelet {
+            unit: host.layout.unit.clone(),
+            status: survey.status.clone(),
+            trouble: if survey.healthy { None } else { Some(survey.kubelet_down(host).await) },
+            disk: survey.disk.inputs.clone(),
+            loaded: survey.loaded.clone(),
+            binary: host.layout.binary_stamp(),
+            overridden: planning::overridden(host, self.state(), survey),
+        }
+    }
+
+    /// What the node would say now, for a process that looks only once. `failure` is how its own change ended.
+    pub async fn report_now(&mut self, readable: Result<(), Reason>, failure: Option<&Condition>) -> Report {
+        let facts = self.look(Role::Command, readable.map(|()| None)).await.facts;
+        let mut memory = Memory::default();
+        memory.earlier_failure = failure.cloned();
+        lifecycle::report(&facts, &lifecycle::conditions(&facts, &memory))
+    }
+}
+
+impl Scene {
+    fn missing_config_file(&self) -> Option<Reason> {
+        let path = self.host.layout.config_file.as_ref()?;
+        self.survey.disk.inputs.main().is_none().then(|| survey::missing_config_file(path))
+    }
+}

@@ -1,0 +1,60 @@
+//! What the kubelet's next start would meet, as conditions.
+
+use super::engine::Engine;
+use super::look::Scene;
+use super::planning;
+use crate::contract::condition::{Blame, Condition};
+use crate::contract::reason::{Code, Reason};
+use crate::host::{facts, probes};
+use crate::kubelet::effective::Effective;
+use crate::kubelet::inputs::Inputs;
+use crate::kubelet::problem::Problem;
+use crate::plan::{self, ClusterFacts};
+use crate::state::history::OwnFiles;
+
+impl Engine {
+    /// It asks the API nothing: `pod_cidrs` are from the Node's watch.
+    pub async fn review(&mut self, Scene { host, survey }: &Scene, pod_cidrs: Vec<String>) -> Vec<Condition> {
+        let disk = &survey.disk.inputs;
+        let mut observed = planning::observed(host, self.state(), survey);
+        let standing = self.state().standing.desired().filter(|_| observed.accepted.as_ref() == Some(disk));
+        let binary = host.layout.binary_stamp();
+        let upgraded = standing.is_some() && binary.is_some() && self.state().applied().is_some_and(|it| it.binary != binary);
+        let (program, root) = (host.layout.binary.as_deref(), &host.layout.root_dir);
+        observed.host = Some(if upgraded || survey.loaded.as_ref() != Some(disk) {
+            facts::gather(program, root, disk).await
+        } else {
+            facts::gather_for_accepted(program, root, disk).await
+        });
+        observed.cluster = Some(ClusterFacts { pods: Vec::new(), pod_cidrs });
+        let mut review = plan::review(&standing.cloned().unwrap_or_else(|| OwnFiles::of(disk).as_desired()), observed);
+
+        if upgraded && let Some(refusal) = &review.refusal {
+            let message =
+                format!("the kubelet's binary has changed, and cannot start on the standing config: {}", refusal.message);
+            return vec![Condition::new(Reason::new(Code::KubeletChanged, message), Blame::Host)];
+        }
+        if let Some(applied) = self.store.state.standing.applied.as_mut().filter(|_| upgraded) {
+            applied.binary = binary;
+        }
+        let awaits_approval = |problem: &Problem| problem.field == "serverTLSBootstrap" && !problem.is_error();
+        if review.of_config.iter().any(awaits_approval) && serves_tls(disk).await {
+            review.of_config.retain(|problem| !awaits_approval(problem));
+        }
+        let warning = |code: Code, blame| {
+            move |problem: Problem| {
+                let at_next_start = if problem.is_error() { "at the kubelet's next start: " } else { "" };
+                Condition::warning(Reason::new(code.clone(), format!("{at_next_start}{problem}")), blame)
+            }
+        };
+        let of_host = review.of_host.into_iter().map(warning(Code::HostWarning, Blame::Host));
+        of_host.chain(review.of_config.into_iter().map(warning(Code::ConfigWarning, Blame::Config))).collect()
+    }
+}
+
+async fn serves_tls(disk: &Inputs) -> bool {
+    match Effective::of(disk).ok().as_ref().and_then(probes::server_address) {
+        Some(address) => probes::serves_tls(address).await,
+        None => false,
+    }
+}

@@ -1,0 +1,80 @@
+//! One change by hand: shows the plan, has the engine carry it out, and shows how that ended.
+
+use super::ending::{Ending, Verdict};
+use super::terminal::Terminal;
+use crate::apply::{Answer, Engine, Overrides, Prepared, Scene};
+use crate::cli::output::{self, Exit, Format, Output};
+use crate::cli::plan_view;
+use crate::contract::reason::Reason;
+use crate::lifecycle::Outcome;
+use crate::state::lock::Lock;
+
+#[derive(clap::Args, Clone, Default)]
+pub struct ChangeOptions {
+    /// Print the plan, and change nothing anywhere
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Let this protected field change; may be repeated
+    #[arg(long, value_name = "FIELD")]
+    pub allow: Vec<String>,
+    /// Go ahead with the pods in place, even where the change needs a drain
+    #[arg(long)]
+    pub no_drain: bool,
+}
+
+/// This host, looked at and ready for a request.
+pub struct OpenHost {
+    pub engine: Engine,
+    pub scene: Scene,
+    /// `None` for a dry run.
+    lock: Option<Lock>,
+}
+
+impl OpenHost {
+    pub async fn new(options: &ChangeOptions) -> Result<Self, Reason> {
+        let overrides = Overrides { allow: options.allow.clone(), no_drain: options.no_drain, ..Overrides::default() };
+        let mut engine = Engine::new(overrides);
+        let lock = if options.dry_run {
+            engine.peek()?;
+            None
+        } else {
+            Some(engine.open_for_change(&Terminal::default()).await?)
+        };
+        let scene = engine.scene().await?;
+        Ok(Self { engine, scene, lock })
+    }
+
+    pub async fn finish(mut self, prepared: Prepared, output: Output) -> anyhow::Result<Exit> {
+        if output.format == Format::Text {
+            output::print(&plan_view::render(&prepared.plan))?;
+        }
+        let ending = match &self.lock {
+            None => {
+                if self.engine.state().transaction.is_some() {
+                    output::tell("Another change is under way or was interrupted, so this plan may not last.");
+                }
+                foretold(&prepared)
+            }
+            Some(lock) => {
+                let terminal = Terminal::default();
+                terminal.hold_signals()?;
+                match self.engine.execute_once(lock, &self.scene, &prepared, &terminal).await {
+                    Outcome::Applied => Ending::applied(&prepared.plan, self.engine.state()),
+                    Outcome::Refused(why) => Ending::new(&prepared.plan, Verdict::Refused, Some(why.reason())),
+                    failed => Ending::new(&prepared.plan, Verdict::Failed, failed.failure().map(|why| why.reason())),
+                }
+            }
+        };
+        output.show(&ending, || ending.text(self.lock.is_none()))?;
+        Ok(ending.result.into())
+    }
+}
+
+fn foretold(prepared: &Prepared) -> Ending<'_> {
+    let (verdict, why) = match &prepared.answer {
+        Answer::GoAhead(_) | Answer::LeftToOpenShift(_) => (Verdict::Planned, None),
+        Answer::Refused(why) => (Verdict::Refused, Some(why.reason())),
+        Answer::Blocked(why) => (Verdict::Failed, Some(why.reason())),
+    };
+    Ending::new(&prepared.plan, verdict, why)
+}

@@ -1,0 +1,60 @@
+//! Hands each report to those who are to hear it, once.
+
+use std::cell::RefCell;
+
+use super::shared::Shared;
+use super::supervisor;
+use crate::contract::reason::NodeState;
+use crate::contract::report::Report;
+use crate::lifecycle::{self, Audience, Facts, Memory};
+use crate::state::status_file;
+
+pub struct Announcer<'a> {
+    shared: &'a Shared,
+    last: RefCell<Option<Report>>,
+}
+
+impl<'a> Announcer<'a> {
+    pub fn new(shared: &'a Shared) -> Self {
+        Self { shared, last: RefCell::default() }
+    }
+
+    pub fn announce(&self, facts: &Facts, memory: &Memory) {
+        let audience = lifecycle::audience(facts);
+        if audience == Audience::Nobody {
+            return;
+        }
+        let report = lifecycle::report(facts, &lifecycle::conditions(facts, memory));
+        if audience == Audience::HostAndNode {
+            self.shared.report.send_if_modified(|slot| slot.replace(report.clone()).as_ref() != Some(&report));
+        }
+        let last = self.last.replace(Some(report.clone()));
+        if last.as_ref() != Some(&report) {
+            self.tell_host(&report, last.as_ref());
+        }
+    }
+
+    fn tell_host(&self, report: &Report, last: Option<&Report>) {
+        self.shared.metrics.set_state(report.state);
+        if let Err(error) = status_file::write(report) {
+            log::warn!("`kubelet-agent status` will be out of date: {error}");
+        }
+        let known = last.map(Report::warnings).unwrap_or_default();
+        for warning in report.warnings().iter().filter(|warning| !known.contains(warning)) {
+            log::warn!("{warning}");
+        }
+        let headline = report.headline();
+        if last.is_some_and(|last| last.state == report.state && last.headline() == headline) {
+            return;
+        }
+        supervisor::status(&format!("{}: {headline}", report.state));
+        let level = match report.state {
+            NodeState::Degraded | NodeState::Unreconcilable => log::Level::Error,
+            NodeState::Done | NodeState::Working => log::Level::Info,
+        };
+        let state = report.state.to_string();
+        let code = report.reason.as_ref().map(|reason| reason.code.to_string()).unwrap_or_default();
+        let config = report.observed_config.as_deref().unwrap_or_default();
+        log::log!(level, state = state.as_str(), code = code.as_str(), config = config; "{state}: {headline}");
+    }
+}

@@ -1,0 +1,26 @@
+//! What the watch of our own Node last showed.
+
+use jiff::Timestamp;
+
+use crate::cluster::own_node::OwnNode;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Contact {
+    #[default]
+    NotYet,
+    Lost {
+        since: Timestamp,
+    },
+    /// The API answers, and our Node is not registered.
+    NoNode,
+    Node(OwnNode),
+}
+
+impl Contact {
+    pub fn node(&self) -> Option<&OwnNode> {
+        match self {
+            Self::Node(node) => Some(node),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The one loop: observe, choose the next step, perform it; and when none is due, publish and wait.
+
+use std::time::{Duration, Instant};
+
+use super::announcer::Announcer;
+use super::perform::{self, Performer};
+use super::progress::Progress;
+use super::shared::Shared;
+use super::source::Source;
+use super::watches::Watches;
+use crate::apply::{Engine, Look, ProbationWatch, Unattended};
+use crate::contract::annotations;
+use crate::contract::reason::{Code, Reason};
+use crate::host::file_watch::Coverage;
+use crate::host::installation::DAEMON_UNIT;
+use crate::lifecycle::{self, Memory, Role, Step};
+use crate::state::lock::Lock;
+use crate::state::model::Origin;
+
+pub struct Cycle<'a> {
+    role: Role,
+    source: Source,
+    shared: &'a Shared,
+    engine: Engine,
+    memory: Memory,
+    probation: ProbationWatch,
+    announcer: Announcer<'a>,
+    watches: Watches,
+}
+
+impl<'a> Cycle<'a> {
+    pub fn new(role: Role, source: Source, engine: Engine, shared: &'a Shared) -> Self {
+        Self {
+            role,
+            source,
+            shared,
+            watches: Watches::new(&engine),
+            engine,
+            memory: Memory::default(),
+            probation: ProbationWatch::default(),
+            announcer: Announcer::new(shared),
+        }
+    }
+
+    /// A stop waits for the step that is running: that cancels a drain, and sees a proof to its end.
+    pub async fn run(&mut self) {
+        loop {
+            let lock = self.lock().await;
+            let Look { facts, scene } = self.observe(&lock).await;
+            let now = Instant::now();
+            self.memory.see(&facts, now);
+            match (lifecycle::next_step(&facts, &self.memory, now), lock) {
+                (Step::Retire, _) => return,
+                (Step::LiftCordon, _) => perform::lift_cordon(&self.engine, &mut self.memory).await,
+                (Step::Wait { until }, lock) => {
+                    drop(lock);
+                    let coverage = self.watches.follow(&self.engine, &self.source);
+                    self.note_own_trouble().await;
+                    self.announcer.announce(&facts, &self.memory);
+                    if self.shared.is_stopping() {
+                        return;
+                    }
+                    if coverage == Coverage::Unbroken {
+                        self.watches.sleep(self.shared, facts.tether, until).await;
+                    }
+                }
+                (step, Ok(lock)) => {
+                    let progress = Progress {
+                        shared: self.shared,
+                        announcer: &self.announcer,
+                        source: &self.source,
+                        facts: &facts,
+                        memory: self.memory.clone(),
+                    };
+                    let (engine, memory) = (&mut self.engine, &mut self.memory);
+                    Performer { engine, memory, lock: &lock, progress: &progress }.perform(step, scene.as_ref()).await;
+                }
+                // Without the lock, no such step is chosen.
+                (_, Err(_)) => {}
+            }
+        }
+    }
+
+    async fn lock(&mut self) -> Result<Lock, Reason> {
+        let mut facts = self.engine.facts_without_a_look(self.role);
+        let say_who_has_it = async {
+            loop {
+                tokio::time::sleep(Duration::from_millis(200)).await;
+                let Ok(state) = Engine::stored_state() else { continue };
+                let Some(transaction) = &state.transaction else { continue };
+                let who =
+                    if transaction.change.origin == Origin::Gate { "the gate" } else { "another kubelet-agent command" };
+                let mut memory = self.memory.clone();
+                memory.activity = Some(Reason::new(Code::Applying, format!("{who} is changing the kubelet's config")));
+                facts.wanted = self.source.wanted(self.shared);
+                facts.state = state;
+                self.announcer.announce(&facts, &memory);
+                return std::future::pending().await;
+            }
+        };
+        tokio::select! {
+            lock = self.engine.lock(&Unattended) => lock,
+            never = say_who_has_it => never,
+        }
+    }
+
+    async fn observe(&mut self, lock: &Result<Lock, Reason>) -> Look {
+        let Look { mut facts, scene } = self.engine.look(self.role, lock.as_ref().map(Some).map_err(Clone::clone)).await;
+        let listen = facts.settings.metrics.listen;
+        self.shared.listen.send_if_modified(|old| std::mem::replace(old, listen) != listen);
+        let node = self.shared.contact.borrow().node().cloned();
+        if let Some((scene, probation)) = scene.as_ref().zip(facts.state.probation.as_ref()) {
+            facts.probation = self.probation.look(scene, probation, node.as_ref().map(|it| it.health.clone())).await;
+        }
+        facts.wanted = self.source.wanted(self.shared);
+        facts.stopping = self.shared.is_stopping();
+        if let Some(node) = node {
+            facts.retry = node.annotation(annotations::RETRY).map(str::to_owned);
+            facts.cordoned_by_us = node.cordoned_by_us();
+            if !facts.cordoned_by_us {
+                perform::forget_cordon(&mut self.memory);
+            }
+        }
+        Look { facts, scene }
+    }
+
+    async fn note_own_trouble(&mut self) {
+        // After a restart or an upgrade, the next daemon takes the report over at once.
+        let for_good = self.shared.is_stopping()
+            && self.engine.systemd.job_type(DAEMON_UNIT).await.is_ok_and(|job| job.as_deref() == Some("stop"));
+        let stopped = format!("{DAEMON_UNIT} was stopped, so nothing keeps this report true; start it again");
+        let troubles = [
+            ("files", self.watches.trouble.clone()),
+            ("metrics", self.shared.not_listening.borrow().clone()),
+            ("stopped", for_good.then_some(stopped)),
+        ];
+        for (part, trouble) in troubles {
+            match trouble {
+                Some(message) => self.memory.own_warnings.insert(part, message),
+                None => self.memory.own_warnings.remove(part),
+            };
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Sleeps until something on the host may have changed.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use super::shared::Shared;
+use super::source::Source;
+use crate::apply::Engine;
+use crate::host::file_watch::{Coverage, FileWatch};
+use crate::host::layout::{self, owner};
+use crate::host::systemd::Changes;
+use crate::host::tether::{self, Tether};
+use crate::host::{identity, settings_files};
+use crate::lifecycle::RETRY;
+use crate::state::pause;
+
+pub struct Watches {
+    files: Option<FileWatch>,
+    units: Vec<String>,
+    unit_changes: Changes,
+    /// Why files are polled.
+    pub trouble: Option<String>,
+}
+
+impl Watches {
+    pub fn new(engine: &Engine) -> Self {
+        let units = layout::candidate_units(engine.settings());
+        Self { files: None, unit_changes: engine.systemd.changes(units.clone()), units, trouble: None }
+    }
+
+    /// Watches what the last look has found.
+    pub fn follow(&mut self, engine: &Engine, source: &Source) -> Coverage {
+        let units = layout::candidate_units(engine.settings());
+        if units != self.units {
+            self.unit_changes = engine.systemd.changes(units.clone());
+            self.units = units;
+        }
+        let paths = paths(engine, source);
+        let followed = match &mut self.files {
+            Some(files) => files.follow(paths),
+            None => FileWatch::new().and_then(|new| self.files.insert(new).follow(paths)),
+        };
+        self.trouble = followed.as_ref().err().map(|error| {
+            format!("cannot watch files ({error}), so the agent polls them; check the fs.inotify sysctls")
+        });
+        followed.unwrap_or(Coverage::Unbroken)
+    }
+
+    pub async fn sleep(&mut self, shared: &Shared, tether: Tether, until: Option<Instant>) {
+        let poll = self.trouble.as_ref().map(|_| Instant::now() + RETRY);
+        let due = async {
+            match until.into_iter().chain(poll).min() {
+                Some(time) => tokio::time::sleep_until(time.into()).await,
+                None => std::future::pending().await,
+            }
+        };
+        let woken = async {
+            tokio::select! {
+                () = shared.wake.notified() => {}
+                () = shared.stopped() => {}
+                () = due => {}
+                () = self.unit_changes.next() => {}
+                () = tether::changed(tether) => {}
+            }
+        };
+        match &self.files {
+            Some(files) => tokio::select! { () = woken => {}, () = files.changed() => files.quiet().await },
+            None => woken.await,
+        }
+    }
+}
+
+fn paths(engine: &Engine, source: &Source) -> Vec<PathBuf> {
+    let mut paths = vec![pause::path(), owner::OPENSHIFT_DAEMON_FOLDER.into(), tether::MARKER.into()];
+    paths.extend(settings_files::paths().into_iter().chain(engine.own_files()));
+    if let Source::File(path) = source {
+        paths.push(path.clone());
+    }
+    match engine.layout() {
+        Some(layout) => {
+            paths.extend([&layout.config_file, &layout.config_dir, &layout.binary].into_iter().flatten().cloned());
+        }
+        None => paths.extend(identity::USUAL_KUBECONFIGS.map(PathBuf::from)),
+    }
+    paths
+}

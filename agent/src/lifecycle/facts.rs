@@ -1,0 +1,146 @@
+//! All that one look at the node has found.
+
+use jiff::Timestamp;
+
+use crate::contract::reason::Reason;
+use crate::contract::report::Mode;
+use crate::host::service::{Life, Status};
+use crate::host::tether::Tether;
+use crate::kubelet::effective::same_meaning;
+use crate::kubelet::inputs::Inputs;
+use crate::machine_config::desired::Desired;
+use crate::plan;
+use crate::settings::Settings;
+use crate::state::model::{Failure, Standing, State};
+
+#[derive(Clone, Debug)]
+pub struct Facts {
+    pub role: Role,
+    pub daemon_running: bool,
+    pub shutting_down: bool,
+    /// This process has been asked to end.
+    pub stopping: bool,
+    pub mode: Mode,
+    pub paused: Option<Timestamp>,
+    pub tether: Tether,
+    /// The last that were valid.
+    pub settings: Settings,
+    pub invalid_settings: Option<Reason>,
+    pub state: State,
+    /// The lock or the state file cannot be used, so nothing may change.
+    pub state_unreadable: Option<Reason>,
+    pub state_unsaved: Option<Reason>,
+    /// `None` if it was not looked at.
+    pub kubelet: Option<Result<Kubelet, Reason>>,
+    pub probation: ProbationFinding,
+    pub wanted: Wanted,
+    /// The value of the Node's retry annotation.
+    pub retry: Option<String>,
+    pub cordoned_by_us: bool,
+}
+
+/// Who is looking.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Daemon,
+    /// Sees a command's change through while no daemon runs. It follows and repairs nothing.
+    Guard,
+    /// Looks once.
+    Command,
+}
+
+/// What this node should run. Through an outage it stays what it last was.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Wanted {
+    /// Not heard yet.
+    #[default]
+    Unknown,
+    Nothing,
+    Config {
+        name: Option<String>,
+        content: Box<Result<Desired, Reason>>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Kubelet {
+    pub unit: String,
+    pub status: Status,
+    /// Why it is not healthy, in its own words where it left any.
+    pub trouble: Option<Reason>,
+    pub disk: Inputs,
+    /// `None` if it is down, or a file is newer than it and we have no record.
+    pub loaded: Option<Inputs>,
+    /// Changes when it is upgraded.
+    pub binary: Option<String>,
+    /// The fields of the standing config that something beats.
+    pub overridden: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum ProbationFinding {
+    /// There is no probation, or nothing has come of it so far.
+    #[default]
+    Nothing,
+    /// It began in an earlier boot.
+    Rebooted,
+    PodsLost(Reason),
+    Failed(Failure),
+    /// The kubelet fails on a checkpoint that a reboot has made stale, which says nothing about the config.
+    Excused,
+    Passed {
+        api_in_reach: bool,
+    },
+}
+
+impl Wanted {
+    pub fn name(&self) -> Option<String> {
+        match self {
+            Self::Config { name, .. } => name.clone(),
+            Self::Unknown | Self::Nothing => None,
+        }
+    }
+
+    pub fn content(&self) -> Option<&Result<Desired, Reason>> {
+        match self {
+            Self::Config { content, .. } => Some(content),
+            Self::Unknown | Self::Nothing => None,
+        }
+    }
+
+    pub fn desired(&self) -> Option<&Desired> {
+        self.content()?.as_ref().ok()
+    }
+}
+
+impl Facts {
+    pub fn kubelet(&self) -> Option<&Kubelet> {
+        self.kubelet.as_ref()?.as_ref().ok()
+    }
+
+    /// Whether the kubelet's files are held to a config, by us or by OpenShift.
+    pub fn is_managed(&self) -> bool {
+        self.role == Role::Daemon && self.state.managed && self.paused.is_none()
+    }
+
+    /// The wanted config, unless it is the standing one.
+    pub fn pending(&self) -> Option<&Desired> {
+        self.wanted.desired().filter(|desired| self.state.standing.desired() != Some(desired))
+    }
+}
+
+impl Kubelet {
+    pub fn is_healthy(&self) -> bool {
+        self.trouble.is_none()
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.status.life == Life::Stopped
+    }
+
+    /// Whether it is running with all that the standing config asks for.
+    pub fn runs(&self, standing: &Standing) -> bool {
+        let (Some(desired), Some(loaded)) = (standing.desired(), &self.loaded) else { return false };
+        plan::target(desired, loaded, standing.merged.as_ref()).is_ok_and(|target| same_meaning(&target.inputs, loaded))
+    }
+}

@@ -1,0 +1,46 @@
+//! What is wrong with the files that a node has now, as for the kubelet's next start.
+
+use super::facts::{KubeletVerdict, Observed, Running};
+use super::planner::plan;
+use super::target::target;
+use crate::contract::reason::Reason;
+use crate::kubelet::effective::Effective;
+use crate::kubelet::problem::Problem;
+use crate::kubelet::validate::harm;
+use crate::machine_config::desired::Desired;
+
+#[derive(Debug)]
+pub struct Review {
+    /// Why a change to these files would be refused.
+    pub refusal: Option<Reason>,
+    /// These hold on any node.
+    pub of_config: Vec<Problem>,
+    pub of_host: Vec<Problem>,
+}
+
+/// `desired` is what the files on disk come from.
+pub fn review(desired: &Desired, mut observed: Observed) -> Review {
+    // The planner objects to nothing where it can leave the kubelet running.
+    observed.running = Running::Unknown { last_good: Some(observed.disk.clone()) };
+    observed.accepted = Some(observed.disk.clone());
+    // A binary that cannot be asked matters to a change only.
+    if let Some(host) = observed.host.as_mut().filter(|host| matches!(host.verdict, KubeletVerdict::NotAsked(_))) {
+        host.verdict = KubeletVerdict::Accepted;
+    }
+    let here = plan(desired, &observed);
+    let refusal = here.refusal();
+    let anywhere = plan(desired, &Observed { host: None, cluster: None, ..observed.clone() }).problems;
+    let (mut of_config, of_host): (Vec<_>, Vec<_>) = here.problems.into_iter().partition(|it| anywhere.contains(it));
+    of_config.extend(harm_of(desired, &observed));
+    Review { refusal, of_config, of_host }
+}
+
+/// What an overlay's base does by itself is not ours to bring up.
+fn harm_of(desired: &Desired, observed: &Observed) -> Vec<Problem> {
+    let Ok(config) = Effective::of(&observed.disk) else { return Vec::new() };
+    let base = match desired.complete {
+        Some(_) => None,
+        None => target(&Desired::default(), &observed.disk, observed.merged.as_ref()).ok(),
+    };
+    harm::check(&config, base.and_then(|base| Effective::of(&base.inputs).ok()).as_ref())
+}
