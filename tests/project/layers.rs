@@ -39,9 +39,23 @@ fn a_folder_uses_only_rows_below_its_own() {
 #[test]
 fn decisions_and_meanings_do_no_io() {
     let rows = rows();
-    for (_, path, code) in sources().iter().filter(|(folder, ..)| rows[folder] >= rows["plan"]) {
+    for (_, path, code) in sources().iter().filter(|(folder, ..)| rows[folder] >= rows["plan"] || folder == "lifecycle")
+    {
         for io in ["std::fs", "std::process", "std::env", "tokio", "async fn", "kube::"] {
             assert!(!code.contains(io), "{path} uses {io}");
         }
     }
+}
+
+#[test]
+fn the_state_machine_in_the_manual_has_the_steps_of_next_step_in_their_order() {
+    let source = read("agent/src/lifecycle/step.rs");
+    let variants = source.split("pub enum Step {\n").nth(1).unwrap().split("\n}").next().unwrap().lines();
+    let steps: Vec<String> = variants
+        .filter_map(|line| line.strip_prefix("    ").filter(|line| line.starts_with(char::is_uppercase)))
+        .map(|line| line.chars().take_while(char::is_ascii_alphabetic).collect())
+        .collect();
+    let page = read("docs/architecture.md");
+    let table = page.split("| Step | When |").nth(1).unwrap().split("\n\n").next().unwrap();
+    assert_eq!(table.lines().filter_map(|row| row.split('`').nth(1)).collect::<Vec<_>>(), steps);
 }

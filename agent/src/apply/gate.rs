@@ -48,7 +48,10 @@ impl Engine {
             Err(reason) => return blocked(reason),
         };
         let Some(written) = scene.survey.disk.inputs.main() else {
-            return blocked(Reason::new(Code::UnsupportedHost, "the kubelet has no --config file for the gate to guard"));
+            return blocked(Reason::new(
+                Code::UnsupportedHost,
+                "the kubelet has no --config file for the gate to guard",
+            ));
         };
         let desired = Desired { complete: Some(written.clone()), ..Desired::default() };
         // OpenShift's daemon retries for ever, so bytes that have failed must fail again at once.

@@ -10,9 +10,9 @@ use crate::host::layout::owner;
 use crate::host::{files, probes};
 use crate::kubelet::effective::Effective;
 use crate::kubelet::inputs::Inputs;
+use crate::lifecycle::admission::admit;
 use crate::machine_config::desired::Desired;
 use crate::plan::{self, Disruption, Plan, Target};
-use crate::lifecycle::admission::admit;
 use crate::state;
 use crate::state::history::Revision;
 use crate::state::model::{Before, Change, FileChange, Origin, Standing};
@@ -208,7 +208,8 @@ pub(super) async fn obstacle(scene: &Scene, change: &Change) -> Option<Condition
     }
     let of_host = |code, message| Some(Condition::new(Reason::new(code, message), Blame::Host));
     let written = change.files.iter().map(|file| files::follow_links(&file.path));
-    let mut needed = written.chain([state::FOLDER.into()]).chain(change.restart.then(|| change.layout.root_dir.clone()));
+    let mut needed =
+        written.chain([state::FOLDER.into()]).chain(change.restart.then(|| change.layout.root_dir.clone()));
     if let Some(trouble) = needed.find_map(|path| probes::disk(&path).err()) {
         let remedy = "so nothing was written or restarted. Free space or repair it; the agent then tries again";
         return of_host(Code::DiskUnusable, format!("{trouble}, {remedy}"));

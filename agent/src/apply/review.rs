@@ -19,7 +19,8 @@ impl Engine {
         let mut observed = planning::observed(host, self.state(), survey);
         let standing = self.state().standing.desired().filter(|_| observed.accepted.as_ref() == Some(disk));
         let binary = host.layout.binary_stamp();
-        let upgraded = standing.is_some() && binary.is_some() && self.state().applied().is_some_and(|it| it.binary != binary);
+        let upgraded =
+            standing.is_some() && binary.is_some() && self.state().applied().is_some_and(|it| it.binary != binary);
         let (program, root) = (host.layout.binary.as_deref(), &host.layout.root_dir);
         observed.host = Some(if upgraded || survey.loaded.as_ref() != Some(disk) {
             facts::gather(program, root, disk).await
@@ -30,8 +31,10 @@ impl Engine {
         let mut review = plan::review(&standing.cloned().unwrap_or_else(|| OwnFiles::of(disk).as_desired()), observed);
 
         if upgraded && let Some(refusal) = &review.refusal {
-            let message =
-                format!("the kubelet's binary has changed, and cannot start on the standing config: {}", refusal.message);
+            let message = format!(
+                "the kubelet's binary has changed, and cannot start on the standing config: {}",
+                refusal.message
+            );
             return vec![Condition::new(Reason::new(Code::KubeletChanged, message), Blame::Host)];
         }
         if let Some(applied) = self.store.state.standing.applied.as_mut().filter(|_| upgraded) {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::failpoint::failpoint;
-use super::observer::Observer;
 use super::host::Host;
+use super::observer::Observer;
 use super::transaction::{Confirmation, Direction, Kubelet, Verdict};
 use super::{proof, survey};
 use crate::contract::reason::{Code, Reason};

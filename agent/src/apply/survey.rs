@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::proof::SETTLE;
 use super::host::Host;
+use super::proof::SETTLE;
 use crate::cluster::error::ApiError;
 use crate::cluster::link::briefly;
 use crate::cluster::{configz, own_node};

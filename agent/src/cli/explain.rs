@@ -10,7 +10,7 @@ use crate::cluster::link::briefly;
 use crate::contract::text::inert;
 use crate::kubelet::effective::{Effective, Origin, in_file, same_meaning};
 use crate::kubelet::explain::{self, Explanation};
-use crate::kubelet::fields::{self, FIELDS, Field, Impact, ValueType, Protection};
+use crate::kubelet::fields::{self, FIELDS, Field, Impact, Protection, ValueType};
 use crate::kubelet::live::Verdict;
 use crate::kubelet::validate::closest;
 use crate::kubelet::value::{quote, show};

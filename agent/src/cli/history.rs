@@ -7,7 +7,7 @@ use super::output::{self, Exit, Output};
 use crate::contract::digest::Digest;
 use crate::contract::report::rfc3339;
 use crate::contract::text::shorten;
-use crate::state::history::{History, RevisionKind, Revision};
+use crate::state::history::{History, Revision, RevisionKind};
 
 #[derive(clap::Args)]
 pub struct Args {

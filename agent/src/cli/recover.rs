@@ -24,7 +24,9 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         Recovery::Nothing => ("nothing", "No change was interrupted.\n".to_owned()),
         Recovery::Finished => ("applied", "The interrupted change is finished and proven.\n".to_owned()),
         Recovery::Undone(why) => ("failed", format!("The interrupted change failed. {why}\n")),
-        Recovery::StillOwed(why) => ("failed", format!("The interrupted change failed, and is not undone yet. {why}\n")),
+        Recovery::StillOwed(why) => {
+            ("failed", format!("The interrupted change failed, and is not undone yet. {why}\n"))
+        }
     };
     let reason = recovery.failure().map(ToString::to_string);
     args.output.show(&json!({"result": result, "reason": reason}), || text)?;

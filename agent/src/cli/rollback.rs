@@ -17,7 +17,9 @@ pub struct Args {
 
 pub async fn run(Args { revision, options, output }: Args) -> anyhow::Result<Exit> {
     on_host::require_root("rollback")?;
-    if !options.dry_run && let Err(reason) = Engine::require_own_files() {
+    if !options.dry_run
+        && let Err(reason) = Engine::require_own_files()
+    {
         return on_host::give_up(reason, output);
     }
     let host = match OpenHost::new(&options).await {

@@ -88,8 +88,11 @@ impl<'a> Cycle<'a> {
                 tokio::time::sleep(Duration::from_millis(200)).await;
                 let Ok(state) = Engine::stored_state() else { continue };
                 let Some(transaction) = &state.transaction else { continue };
-                let who =
-                    if transaction.change.origin == Origin::Gate { "the gate" } else { "another kubelet-agent command" };
+                let who = if transaction.change.origin == Origin::Gate {
+                    "the gate"
+                } else {
+                    "another kubelet-agent command"
+                };
                 let mut memory = self.memory.clone();
                 memory.activity = Some(Reason::new(Code::Applying, format!("{who} is changing the kubelet's config")));
                 facts.wanted = self.source.wanted(self.shared);
@@ -105,7 +108,8 @@ impl<'a> Cycle<'a> {
     }
 
     async fn observe(&mut self, lock: &Result<Lock, Reason>) -> Look {
-        let Look { mut facts, scene } = self.engine.look(self.role, lock.as_ref().map(Some).map_err(Clone::clone)).await;
+        let Look { mut facts, scene } =
+            self.engine.look(self.role, lock.as_ref().map(Some).map_err(Clone::clone)).await;
         let listen = facts.settings.metrics.listen;
         self.shared.listen.send_if_modified(|old| std::mem::replace(old, listen) != listen);
         let node = self.shared.contact.borrow().node().cloned();

@@ -125,7 +125,6 @@ async fn retire_units(systemd: &Systemd) -> anyhow::Result<()> {
 }
 
 async fn remove_annotations(link: &Link) -> Result<(), ApiError> {
-
     let node = own_node::get(link).await?;
     let mirrored = node.annotation(annotations::MODE) == Some("apply") && owner::mode() == Mode::Apply;
     let is_ours = |name: &&String| {

@@ -16,10 +16,10 @@ pub fn admit(desired: &Desired, state: &State, settings: &Settings) -> Result<()
     let rendered = state.standing.rendered.as_ref();
     let tried = state.failed.iter().any(|failed| failed.name.as_ref() == Some(name));
     if desired.pool_owned && rendered.filter(|it| it.name == *name).map_or(tried, |it| it.hash != hash) {
-        let message =             format!(
-                "the content of {name} changed under the same name. A pool owns it, so following that would change \
+        let message = format!(
+            "the content of {name} changed under the same name. A pool owns it, so following that would change \
                  every node at once. Undo the edit, and change a KubeletConfig instead"
-            );
+        );
         return Err(Condition::new(Reason::new(Code::ChangedInPlace, message), Blame::Cluster));
     }
     let Some(rendered) = rendered.filter(|_| !settings.accept_ignored_changes) else { return Ok(()) };
@@ -27,12 +27,12 @@ pub fn admit(desired: &Desired, state: &State, settings: &Settings) -> Result<()
     if changed.is_empty() {
         return Ok(());
     }
-let message =         format!(
-            "{name} differs from {} in content that is not the kubelet's ({}), which this agent does not apply. \
+    let message = format!(
+        "{name} differs from {} in content that is not the kubelet's ({}), which this agent does not apply. \
              Leave that out, or set accept_ignored_changes = true in the node's settings",
-            rendered.name,
-            some_of(&changed, 8)
-        );
+        rendered.name,
+        some_of(&changed, 8)
+    );
     Err(Condition::new(Reason::new(Code::UnsupportedChange, message), Blame::Config))
 }
 

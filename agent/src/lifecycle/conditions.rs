@@ -56,9 +56,11 @@ fn journal(facts: &Facts, memory: &Memory) -> Option<Condition> {
     facts.state.transaction.as_ref()?;
     match &memory.owed {
         Some((why, _)) => Some(why.clone()),
-        None => {
-            say(Code::Applying, Blame::Nobody, "a change is under way; if it was interrupted, run `kubelet-agent recover`")
-        }
+        None => say(
+            Code::Applying,
+            Blame::Nobody,
+            "a change is under way; if it was interrupted, run `kubelet-agent recover`",
+        ),
     }
 }
 
@@ -122,7 +124,10 @@ fn left_to_owner(facts: &Facts, kubelet: &Kubelet, memory: &Memory) -> Option<Co
 fn standing_config(facts: &Facts, kubelet: &Kubelet, memory: &Memory) -> Option<Condition> {
     let standing = facts.state.standing.desired()?;
     let unrepaired = |message: String| {
-        Some(Condition { severity: Severity::Failure, ..Condition::new(Reason::new(Code::Drift, message), Blame::Host) })
+        Some(Condition {
+            severity: Severity::Failure,
+            ..Condition::new(Reason::new(Code::Drift, message), Blame::Host)
+        })
     };
     if facts.role != Role::Daemon {
         let moved_off = facts.paused.is_none() && kubelet.is_healthy() && !kubelet.runs(&facts.state.standing);

@@ -25,7 +25,10 @@ pub enum Step {
     Retire,
     ResumeJournal,
     /// Stores what the Node says, which then holds through an outage.
-    Record { managed: bool, retry: Option<String> },
+    Record {
+        managed: bool,
+        retry: Option<String>,
+    },
     RollBack(Failure),
     UpdateProbation(ProbationUpdate),
     KeepOriginal,
@@ -35,14 +38,18 @@ pub enum Step {
     /// Plans a config that OpenShift's daemon is to apply.
     Forecast(Desired),
     /// Counts drift, and keeps the files if they are someone else's.
-    NoteDrift { foreign_files: bool },
+    NoteDrift {
+        foreign_files: bool,
+    },
     /// With what is different.
     Repair(String),
     /// Asks the planner what the kubelet's next start would meet.
     Review,
     LiftCordon,
     /// Until something changes, or this time.
-    Wait { until: Option<Instant> },
+    Wait {
+        until: Option<Instant>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,7 +58,9 @@ pub enum ProbationUpdate {
     Note(Reason),
     /// It ends on a failure that we may not undo.
     Condemn(Reason),
-    End { api_in_reach: bool },
+    End {
+        api_in_reach: bool,
+    },
 }
 
 /// The first step that is due.
@@ -65,9 +74,9 @@ pub fn next_step(facts: &Facts, memory: &Memory, now: Instant) -> Step {
         _ if facts.shutting_down || facts.stopping || facts.state_unreadable.is_some() => None,
         _ if state.transaction.is_some() => resume_journal(memory, now),
         None => None,
-        Some(kubelet) => record(facts)
-            .or_else(|| serve_probation(facts))
-            .or_else(|| look_after(facts, kubelet, memory, now)),
+        Some(kubelet) => {
+            record(facts).or_else(|| serve_probation(facts)).or_else(|| look_after(facts, kubelet, memory, now))
+        }
     };
     due.or_else(|| lift_cordon(facts, memory, now)).unwrap_or_else(|| wait(facts, memory, now))
 }
@@ -110,8 +119,9 @@ fn serve_probation(facts: &Facts) -> Option<Step> {
         ProbationFinding::Nothing => return None,
         ProbationFinding::Failed(failure) if origin != Origin::Gate => return Some(Step::RollBack(failure.clone())),
         ProbationFinding::Failed(Failure { what, .. }) => {
-            let message =
-                format!("{what}. The file is OpenShift's again, so the agent did not roll back: revert the KubeletConfig");
+            let message = format!(
+                "{what}. The file is OpenShift's again, so the agent did not roll back: revert the KubeletConfig"
+            );
             ProbationUpdate::Condemn(Reason::new(Code::ProbationFailed, message))
         }
         ProbationFinding::Rebooted => ProbationUpdate::BeginAnew,
@@ -127,7 +137,8 @@ fn follow(facts: &Facts, kubelet: &Kubelet, memory: &Memory, now: Instant) -> Op
     if memory.pod_lost_at.is_some() || admit(desired, &facts.state, &facts.settings).is_err() {
         return None;
     }
-    let same_files = |standing: &Desired| standing.complete == desired.complete && standing.overlays == desired.overlays;
+    let same_files =
+        |standing: &Desired| standing.complete == desired.complete && standing.overlays == desired.overlays;
     if facts.state.standing.desired().is_some_and(same_files) {
         return Some(Step::Adopt(desired.clone()));
     }
@@ -199,7 +210,8 @@ fn lift_cordon(facts: &Facts, memory: &Memory, now: Instant) -> Option<Step> {
 }
 
 fn wait(facts: &Facts, memory: &Memory, now: Instant) -> Step {
-    let unwatched_trouble = facts.kubelet().is_none() || facts.state_unreadable.is_some() || facts.state_unsaved.is_some();
+    let unwatched_trouble =
+        facts.kubelet().is_none() || facts.state_unreadable.is_some() || facts.state_unsaved.is_some();
     let in_probation = facts.state.probation.is_some();
     let probation_poll = POLL_IN_PROBATION.min(facts.settings.probation.duration).max(Duration::from_millis(100));
     let times = [

@@ -116,7 +116,9 @@ impl History {
         files::replace(&self.path(number), &serde_json::to_vec_pretty(&revision)?)?;
         // A writer that fights us must not push out the revisions that are worth going back to.
         let last_applied: Vec<u64> = match numbers.len() > MOST_KEPT {
-            true => self.readable()?.filter(|it| it.kind == RevisionKind::Applied).take(2).map(|it| it.number).collect(),
+            true => {
+                self.readable()?.filter(|it| it.kind == RevisionKind::Applied).take(2).map(|it| it.number).collect()
+            }
             false => Vec::new(),
         };
         let spare = numbers.iter().filter(|old| **old != 0 && !last_applied.contains(old));

@@ -231,7 +231,8 @@ mod tests {
 
     #[test]
     fn what_a_later_release_added_opens_and_outlasts_a_save() {
-        let mut later: Value = serde_json::from_str(include_str!("../../../tests/samples/state-v1/state.json")).unwrap();
+        let mut later: Value =
+            serde_json::from_str(include_str!("../../../tests/samples/state-v1/state.json")).unwrap();
         later["machine"] = "new key".into();
         later["failed"][0]["reason"]["code"] = "Haunted".into();
         later["failed"][0]["count"] = 2.into();

@@ -3,6 +3,7 @@
 mod by_hand;
 mod drain;
 mod drift;
+mod engine;
 mod main_job;
 mod manual;
 mod metrics;

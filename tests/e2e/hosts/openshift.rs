@@ -36,6 +36,14 @@ fn the_gate_lands_good_changes_without_a_reboot_and_halts_on_bad_ones() {
     assert_eq!(node.kubelet_invocation(), kubelet, "neither a known-bad nor an invalid config may cost a restart");
     assert_eq!(node.container_of("app"), Some(container));
 
+    // Whatever stops the gate early, the unproven file goes.
+    let (proven, unproven) = (kubelet_conf("maxPods: 42"), kubelet_conf("maxPods: 43"));
+    for settings in ["alow = []", "kubelet_unit = 'absent'"] {
+        node.settings(settings);
+        assert_eq!(daemon.update("rendered-unproven", &unproven), Err(proven.clone()), "{settings}");
+    }
+    node.settings("");
+
     let pinned = kubelet_conf("cpuManagerPolicy: static\nkubeReserved: {cpu: 100m}");
     daemon.update("rendered-pinned", &pinned).unwrap();
     assert_eq!(node.wait_done("rendered-pinned").reason(), "");

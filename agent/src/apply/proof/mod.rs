@@ -7,9 +7,9 @@ mod judge;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use heartbeat::{Heard, HeartbeatWait};
 use jiff::Timestamp;
 pub use judge::SETTLE;
-use heartbeat::{Heard, HeartbeatWait};
 use judge::{Finding, Judge, judge_node};
 use tokio::time::{Instant, sleep, timeout};
 

@@ -58,13 +58,7 @@ pub async fn resume(store: &mut Store, pending: Transaction, kubelet: &impl Kube
     }
 }
 
-async fn drive(
-    store: &mut Store,
-    change: Change,
-    summary: String,
-    first: u32,
-    kubelet: &impl Kubelet,
-) -> Outcome {
+async fn drive(store: &mut Store, change: Change, summary: String, first: u32, kubelet: &impl Kubelet) -> Outcome {
     let what = format!("the change was interrupted {MOST_ATTEMPTS} times, by kills, restarts or reboots");
     let mut failure = Failure { what, fault: Fault::Suspected, invocation: None };
     for attempt in first..=MOST_ATTEMPTS {

@@ -6,7 +6,7 @@ use crate::contract::annotations::RETRY;
 use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
 use crate::lifecycle::Outcome;
-use crate::state::history::{History, RevisionKind, OwnFiles};
+use crate::state::history::{History, OwnFiles, RevisionKind};
 use crate::state::model::{Change, Failure, Fault, Notes, Origin, Probation, fingerprint};
 use crate::state::store::Store;
 

@@ -15,7 +15,8 @@ pub const NOT_A_NODE: &str = "this is not a node: no kubelet has run on this mac
 
 pub fn require_root(command: &str) -> anyhow::Result<()> {
     if !nix::unistd::geteuid().is_root() {
-        let needs_root = format!("`{command}` works on the kubelet's files and credentials, so it needs root on the node");
+        let needs_root =
+            format!("`{command}` works on the kubelet's files and credentials, so it needs root on the node");
         anyhow::ensure!(layout::has_traces_of_a_kubelet(), "{needs_root}, and {NOT_A_NODE}");
         anyhow::bail!("{needs_root}. Use sudo, or `kubelet-agent check` to try a file anywhere");
     }

@@ -9,7 +9,6 @@ pub use table::{DEFAULT_EVICTION_HARD, EVICTION_SIGNALS, FIELDS, OPTIONAL_SECTIO
 
 use super::version::Version;
 
-
 #[derive(Debug)]
 pub struct Field {
     /// Dotted. A prefix of a path is a section.
