@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout};
-use zbus::{Connection, DynamicType, Message};
+use zbus::{Connection, DBusError as _, DynamicType, Message};
 
-use super::{BUS, BUS_PATH, PATIENCE, PEER, RETRY, SERVICE, Systemd, is_running, private_socket};
+use super::{BUS, BUS_PATH, PATIENCE, RETRY, SERVICE, Systemd, is_running, private_socket};
 
 /// The bus has nothing slow to do.
 const BUS_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,12 +29,19 @@ pub(super) enum Failure {
 
 impl From<zbus::Error> for Failure {
     fn from(error: zbus::Error) -> Self {
-        let zbus::Error::MethodError(name, message, _) = &error else { return Self::Unreachable(error.to_string()) };
-        match name.as_str().strip_prefix("org.freedesktop.DBus.Error.").unwrap_or_default() {
+        // zbus sorts answers by whether it knows the error's name.
+        let (name, message) = match &error {
+            zbus::Error::MethodError(name, message, _) => (name.to_string(), message.as_deref()),
+            zbus::Error::FDO(known) => (known.name().to_string(), known.description()),
+            _ => return Self::Unreachable(error.to_string()),
+        };
+        match name.strip_prefix("org.freedesktop.DBus.Error.").unwrap_or_default() {
             "NoReply" => Self::Abandoned(error.to_string()),
-            "ServiceUnknown" | "NameHasNoOwner" | "Disconnected" | "TimedOut" => Self::Unreachable(error.to_string()),
+            "ServiceUnknown" | "NameHasNoOwner" | "Disconnected" | "TimedOut" | "LimitsExceeded" | "NoMemory" => {
+                Self::Unreachable(error.to_string())
+            }
             kind if kind.starts_with("Spawn.") => Self::Unreachable(error.to_string()),
-            _ => Self::Refused(message.clone().unwrap_or_else(|| name.to_string())),
+            _ => Self::Refused(message.map_or(name, str::to_owned)),
         }
     }
 }
@@ -114,7 +121,7 @@ fn nobody_listens(error: &zbus::Error) -> bool {
 async fn bus_fails(connection: &Connection) -> Failure {
     loop {
         sleep(BUS_TIMEOUT).await;
-        match within_bus_timeout(connection.call_method(Some(BUS), BUS_PATH, Some(PEER), "Ping", &())).await {
+        match within_bus_timeout(connection.call_method(Some(BUS), BUS_PATH, Some(BUS), "GetId", &())).await {
             // A refusal is an answer too.
             Ok(_) | Err(Failure::Refused(_)) => {}
             Err(failure) => return failure,
@@ -125,4 +132,19 @@ async fn bus_fails(connection: &Connection) -> Failure {
 async fn within_bus_timeout<T>(step: impl Future<Output = zbus::Result<T>>) -> Result<T, Failure> {
     let result = timeout(BUS_TIMEOUT, step).await.map_err(|_| Failure::Unreachable("no answer".to_owned()))?;
     Ok(result?)
+}
+
+#[cfg(test)]
+mod tests {
+    use zbus::fdo::Error;
+
+    use super::Failure;
+
+    #[test]
+    fn a_refusal_is_not_blamed_on_the_bus() {
+        let failure = |error: Error| Failure::from(zbus::Error::from(error));
+        assert_eq!(failure(Error::AccessDenied("not you".into())).to_string(), "not you");
+        assert!(matches!(failure(Error::NoReply(String::new())), Failure::Abandoned(_)));
+        assert!(matches!(failure(Error::ServiceUnknown(String::new())), Failure::Unreachable(_)));
+    }
 }

@@ -11,7 +11,7 @@ use super::{BUS, BUS_PATH, MANAGER, MANAGER_PATH, PROPERTIES, SERVICE, Systemd};
 
 const LOGIND: &str = "org.freedesktop.login1";
 const STOPPING: &str = "stopping";
-/// A bus that is being stopped can accept a connection and never answer.
+/// The bus's socket outlasts the bus in a shutdown, so a connection to it may never be answered.
 const BUS_TIMEOUT: Duration = Duration::from_secs(2);
 const SYSTEMCTL_TIMEOUT: Duration = Duration::from_secs(5);
 
