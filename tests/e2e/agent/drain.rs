@@ -1,5 +1,7 @@
 //! Changes that need the node empty.
 
+use std::time::Duration;
+
 use super::adopted;
 use crate::support::annotations as a;
 use crate::support::*;
@@ -114,4 +116,61 @@ fn a_config_that_needs_a_drain_can_repair_a_dead_kubelet() {
     node.desire(&machine_config("static", &kubelet_conf(STATIC)));
     node.wait_done("static");
     assert_eq!((policy(&node).as_str(), node.is_cordoned()), ("static", false));
+}
+
+#[test]
+fn a_drain_ends_as_kubectls_does_and_leaves_the_node_to_one_that_joined_it() {
+    const KURED: &str = "weave.works/kured-reboot-in-progress";
+    let lab = Lab::up(1);
+    let node = adopted(&lab);
+    let evictions = |prefix: &str| {
+        let of_pod = |entry: &&Value| entry["objectRef"]["name"].as_str().is_some_and(|name| name.starts_with(prefix));
+        lab.audit().iter().filter(|entry| entry["objectRef"]["subresource"] == "eviction").filter(of_pod).count()
+    };
+    let mut spec = pod("anywhere", "")["spec"].clone();
+    spec["tolerations"] = json!([{"operator": "Exists"}]);
+    let template = json!({"metadata": {"labels": {"app": "anywhere"}}, "spec": spec});
+    lab.apply(&json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "anywhere", "namespace": "default"},
+        "spec": {"selector": {"matchLabels": {"app": "anywhere"}}, "template": template},
+    }));
+    let db = guard_a_pod(&lab, &node);
+    wait_for("the Deployment", || {
+        lab.get("/apis/apps/v1/namespaces/default/deployments/anywhere")["status"]["readyReplicas"] == 1
+    });
+
+    // A cluster of one node has nowhere to drain to.
+    let topology = "machineconfiguration.openshift.io/controlPlaneTopology";
+    node.annotate(topology, Some("SingleReplica"));
+    node.agent_with_input(&["apply", "-", "--dry-run"], kubelet_conf(STATIC)).exits(0).says("is not drained");
+    node.desire(&machine_config("static", &kubelet_conf(STATIC)));
+    node.wait_done("static");
+    assert_eq!((policy(&node).as_str(), node.container_of("db"), evictions("")), ("static", Some(db), 0));
+    node.annotate(topology, None);
+
+    // While a budget's status lags, the API answers with `Retry-After: 10`.
+    lab.control().sh("systemctl kill -s STOP kube-controller-manager");
+    lab.patch(BUDGET, &json!({"spec": {"minAvailable": 0}}));
+    node.set_desired("base");
+    wait_blocked(&node);
+    lab.control().sh("systemctl kill -s CONT kube-controller-manager");
+    node.annotate(KURED, Some("2026-01-01T00:00:00Z"));
+    node.wait_done("base");
+    assert_eq!((evictions("anywhere"), evictions("db")), (1, 2));
+    let asked = |entry: &Value| entry["objectRef"]["subresource"] == "eviction" && entry["objectRef"]["name"] == "db";
+    let time = |entry: Value| entry["requestReceivedTimestamp"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+    let times: Vec<_> = lab.audit().into_iter().filter(asked).map(time).collect();
+    assert!(times[1].duration_since(times[0]).as_secs() >= 10, "{times:?}");
+
+    // kured found the node cordoned, so it will not uncordon it.
+    node.wait_annotations("the cordon to be explained", |seen| seen.get(a::WARNINGS).contains("kured"));
+    assert!(node.is_cordoned());
+    node.annotate(KURED, None);
+    wait_for("our cordon to go", || !node.is_cordoned() && !node.annotations().has(a::CORDONED));
+
+    // Our mark has outlived our cordon, and the present one is kubectl's.
+    lab.kubectl(&["cordon", &node.name]);
+    node.annotate(a::CORDONED, Some("2026-01-01T00:00:00Z"));
+    node.wait_annotations("our mark to go", |seen| !seen.has(a::CORDONED));
+    holds_for(Duration::from_millis(500), "kubectl's cordon stays", || node.is_cordoned());
 }

@@ -36,3 +36,22 @@ fn the_instances_own_values_survive_with_and_without_a_drop_in_folder() {
     assert_eq!(main(&merged), original);
     assert!(!dropped_in.exists(OUR_DROP_IN));
 }
+
+#[test]
+fn a_slow_credential_plugin_runs_once_and_is_no_outage() {
+    let lab = Lab::with_layouts(&["eks"]);
+    lab.install_api();
+    let node = lab.node(1);
+    let our_runs = || node.read("/run/aws-callers").lines().filter(|caller| caller.ends_with("kubelet-agent")).count();
+    // Longer than any short deadline of ours.
+    node.write("/etc/eks/token-seconds", "5");
+
+    node.desire(&overlay_config("good", "maxPods: 42"));
+    node.install_agent();
+    let done = node.wait_done("good");
+    assert_eq!((done.reason(), done.get(annotations::UNVERIFIED), our_runs()), ("", "", 1));
+
+    let plan = node.agent_with_input(&["apply", "-", "--merge", "--dry-run"], overlay("maxPods: 50")).ok();
+    assert!(!plan.contains("did not answer"), "{plan}");
+    assert_eq!(our_runs(), 2);
+}

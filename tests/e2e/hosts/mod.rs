@@ -2,6 +2,7 @@
 
 mod eks;
 mod foreign;
+mod kind_and_kops;
 mod kubeadm;
 mod openshift;
 mod openshift_daemon;

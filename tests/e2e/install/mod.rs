@@ -51,7 +51,7 @@ fn assert_runs_from(node: &Node<'_>, binary: &str) {
     }
 }
 
-fn lab_with_image(layouts: &[&str]) -> Lab {
+pub fn lab_with_image(layouts: &[&str]) -> Lab {
     let lab = Lab::with_layouts(layouts);
     let image = build(&lab, "image", 1);
     for node in lab.nodes() {

@@ -40,8 +40,9 @@ service() {
 
 start() { systemctl -q enable "$@" && systemctl start --no-block "$@"; }
 
-# rancher_files PRODUCT: what k3s and RKE2 share. Their launchers copy the defaults into place at each start.
-rancher_files() {
+# rancher PRODUCT ROLE UNIT: k3s or RKE2, which runs containerd itself and copies the defaults into place at each start.
+rancher() {
+	systemctl -q mask --now containerd
 	AGENT=/var/lib/rancher/$1/agent
 	mkdir -p "$AGENT"/{etc/kubelet.conf.d,pod-manifests,logs}
 	move /var/lib/kubelet/kubeconfig "$AGENT/kubelet.kubeconfig"
@@ -57,7 +58,7 @@ rancher_files() {
 		cgroupDriver: systemd
 		clusterDNS: [10.43.0.10]
 		clusterDomain: cluster.local
-		containerRuntimeEndpoint: $RUNTIME
+		containerRuntimeEndpoint: unix:///run/k3s/containerd/containerd.sock
 		evictionHard: {nodefs.available: 100Mi, imagefs.available: 100Mi, memory.available: 1Mi}
 		failSwapOn: false
 		healthzBindAddress: 127.0.0.1
@@ -65,10 +66,22 @@ rancher_files() {
 		staticPodPath: $AGENT/pod-manifests
 	END
 	echo "node-name: $NODE" | put "/etc/rancher/$1/config.yaml"
+	[[ $2 == server ]] || echo "server: https://10.77.0.1" >>"/etc/rancher/$1/config.yaml"
 	rename_host "$1-host"
 	rm -r /etc/kubernetes /etc/openshift
-	RANCHER_FLAGS="--config-dir=$AGENT/etc/kubelet.conf.d --kubeconfig=$AGENT/kubelet.kubeconfig"
-	RANCHER_FLAGS+=" --hostname-override=$NODE --read-only-port=0 $LAB_FLAGS"
+	echo "--config-dir=$AGENT/etc/kubelet.conf.d --kubeconfig=$AGENT/kubelet.kubeconfig" \
+		"--hostname-override=$NODE --read-only-port=0 $LAB_FLAGS" >"/usr/local/share/$1/flags"
+	put "/usr/local/bin/$1" 755 <"${0%/*}/rancher-launcher.sh"
+	service "$3" <<-END
+		Type=notify
+		NotifyAccess=all
+		KillMode=process
+		Delegate=yes
+		TimeoutStartSec=0
+		RestartSec=5
+		ExecStart=/usr/local/bin/$1 $2
+	END
+	start "$3"
 }
 
 # foreign_kubelet UNIT CONFIG KUBECONFIG: a kubelet whose files another program owns.
