@@ -14,6 +14,7 @@ mod planning;
 mod prepare;
 mod probation;
 mod proof;
+mod rancher;
 mod review;
 mod service;
 mod survey;

@@ -3,6 +3,7 @@
 use super::engine::Engine;
 use super::look::Scene;
 use super::planning::{self, Planned, Trust};
+use super::rancher;
 use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
 use crate::contract::report::Mode;
@@ -217,11 +218,12 @@ pub(super) async fn obstacle(scene: &Scene, change: &Change) -> Option<Condition
     if change.restart
         && let Some(config) = old_config(scene, change)
         && let Err(trouble) = probes::runtime(&config).await
+        && !rancher::runs_the_runtime(&scene.host).await
     {
         let remedy = "No kubelet could start, so nothing was changed. Repair it; the agent then tries again";
         return of_host(Code::RuntimeDown, format!("{trouble}. {remedy}"));
     }
-    None
+    if change.restart { rancher::obstacle(scene).await } else { None }
 }
 
 /// The files to write, and those that a rollback would have to. What is ours goes back to the last good copy, because

@@ -6,7 +6,7 @@ use super::failpoint::failpoint;
 use super::host::Host;
 use super::observer::Observer;
 use super::transaction::{Confirmation, Direction, Kubelet, Verdict};
-use super::{proof, survey};
+use super::{proof, rancher, survey};
 use crate::contract::reason::{Code, Reason};
 use crate::host::layout;
 use crate::host::snapshot::Snapshot;
@@ -47,7 +47,7 @@ impl Kubelet for HostKubelet<'_> {
 
     async fn host_trouble(&self, change: &Change) -> Option<Failure> {
         let old = Snapshot::take(&self.host.layout).ok().map(|disk| change.undone(&disk.inputs));
-        host_trouble(self.host, old.as_ref()).await
+        host_trouble(self.host, old.as_ref()).await.or(rancher::outage(self.host).await)
     }
 
     async fn last_words(&self, invocation: &str) -> Option<String> {
@@ -108,5 +108,6 @@ pub async fn host_trouble(host: &Host, good: Option<&Inputs>) -> Option<Failure>
     if let Err(what) = probes::disk(&host.layout.root_dir) {
         return failure(Code::DiskUnusable, what);
     }
-    failure(Code::RuntimeDown, probes::runtime(&Effective::of(good?).ok()?).await.err()?)
+    let what = probes::runtime(&Effective::of(good?).ok()?).await.err()?;
+    if rancher::runs_the_runtime(host).await { None } else { failure(Code::RuntimeDown, what) }
 }

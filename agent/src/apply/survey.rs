@@ -12,6 +12,7 @@ use crate::cluster::error::ApiError;
 use crate::cluster::link::briefly;
 use crate::cluster::{configz, own_node};
 use crate::contract::reason::{Code, Reason};
+use crate::host::layout::{Launch, rancher};
 use crate::host::service::{Life, Process, Status};
 use crate::host::snapshot::Snapshot;
 use crate::host::{kubelet_log, probes};
@@ -36,6 +37,13 @@ pub struct Survey {
 impl Survey {
     /// Also refreshes the baseline in `state`, which the caller saves or not.
     pub async fn take(host: &Host, state: &mut State) -> Result<Self, Reason> {
+        // Or an upgrade of the agent would look like a change of flags, and cost a restart.
+        if host.layout.launch == Launch::Embedded
+            && let Some(baseline) = &mut state.baseline
+            && rancher::are_incomplete(&baseline.inputs.args)
+        {
+            baseline.inputs.args.clone_from(&host.layout.args);
+        }
         let known = state.baseline.as_ref().map(|baseline| baseline.process.as_str());
         let status = steady_status(host, known).await?;
         let disk = Snapshot::take(&host.layout)?;

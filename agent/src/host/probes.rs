@@ -1,10 +1,13 @@
-//! Questions to the kubelet, the container runtime and the disk. They only ever go to this machine.
+//! Questions to the kubelet, the container runtime and the disk. An address from a kubelet's config is only ever asked
+//! on this machine.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::StreamExt as _;
+use futures::stream::FuturesUnordered;
 use nix::sys::statvfs::{FsFlags, statvfs};
 use serde_json::Value;
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
@@ -73,6 +76,19 @@ pub async fn serves_tls(address: SocketAddr) -> bool {
     let handshake = async { connector.connect(address.ip().into(), TcpStream::connect(address).await?).await };
     let Ok(Err(error)) = timeout(PATIENCE, handshake).await else { return false };
     matches!(error.get_ref().and_then(|cause| cause.downcast_ref()), Some(rustls::Error::InvalidCertificate(_)))
+}
+
+/// Whether any of these `HOST:PORT`s presents a certificate, which a load balancer with no server behind it does not.
+pub async fn any_serves_tls(servers: &[String]) -> bool {
+    let ask = async |server: &String| match timeout(PATIENCE, tokio::net::lookup_host(server)).await {
+        Ok(Ok(addresses)) => any(addresses.map(serves_tls)).await,
+        Ok(Err(_)) | Err(_) => false,
+    };
+    any(servers.iter().map(ask)).await
+}
+
+async fn any(questions: impl Iterator<Item = impl Future<Output = bool>>) -> bool {
+    questions.collect::<FuturesUnordered<_>>().any(std::future::ready).await
 }
 
 /// A frozen runtime still accepts connections, so this waits for its half of the HTTP/2 greeting.

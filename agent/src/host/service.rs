@@ -54,19 +54,22 @@ impl Status {
 
 pub async fn status(systemd: &Systemd, layout: &Layout) -> anyhow::Result<Status> {
     let unit = systemd.unit(&layout.unit).await?;
-    let life = life(&unit, || process(&unit, &layout.launch));
+    let life = life(&unit, &layout.launch, || process(&unit, &layout.launch));
     Ok(Status { life, invocation: unit.invocation, restarts: unit.restarts, job: unit.job })
 }
 
-fn life(unit: &Unit, process: impl FnOnce() -> Option<Process>) -> Life {
+fn life(unit: &Unit, launch: &Launch, process: impl FnOnce() -> Option<Process>) -> Life {
     let how = || match (unit.result.as_str(), unit.exit) {
         ("start-limit-hit", _) => "reached systemd's start limit".to_owned(),
         ("timeout", _) => "did not finish starting".to_owned(),
-        ("exit-code" | "success", (CLD_EXITED, status)) => format!("exited with status {status}"),
+        ("exit-code" | "success" | "protocol", (CLD_EXITED, status)) => format!("exited with status {status}"),
         ("signal" | "core-dump", (_, signal)) => format!("died of signal {signal}"),
         (result, _) => format!("failed ({result})"),
     };
-    let from_outside = matches!(unit.result.as_str(), "success" | "watchdog")
+    // k3s answers an error of its kubelet's with an orderly shutdown, and status 0.
+    let may_be_an_error = *launch == Launch::Embedded && unit.exit == (CLD_EXITED, 0);
+    let from_outside = unit.result == "success" && !may_be_an_error
+        || unit.result == "watchdog"
         || matches!(unit.exit, (CLD_KILLED, SIGHUP | SIGINT | SIGKILL | SIGTERM)) && unit.result == "signal";
     match (unit.active_state.as_str(), unit.sub_state.as_str()) {
         (_, sub_state) if unit.job.is_some() => Life::Changing { launched: sub_state == "start" },
@@ -103,7 +106,15 @@ mod tests {
 
     fn life_of(active: &str, sub: &str, result: &str, exit: (i32, i32), job: Option<u32>) -> Life {
         let (active_state, sub_state, result) = (active.into(), sub.into(), result.into());
-        life(&Unit { active_state, sub_state, result, exit, job, ..Unit::default() }, || None)
+        life(&Unit { active_state, sub_state, result, exit, job, ..Unit::default() }, &Launch::Direct, || None)
+    }
+
+    #[test]
+    fn k3s_crashes_with_status_0() {
+        let (active_state, sub_state, result) = ("activating".into(), "auto-restart".into(), "success".into());
+        let unit = Unit { active_state, sub_state, result, exit: (CLD_EXITED, 0), ..Unit::default() };
+        let crashed = Life::Crashed { how: "exited with status 0".into(), given_up: false };
+        assert_eq!(life(&unit, &Launch::Embedded, || None), crashed);
     }
 
     #[test]

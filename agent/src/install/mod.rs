@@ -2,6 +2,7 @@
 
 mod daemon_log;
 mod failure;
+mod loader;
 mod owed;
 pub mod pod;
 mod removal;

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use anyhow::Context as _;
 
 use super::owed::Owed;
-use super::{BOOT_UNITS, bring_up_daemon, daemon_log, failure, own_program};
+use super::{BOOT_UNITS, bring_up_daemon, daemon_log, failure, loader, own_program};
 use crate::host::installation::{DAEMON_UNIT, DaemonUnit, Installation, Payload, RECOVER_UNIT};
 use crate::host::layout::owner;
 use crate::host::signals;
@@ -70,6 +70,7 @@ async fn defer_to_host(systemd: &Systemd) -> anyhow::Result<()> {
 async fn install_copies(host: &Installation, systemd: &Systemd) -> anyhow::Result<()> {
     let environment = PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?))).collect();
     let payload = Payload { program: own_program()?, environment };
+    loader::check().await?;
     // Before the unit is there, or the next pod could take it for one that a person installed.
     tether::require(true)?;
     let outdated = host.outdated(&payload)?;

@@ -36,7 +36,7 @@ fn an_unknown_gate_is_rolled_back_and_blamed(node: &Node<'_>) {
     let failed = node.wait_annotations("a verdict", |seen| seen.observed() == "gated" && seen.state() == "Degraded");
     assert!(failed.code() == "RolledBack" && failed.reason().contains("NoSuchGate"), "{failed:#?}");
     let conditions: Value = serde_json::from_str(failed.get(annotations::CONDITIONS)).unwrap();
-    assert_eq!(conditions[0]["blame"], "Config", "{conditions}");
+    assert_eq!(conditions[0]["blame"], "config", "{conditions}");
     assert!(node.kubelet_is_healthy());
     node.set_desired("good");
     node.wait_done("good");

@@ -6,7 +6,7 @@ agent=/var/lib/rancher/$product/agent
 socket=/run/k3s/containerd/containerd.sock
 [[ $1 == server || $1 == agent ]] || exec echo "$product version $(/opt/k8s/kubelet --version | cut -d' ' -f2) (lab)"
 read -ra flags <"/usr/local/share/$product/flags"
-notify_socket=$NOTIFY_SOCKET
+systemd=$NOTIFY_SOCKET
 unset NOTIFY_SOCKET
 
 # Its children die with it, however it ends.
@@ -14,7 +14,7 @@ tied=(setpriv --pdeathsig KILL)
 finish() { jobs -p | xargs -r kill -KILL; wait; exit "$1"; } 2>/dev/null
 trap 'finish 0' TERM
 pause() { sleep "$1" & wait $!; }
-ready() { NOTIFY_SOCKET=$notify_socket systemd-notify --ready; }
+ready() { NOTIFY_SOCKET=$systemd systemd-notify --ready; }
 
 # An agent starts nothing until a server answers.
 while [[ $1 == agent ]] && ! curl -ksm 2 -o /dev/null "$(sed -n 's/^server: //p' "/etc/rancher/$product/config.yaml")"; do

@@ -3,11 +3,17 @@
 use std::collections::HashMap;
 
 use crate::host::processes::is_kubelet;
+use crate::host::systemd::Unit;
 
 pub type Environment = HashMap<String, String>;
 
+pub fn environment_of(unit: &Unit) -> Environment {
+    let files: Vec<String> = unit.environment_files.iter().flat_map(std::fs::read_to_string).collect();
+    environment(&unit.environment, &files)
+}
+
 /// `Environment=` first, then the texts of the `EnvironmentFile=`s, which win.
-pub fn environment(assignments: &[String], files: &[String]) -> Environment {
+fn environment(assignments: &[String], files: &[String]) -> Environment {
     let direct = assignments.iter().filter_map(|pair| pair.split_once('='));
     let mut environment: Environment = direct.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     for text in files {

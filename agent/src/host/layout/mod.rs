@@ -2,7 +2,7 @@
 
 mod command_line;
 pub mod owner;
-mod rancher;
+pub mod rancher;
 
 use std::path::{Path, PathBuf};
 
@@ -68,17 +68,16 @@ fn unsupported(message: String) -> Reason {
 
 /// `remembered` are the arguments last seen, for a stopped kubelet whose wrapper script hides them.
 pub async fn discover(systemd: &Systemd, settings: &Settings, remembered: &[String]) -> Result<Layout, Reason> {
-    if let Some((owner, place)) = owner::foreign() {
-        return Err(unsupported(format!(
-            "{owner} owns the kubelet's configuration on this host; change it in {place}"
-        )));
+    if let Some(why) = owner::foreign() {
+        return Err(unsupported(why));
     }
     let (name, unit) = find_unit(systemd, settings).await?;
     let layout = Layout::of(name, &unit, remembered);
     match (&layout.config_file, &layout.config_dir) {
         (None, None) => Err(unsupported(format!(
-            "{} starts the kubelet with neither --config nor --config-dir, so it has no config file; add one of them",
-            layout.unit
+            "{} starts the kubelet with neither --config nor --config-dir, so it has no config file; {}",
+            layout.unit,
+            owner::how_to_get_a_config_file()
         ))),
         (None, Some(folder)) if !folder.is_dir() => Err(unsupported(format!(
             "the kubelet's drop-in folder {} does not exist; create it (k3s and RKE2 do from version 1.32)",
@@ -120,16 +119,15 @@ async fn find_unit(systemd: &Systemd, settings: &Settings) -> Result<(String, Un
 
 impl Layout {
     fn of(name: String, unit: &Unit, remembered: &[String]) -> Self {
-        let files: Vec<String> = unit.environment_files.iter().flat_map(std::fs::read_to_string).collect();
-        let environment = command_line::environment(&unit.environment, &files);
+        let environment = command_line::environment_of(unit);
         let command = command_line::expand(&unit.command, &environment);
-        let options = |product| name.starts_with(product).then(|| rancher::Options::read(product, command.clone()));
+        let options = rancher::Options::of(&name, unit);
         let running = || processes::kubelet_in(unit).map(|(_, words)| words);
         let split = |words: Vec<String>| words.split_first().map(|(program, args)| (locate(program), args.to_vec()));
 
-        let (launch, binary, args) = if let Some(k3s) = options("k3s") {
+        let (launch, binary, args) = if let Some(k3s) = options.as_ref().filter(|options| options.is_k3s()) {
             (Launch::Embedded, None, k3s.kubelet_args())
-        } else if let Some(rke2) = options("rke2") {
+        } else if let Some(rke2) = &options {
             let agent = rke2.agent_folder();
             let binary = Some(agent.with_file_name("bin/kubelet")).filter(|path| path.exists());
             let known = || if remembered.is_empty() { rke2.kubelet_args() } else { remembered.to_vec() };
@@ -149,7 +147,7 @@ impl Layout {
             flag(&args, name).filter(|value| !value.is_empty()).map(|value| base.join(value).components().collect())
         };
         Self {
-            restarts_control_plane: launch != Launch::Direct && command.iter().any(|word| word == "server"),
+            restarts_control_plane: options.is_some_and(|options| options.is_server()),
             config_file: path("config"),
             config_dir: path("config-dir"),
             kubeconfig: path("kubeconfig"),
