@@ -4,13 +4,20 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context as _;
+use http::Uri;
+use hyper::rt::{Read, Write};
 use hyper_timeout::TimeoutConnector;
-use hyper_util::client::legacy::{self, connect::HttpConnector};
+use hyper_util::client::legacy;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::legacy::connect::{Connection, HttpConnector};
+use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::ConfigExt as _;
+use kube::client::retry::RetryPolicy;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
-use tower::{BoxError, ServiceBuilder};
+use tower::retry::RetryLayer;
+use tower::{BoxError, Service, ServiceBuilder};
 
 use super::error::{ApiError, root_cause};
 
@@ -25,31 +32,52 @@ pub async fn for_operator(kubeconfig: Option<&Path>) -> anyhow::Result<Client> {
     let mut config = configure(kubeconfig).await?;
     // Their watches keep kube's own, longer timeout unless they ask for ours.
     config.read_timeout = None;
-    Client::try_from(config).map_err(ApiError::from).context("cannot use the credentials")
+    build(config).await.context("cannot use the credentials")
 }
 
-/// A client for a node's own calls, which it never retries.
-pub async fn for_node(config: Config) -> Result<Client, ApiError> {
-    if config.auth_info.exec.is_some() {
-        // kube runs a credential plugin here and blocks on it, which must not hold up a rollback.
-        let built = tokio::task::spawn_blocking(|| Client::try_from(config)).await;
-        return Ok(built.map_err(|error| ApiError::Unreachable(error.to_string()))??);
+/// Every client is built here. kube's own builder cannot turn Nagle's algorithm off, which makes the first request on
+/// each connection wait 40 ms for an ACK.
+pub async fn build(config: Config) -> Result<Client, ApiError> {
+    if config.auth_info.exec.is_none() {
+        return connect(&config);
     }
-    Ok(if config.proxy_url.is_some() { Client::try_from(config)? } else { without_delay(&config)? })
+    // kube runs a credential plugin here and blocks on it, which must not hold up a rollback.
+    let built = tokio::task::spawn_blocking(move || connect(&config)).await;
+    built.map_err(|error| ApiError::Unreachable(error.to_string()))?
 }
 
-/// kube's own client leaves Nagle's algorithm on, so the first request on each connection waits 40 ms for an ACK.
-fn without_delay(config: &Config) -> kube::Result<Client> {
+fn connect(config: &Config) -> Result<Client, ApiError> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
+    let Some(url) = &config.proxy_url else { return Ok(over(tcp, config)?) };
+    let proxy = Matcher::builder().all(url.to_string()).build().intercept(&config.cluster_url);
+    let Some(proxy) = proxy.filter(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https"))) else {
+        // Without the URL, which may hold a password.
+        return Err(ApiError::Unreachable("the proxy's URL must start with http:// or https://".into()));
+    };
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), config.rustls_https_connector_with_connector(tcp)?);
+    if let Some(credentials) = proxy.basic_auth() {
+        tunnel = tunnel.with_auth(credentials.clone());
+    }
+    Ok(over(tunnel, config)?)
+}
+
+fn over<T>(transport: T, config: &Config) -> kube::Result<Client>
+where
+    T: Service<Uri> + Clone + Send + Sync + 'static,
+    T::Response: Connection + Read + Write + Send + Unpin + 'static,
+    T::Future: Send + 'static,
+    T::Error: Into<BoxError>,
+{
+    let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(transport)?);
     connector.set_connect_timeout(config.connect_timeout);
     connector.set_read_timeout(config.read_timeout);
     connector.set_write_timeout(config.write_timeout);
     connector.set_reset_reader_on_write(config.reset_reader_on_write);
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
+        .option_layer(config.default_retry.then(|| RetryLayer::new(RetryPolicy::server_retry())))
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
@@ -76,4 +104,49 @@ pub async fn configure(kubeconfig: Option<&Path>) -> anyhow::Result<Config> {
 
 async fn from_file(path: &Path) -> Result<Config, KubeconfigError> {
     Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
+    use tokio::net::{TcpListener, TcpStream};
+
+    use super::*;
+
+    /// Returns the head of the request that it answered.
+    async fn answer(stream: &mut TcpStream, response: &str) -> String {
+        let mut head = Vec::new();
+        while !head.ends_with(b"\r\n\r\n") {
+            head.push(stream.read_u8().await.unwrap());
+        }
+        stream.write_all(response.as_bytes()).await.unwrap();
+        String::from_utf8(head).unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_plugins_token_goes_through_a_proxy_that_wants_a_password() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let version = "client.authentication.k8s.io/v1";
+        let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": "from-plugin"}});
+        let plugin = json!({"apiVersion": version, "command": "echo", "args": [credential.to_string()]});
+        let mut config = Config::new(format!("http://{address}").parse().unwrap());
+        config.root_cert = Some(Vec::new());
+        config.proxy_url = Some(format!("http://me:p%40ss@{address}").parse().unwrap());
+        config.auth_info.exec = Some(serde_json::from_value(plugin).unwrap());
+        let client = build(config).await.unwrap();
+
+        let proxy = async {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            let connect = answer(&mut stream, "HTTP/1.1 200 OK\r\n\r\n").await;
+            assert!(connect.starts_with(&format!("CONNECT {address} ")), "{connect}");
+            assert!(connect.contains("Basic bWU6cEBzcw=="), "{connect}");
+            let request = answer(&mut stream, "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok").await;
+            assert!(request.contains("Bearer from-plugin"), "{request}");
+        };
+        let request = http::Request::get("/version").body(Vec::new()).unwrap();
+        let (text, ()) = tokio::join!(client.request_text(request), proxy);
+        assert_eq!(text.unwrap(), "ok");
+    }
 }

@@ -35,7 +35,7 @@ pub async fn fetch(
         let mut config = config.clone();
         config.tls_server_name = Some(name.to_owned());
         let request = http::Request::get("/configz").body(Vec::new()).map_err(kube::Error::HttpError)?;
-        let text = client::for_node(config).await?.request_text(request).await?;
+        let text = client::build(config).await?.request_text(request).await?;
         let body: Value = serde_json::from_str(&text)?;
         body.get("kubeletconfig").cloned().ok_or_else(|| ApiError::Unreachable("the answer holds no config".into()))
     };

@@ -1,10 +1,9 @@
 //! From what the API says about a MachineConfig to the config that we want, or the reason why there is none.
 
 use kube::api::GetParams;
-use kube::core::Request;
 
+use super::collection::Collection;
 use super::follow::Sighting;
-use super::kind::Kind;
 use super::link::Link;
 use crate::contract::reason::{Code, Reason};
 use crate::machine_config::desired::Desired;
@@ -24,7 +23,7 @@ pub fn check_name(name: &str) -> Result<(), Reason> {
 
 pub async fn get(link: &Link, name: &str) -> Result<Desired, Reason> {
     check_name(name)?;
-    let request = Request::new(Kind::MachineConfigs.path()).get(name, &GetParams::default());
+    let request = Collection::MachineConfigs.requests().get(name, &GetParams::default());
     let sighting = match link.call(request).await {
         Ok(object) => Sighting::Present(object),
         Err(error) if error.is_absent() => Sighting::Absent,

@@ -1,7 +1,9 @@
 //! Cordoning this node and evicting its pods, within their PodDisruptionBudgets.
 
 use jiff::Timestamp;
-use kube::api::PostParams;
+use k8s_openapi::api::policy::v1::Eviction;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, Preconditions};
+use kube::api::{ObjectMeta, PostParams};
 use kube::core::Request;
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -51,7 +53,11 @@ impl std::fmt::Display for Remaining {
 pub async fn evict_all(link: &Link, kubelet_alive: bool) -> Result<Vec<Remaining>, ApiError> {
     let mut remaining = Vec::new();
     for pod in must_go(link, kubelet_alive).await? {
-        let asked = if pod.metadata.deletion_timestamp.is_some() { Ok(()) } else { evict(link, &pod, false).await };
+        let asked = if pod.metadata.deletion_timestamp.is_some() {
+            Ok(())
+        } else {
+            evict(link, &pod, &PostParams::default()).await
+        };
         match asked {
             Ok(()) => remaining.push(Remaining::Leaving(pod.full_name())),
             Err(error) if error.is_absent() => {}
@@ -67,8 +73,9 @@ pub async fn evict_all(link: &Link, kubelet_alive: bool) -> Result<Vec<Remaining
 /// Whether a drain has a chance now. Nothing is evicted.
 pub async fn unblocked(link: &Link, kubelet_alive: bool) -> bool {
     let Ok(pods) = must_go(link, kubelet_alive).await else { return false };
+    let dry_run = PostParams { dry_run: true, ..PostParams::default() };
     for pod in &pods {
-        if pod.metadata.deletion_timestamp.is_some() || evict(link, pod, true).await.is_err() {
+        if pod.metadata.deletion_timestamp.is_some() || evict(link, pod, &dry_run).await.is_err() {
             return false;
         }
     }
@@ -81,18 +88,15 @@ async fn must_go(link: &Link, kubelet_alive: bool) -> Result<Vec<Pod>, ApiError>
     Ok(own_pods::list(link).await?.into_iter().filter(|pod| pod.evictable() && !gone(pod)).collect())
 }
 
-async fn evict(link: &Link, pod: &Pod, dry_run: bool) -> Result<(), ApiError> {
-    let (namespace, name) = (&pod.metadata.namespace, &pod.metadata.name);
-    let eviction = json!({
-        "apiVersion": "policy/v1",
-        "kind": "Eviction",
-        "metadata": {"namespace": namespace, "name": name},
-        // A StatefulSet's next pod has the same name.
-        "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}},
-    });
+async fn evict(link: &Link, pod: &Pod, params: &PostParams) -> Result<(), ApiError> {
+    let own_pods::Metadata { namespace, name, uid, .. } = &pod.metadata;
+    // A StatefulSet's next pod has the same name.
+    let same_pod = Preconditions { uid: Some(uid.clone()), resource_version: None };
+    let eviction = Eviction {
+        metadata: ObjectMeta { namespace: Some(namespace.clone()), name: Some(name.clone()), ..ObjectMeta::default() },
+        delete_options: Some(DeleteOptions { preconditions: Some(same_pod), ..DeleteOptions::default() }),
+    };
     let pods = Request::new(format!("/api/v1/namespaces/{namespace}/pods"));
-    let params = PostParams { dry_run, ..PostParams::default() };
-    link.call::<IgnoredAny>(pods.create_subresource("eviction", name, &params, eviction.to_string().into()))
-        .await
-        .map(drop)
+    let request = pods.create_subresource("eviction", name, params, serde_json::to_vec(&eviction)?);
+    link.call::<IgnoredAny>(request).await.map(drop)
 }

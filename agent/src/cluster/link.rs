@@ -55,17 +55,18 @@ impl Link {
     pub async fn client(&self) -> Result<Client, ApiError> {
         let mut slot = self.client.lock().await;
         let current = self.credentials.borrow().clone();
-        let expired = |client: &Client| client.valid_until().is_some_and(|until| until <= jiff::Timestamp::now());
-        if let Some((_, client)) = slot.as_ref().filter(|(made_with, client)| *made_with == current && !expired(client))
+        if let Some((made_with, client)) = slot.as_ref()
+            && *made_with == current
         {
             return Ok(client.clone());
         }
-        let client = client::for_node(self.config().await?).await?;
+        let client = client::build(self.config().await?).await?;
         *slot = Some((current, client.clone()));
         Ok(client)
     }
 
-    /// After a failure of the connection or the credentials, the next call starts afresh.
+    /// After a failure of the connection or the credentials, the next call starts afresh. That also renews a
+    /// certificate that came from a credential plugin.
     pub fn learn_from(&self, error: &ApiError) {
         // If it is locked, a new client is being made already.
         if let (None | Some(401), Ok(mut slot)) = (error.code(), self.client.try_lock()) {

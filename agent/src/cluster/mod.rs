@@ -2,13 +2,13 @@
 
 pub mod backoff;
 pub mod client;
+pub mod collection;
 pub mod configz;
 pub mod desired_config;
 pub mod drain;
 pub mod error;
 pub mod fleet;
 pub mod follow;
-pub mod kind;
 pub mod link;
 pub mod own_node;
 pub mod own_pods;

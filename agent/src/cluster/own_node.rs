@@ -3,18 +3,20 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use kube::api::{GetParams, Patch, PatchParams, PostParams};
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::{GetParams, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::core::Request;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::collection::Collection;
 use super::error::ApiError;
-use super::kind::Kind;
 use super::link::Link;
 use crate::contract::annotations::{self, openshift};
-use crate::contract::object::Object;
-use crate::contract::report::rfc3339;
+use crate::contract::builtin::{ConditionStatus, NodeSpec, NodeStatus};
+use crate::contract::object::{Object, typed};
 
 const COMPONENT: &str = "kubelet-agent";
 
@@ -40,24 +42,43 @@ pub struct Health {
     pub pressures: Vec<String>,
 }
 
+impl Health {
+    fn of(status: &NodeStatus) -> Self {
+        let holding = status.conditions.iter().filter(|condition| condition.status == ConditionStatus::True);
+        Self {
+            heartbeat: status.ready().and_then(|ready| ready.heartbeat()),
+            not_ready: match status.ready() {
+                Some(ready) if ready.status == ConditionStatus::True => None,
+                Some(ready) => Some(ready.message.clone()),
+                None => Some(String::new()),
+            },
+            pressures: holding.map(|it| it.kind.clone()).filter(|name| name.ends_with("Pressure")).collect(),
+        }
+    }
+}
+
 impl OwnNode {
+    /// One whose spec or status cannot be read is not `Ready`, and says why.
     pub fn of(Object { metadata, spec, status }: Object) -> Self {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let conditions = || items(&status["conditions"]);
-        let ready = conditions().find(|condition| condition["type"] == "Ready").unwrap_or(&Value::Null);
-        let holding = conditions().filter(|condition| condition["status"] == "True");
-        let internal = items(&status["addresses"]).find(|address| address["type"] == "InternalIP");
+        match (typed(spec), typed(status)) {
+            (Ok(spec), Ok(status)) => Self::of_typed(Object { metadata, spec, status }),
+            (Err(error), _) | (_, Err(error)) => {
+                let mut node = Self::of_typed(Object { metadata, ..Object::default() });
+                node.health.not_ready = Some(format!("the Node cannot be read: {error}"));
+                node
+            }
+        }
+    }
+
+    fn of_typed(Object { metadata, spec, status }: Object<NodeSpec, NodeStatus>) -> Self {
+        let internal = status.addresses.iter().find(|address| address.kind == "InternalIP");
         Self {
             resource_version: metadata.resource_version,
             annotations: metadata.annotations,
-            unschedulable: spec["unschedulable"] == true,
-            pod_cidrs: items(&spec["podCIDRs"]).map(text).collect(),
-            internal_ip: internal.map(|internal| text(&internal["address"])),
-            health: Health {
-                heartbeat: text(&ready["lastHeartbeatTime"]).parse().ok(),
-                not_ready: (ready["status"] != "True").then(|| text(&ready["message"])),
-                pressures: holding.map(|it| text(&it["type"])).filter(|name| name.ends_with("Pressure")).collect(),
-            },
+            unschedulable: spec.unschedulable,
+            pod_cidrs: spec.pod_cidrs,
+            internal_ip: internal.map(|internal| internal.address.clone()),
+            health: Health::of(&status),
         }
     }
 
@@ -75,41 +96,41 @@ impl OwnNode {
     }
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-fn nodes() -> Request {
-    Request::new(Kind::Nodes.path())
-}
-
 pub async fn get(link: &Link) -> Result<OwnNode, ApiError> {
-    Ok(OwnNode::of(link.call(nodes().get(&link.node_name(), &GetParams::default())).await?))
+    let request = Collection::Nodes.requests().get(&link.node_name(), &GetParams::default());
+    Ok(OwnNode::of_typed(link.call(request).await?))
 }
 
 pub async fn patch(link: &Link, patch: Value) -> Result<(), ApiError> {
     let params = PatchParams { field_manager: Some(COMPONENT.into()), ..PatchParams::default() };
-    link.call::<IgnoredAny>(nodes().patch_metadata(&link.node_name(), &params, &Patch::Merge(patch))).await.map(drop)
+    let request = Collection::Nodes.requests().patch_metadata(&link.node_name(), &params, &Patch::Merge(patch));
+    link.call::<IgnoredAny>(request).await.map(drop)
 }
 
 /// A core Event, which is the kind that a kubelet's credentials may create.
 pub async fn record_event(link: &Link, warning: bool, reason: &str, message: &str) -> Result<(), ApiError> {
-    let (node, now) = (link.node_name(), rfc3339(Timestamp::now()));
-    let event = json!({
-        "apiVersion": "v1",
-        "kind": "Event",
-        "metadata": {"name": format!("{node:.200}-{:016x}", fastrand::u64(..))},
-        // The kubelet too gives the name as the UID, and `kubectl describe node` looks for that.
-        "involvedObject": {"apiVersion": "v1", "kind": "Node", "name": node, "uid": node},
-        "type": if warning { "Warning" } else { "Normal" },
-        "reason": reason,
-        "message": message,
-        "source": {"component": COMPONENT, "host": node},
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-        "count": 1,
-    });
+    let node = link.node_name();
+    let now = Time(Timestamp::now());
+    let event = Event {
+        metadata: ObjectMeta { name: Some(format!("{node:.200}-{:016x}", fastrand::u64(..))), ..ObjectMeta::default() },
+        involved_object: ObjectReference {
+            api_version: Some("v1".into()),
+            kind: Some("Node".into()),
+            name: Some(node.clone()),
+            // The kubelet too gives the name as the UID, and `kubectl describe node` looks for that.
+            uid: Some(node.clone()),
+            ..ObjectReference::default()
+        },
+        type_: Some(if warning { "Warning" } else { "Normal" }.into()),
+        reason: Some(reason.into()),
+        message: Some(message.into()),
+        source: Some(EventSource { component: Some(COMPONENT.into()), host: Some(node) }),
+        first_timestamp: Some(now.clone()),
+        last_timestamp: Some(now),
+        count: Some(1),
+        ..Event::default()
+    };
     let request =
-        Request::new("/api/v1/namespaces/default/events").create(&PostParams::default(), event.to_string().into());
+        Request::new("/api/v1/namespaces/default/events").create(&PostParams::default(), serde_json::to_vec(&event)?);
     link.call::<IgnoredAny>(request).await.map(drop)
 }

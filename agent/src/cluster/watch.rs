@@ -1,48 +1,176 @@
-//! A list and then a watch of any collection, on kube's watcher.
+//! Keeps a watch alive for ever: a list and then a watch, both made anew after any failure.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use futures::StreamExt as _;
-use futures::stream::LocalBoxStream;
+use futures::stream::{self, LocalBoxStream};
 use kube::api::ObjectMeta;
-use kube::core::ClusterResourceScope;
+use kube::core::DynamicResourceScope;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, Resource};
 use serde::Deserialize;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
 
+use super::backoff;
 use super::client::WATCH_SECONDS;
+use super::collection::Collection;
 use super::error::ApiError;
+use super::link::Link;
 use crate::contract::object::Object;
 
-pub type Events = LocalBoxStream<'static, Result<Event<Object>, Break>>;
-
-/// After either, start anew: kube would resume some watches for ever at a version that is gone.
-pub enum Break {
-    Listing(ApiError),
-    Watching(ApiError),
+pub struct Watch {
+    pub source: Source,
+    pub collection: Collection,
+    /// The name of the one object to follow, or else all.
+    pub only: Option<String>,
+    pub page_size: u32,
+    pub pacing: Pacing,
+    /// A signal here ends the pause after a failure.
+    pub retry_now: Option<watch::Receiver<()>>,
 }
 
-/// The objects at `path`, or the one of them that is named `only`.
-pub fn start(client: Client, path: &String, only: Option<&str>, page_size: u32) -> Events {
-    let mut config = watcher::Config::default().timeout(WATCH_SECONDS).page_size(page_size);
-    config.field_selector = only.map(|name| format!("metadata.name={name}"));
-    let plain = |event: watcher::Result<Event<Watched>>| match event {
-        Ok(Event::Init) => Ok(Event::Init),
-        Ok(Event::InitApply(watched)) => Ok(Event::InitApply(watched.object)),
-        Ok(Event::InitDone) => Ok(Event::InitDone),
-        Ok(Event::Apply(watched)) => Ok(Event::Apply(watched.object)),
-        Ok(Event::Delete(watched)) => Ok(Event::Delete(watched.object)),
-        Err(watcher::Error::InitialListFailed(error)) => Err(Break::Listing(error.into())),
-        Err(error @ watcher::Error::NoResourceVersion) => Err(Break::Listing(ApiError::Unreachable(error.to_string()))),
-        Err(watcher::Error::WatchStartFailed(error) | watcher::Error::WatchFailed(error)) => {
-            Err(Break::Watching(error.into()))
+pub enum Source {
+    /// Asked for a client before each list, and told of each failure.
+    Link(Link),
+    Client(Client),
+}
+
+#[derive(Clone, Copy)]
+pub struct Pacing {
+    /// For each page. kube's watcher notices a silent watch by itself, but not a silent list.
+    pub list_deadline: Duration,
+    pub first_pause: Duration,
+    pub longest_pause: Duration,
+    pub longest_pause_for_crd: Duration,
+    /// A watch that lasted this long was healthy, and the failures before it no longer count.
+    pub steady: Duration,
+}
+
+pub enum Update {
+    Put(Object),
+    Gone(Object),
+    /// Every object has been put.
+    Listed,
+    /// Events may be missed from here on. A new list follows.
+    Interrupted(Interruption),
+}
+
+pub struct Interruption {
+    pub error: ApiError,
+    pub during: Phase,
+    /// Failures in a row, with this one.
+    pub count: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Listing,
+    Watching,
+}
+
+impl Watch {
+    /// The stream never ends, and waiting for its next item is safe to cancel.
+    pub fn start(self) -> LocalBoxStream<'static, Update> {
+        let supervisor = Supervisor { watch: self, events: None, listed_at: None, failures: 0, pause: None };
+        stream::unfold(supervisor, |mut supervisor| async { Some((supervisor.next().await, supervisor)) }).boxed_local()
+    }
+
+    async fn connect(&self) -> Result<Events, ApiError> {
+        let client = match &self.source {
+            Source::Link(link) => link.client().await?,
+            Source::Client(client) => client.clone(),
+        };
+        let mut config = watcher::Config::default().timeout(WATCH_SECONDS).page_size(self.page_size);
+        config.field_selector = self.only.as_ref().map(|name| format!("metadata.name={name}"));
+        Ok(watcher::watcher(Api::all_with(client, &self.collection), config).boxed_local())
+    }
+}
+
+type Events = LocalBoxStream<'static, watcher::Result<Event<Watched>>>;
+
+struct Supervisor {
+    watch: Watch,
+    events: Option<Events>,
+    listed_at: Option<Instant>,
+    failures: u32,
+    /// Owed before the next list.
+    pause: Option<Duration>,
+}
+
+impl Supervisor {
+    async fn next(&mut self) -> Update {
+        if let Some(pause) = self.pause.take() {
+            self.rest(pause).await;
         }
-        Err(watcher::Error::WatchError(status)) => Err(Break::Watching(kube::Error::Api(status).into())),
-    };
-    watcher::watcher(Api::all_with(client, path), config).map(plain).boxed_local()
+        let update = match self.listed_at {
+            Some(_) => self.read().await,
+            None => match timeout(self.watch.pacing.list_deadline, self.read()).await {
+                Ok(update) => update,
+                Err(_) => Err(ApiError::timed_out()),
+            },
+        };
+        update.unwrap_or_else(|error| Update::Interrupted(self.give_up(error)))
+    }
+
+    async fn rest(&mut self, pause: Duration) {
+        let Some(retry_now) = &mut self.watch.retry_now else { return sleep(pause).await };
+        tokio::select! {
+            () = sleep(pause) => {}
+            Ok(()) = retry_now.changed() => self.failures = 1,
+        }
+    }
+
+    async fn read(&mut self) -> Result<Update, ApiError> {
+        let events = match &mut self.events {
+            Some(events) => events,
+            none => none.insert(self.watch.connect().await?),
+        };
+        loop {
+            let event = events.next().await.ok_or_else(|| ApiError::Unreachable("the watch ended".into()))?;
+            match event.map_err(cause)? {
+                Event::Init => {}
+                Event::InitApply(watched) | Event::Apply(watched) => return Ok(Update::Put(watched.object)),
+                Event::Delete(watched) => return Ok(Update::Gone(watched.object)),
+                Event::InitDone => {
+                    self.listed_at = Some(Instant::now());
+                    return Ok(Update::Listed);
+                }
+            }
+        }
+    }
+
+    /// The watcher is dropped, because kube would resume some watches for ever at a version that is gone.
+    fn give_up(&mut self, error: ApiError) -> Interruption {
+        self.events = None;
+        if let Source::Link(link) = &self.watch.source {
+            link.learn_from(&error);
+        }
+        let pacing = self.watch.pacing;
+        let listed_at = self.listed_at.take();
+        if listed_at.is_some_and(|time| time.elapsed() > pacing.steady) {
+            self.failures = 0;
+        }
+        let longest = if error.is_absent() { pacing.longest_pause_for_crd } else { pacing.longest_pause };
+        self.pause = Some(backoff::pause(self.failures, pacing.first_pause, longest));
+        self.failures = self.failures.saturating_add(1);
+        let during = if listed_at.is_some() { Phase::Watching } else { Phase::Listing };
+        Interruption { error, during, count: self.failures }
+    }
 }
 
-/// One type for every kind, so that the binary holds one copy of the watcher.
+fn cause(error: watcher::Error) -> ApiError {
+    match error {
+        watcher::Error::InitialListFailed(error)
+        | watcher::Error::WatchStartFailed(error)
+        | watcher::Error::WatchFailed(error) => error.into(),
+        watcher::Error::WatchError(status) => kube::Error::Api(status).into(),
+        watcher::Error::NoResourceVersion => ApiError::Unreachable(error.to_string()),
+    }
+}
+
+/// An `Object` for kube's watcher. With a typed resource, one odd object would fail its whole list.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Object")]
 struct Watched {
@@ -59,25 +187,23 @@ impl From<Object> for Watched {
 }
 
 impl Resource for Watched {
-    /// The collection's path.
-    type DynamicType = String;
-    type Scope = ClusterResourceScope;
+    type DynamicType = Collection;
+    type Scope = DynamicResourceScope;
 
-    fn url_path(path: &String, _: Option<&str>) -> String {
-        path.clone()
+    fn url_path(collection: &Collection, _: Option<&str>) -> String {
+        collection.path()
     }
-    // These four only serve to build a path.
-    fn plural(_: &String) -> Cow<'_, str> {
-        "".into()
+    fn plural(collection: &Collection) -> Cow<'_, str> {
+        collection.plural().into()
     }
-    fn kind(_: &String) -> Cow<'_, str> {
-        "".into()
+    fn kind(collection: &Collection) -> Cow<'_, str> {
+        collection.kind().into()
     }
-    fn group(_: &String) -> Cow<'_, str> {
-        "".into()
+    fn group(collection: &Collection) -> Cow<'_, str> {
+        collection.group().into()
     }
-    fn version(_: &String) -> Cow<'_, str> {
-        "".into()
+    fn version(_: &Collection) -> Cow<'_, str> {
+        "v1".into()
     }
     fn meta(&self) -> &ObjectMeta {
         &self.meta

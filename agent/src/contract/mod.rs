@@ -1,6 +1,7 @@
 //! What we share with the cluster and its users: annotations, reason codes, hashes, objects and CRD types.
 
 pub mod annotations;
+pub mod builtin;
 pub mod condition;
 pub mod crd;
 pub mod credentials;

@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+/// In a list, the spec and status stay JSON until a [`View`] types them, so that an odd object spoils only itself.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Object {
+pub struct Object<Spec = Value, Status = Value> {
     pub metadata: Meta,
-    pub spec: Value,
-    pub status: Value,
+    pub spec: Spec,
+    pub status: Status,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -25,7 +28,7 @@ pub struct Meta {
     pub deletion_timestamp: Option<Timestamp>,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
-    pub owner_references: Vec<Value>,
+    pub owner_references: Vec<OwnerReference>,
 }
 
 impl Meta {
@@ -39,12 +42,17 @@ impl Meta {
     }
 
     pub fn is_owned_by(&self, kind: &str) -> bool {
-        self.owner_references.iter().any(|owner| owner["kind"] == kind)
+        self.owner_references.iter().any(|owner| owner.kind == kind)
     }
 
     pub fn is_deleting(&self) -> bool {
         self.deletion_timestamp.is_some()
     }
+}
+
+/// A spec or a status, either of which may be absent.
+pub fn typed<T: DeserializeOwned + Default>(part: Value) -> serde_json::Result<T> {
+    serde_json::from_value::<Option<T>>(part).map(Option::unwrap_or_default)
 }
 
 /// What we keep of an object of one kind.
@@ -56,6 +64,12 @@ pub trait View: Sized {
 impl View for Object {
     fn of(object: Object, _: Option<&Self>) -> Self {
         object
+    }
+}
+
+impl View for Meta {
+    fn of(object: Object, _: Option<&Self>) -> Self {
+        object.metadata
     }
 }
 

@@ -1,36 +1,42 @@
 //! Our ClusterOperator: the controller's health, and the sum of the agents'. It never says `Upgradeable`, so it
 //! cannot block an upgrade.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::health::Health;
-use crate::cluster::kind::{CLUSTER_OPERATOR, Kind};
+use super::metrics::PoolFigures;
+use super::write::Write;
+use crate::cluster::collection::Collection;
+use crate::cluster::fleet::api::Edit;
+use crate::cluster::fleet::mirror::Mirror;
 use crate::contract::VERSION;
 use crate::contract::crd::GROUP;
+use crate::contract::crd::cluster_operator::{AgentCounts, Extension, NAME, OperatorStatus, RelatedObject, Version};
 use crate::contract::crd::condition::{self, Condition};
-use crate::contract::crd::pool::PoolStatus;
 use crate::contract::reason::NodeState;
 use crate::contract::text::{shorten, some_of};
 use crate::rollout::node::Node;
 
-pub fn manifest() -> Value {
-    json!({"apiVersion": "config.openshift.io/v1", "kind": "ClusterOperator", "metadata": {"name": CLUSTER_OPERATOR}, "spec": {}})
+/// `None` unless it is watched, and missing.
+pub fn creation(mirror: &Mirror) -> Option<Write> {
+    if !mirror.is_live(Collection::ClusterOperator) || mirror.cluster_operator.only().is_some() {
+        return None;
+    }
+    let manifest = json!({"apiVersion": "config.openshift.io/v1", "kind": "ClusterOperator", "metadata": {"name": NAME}, "spec": {}});
+    Some(Write::new(Collection::ClusterOperator, NAME, Edit::Create(manifest)))
 }
 
 #[derive(Default)]
 pub struct Summary {
-    done: usize,
-    working: usize,
-    failed: usize,
-    missing: usize,
+    agents: AgentCounts,
     troubles: Vec<String>,
     rollouts: Vec<String>,
 }
 
 impl Summary {
-    pub fn of<'a>(nodes: impl Iterator<Item = &'a Node>, pools: &[(String, PoolStatus)]) -> Self {
+    pub fn of<'a>(nodes: impl Iterator<Item = &'a Node>, pools: &[PoolFigures]) -> Self {
         let mut summary = Self::default();
-        for (name, status) in pools {
+        for PoolFigures { name, status, .. } in pools {
             for (kind, list) in [("Degraded", &mut summary.troubles), ("Updating", &mut summary.rollouts)] {
                 let holding = condition::find(status.conditions(), kind).filter(|condition| condition.holds());
                 list.extend(holding.map(|condition| format!("pool {name}: {}", shorten(&condition.message, 600))));
@@ -38,20 +44,20 @@ impl Summary {
         }
         for node in nodes.filter(|node| !node.terminating) {
             match &node.report {
-                None => summary.missing += 1,
+                None => summary.agents.missing += 1,
                 Some(report) if report.is_failure() => {
-                    summary.failed += 1;
+                    summary.agents.failed += 1;
                     summary.troubles.push(format!("node {}: {}", node.name, shorten(&report.reason, 600)));
                 }
-                Some(report) if report.state == Some(NodeState::Done) => summary.done += 1,
-                Some(_) => summary.working += 1,
+                Some(report) if report.state == Some(NodeState::Done) => summary.agents.done += 1,
+                Some(_) => summary.agents.working += 1,
             }
         }
         summary
     }
 
     fn agents(&self) -> String {
-        let Self { done, working, failed, missing, .. } = self;
+        let AgentCounts { done, working, failed, missing } = self.agents;
         format!("agents: {done} done, {working} working, {failed} failed; nodes without one: {missing}")
     }
 
@@ -72,13 +78,17 @@ impl Summary {
         vec![available, progressing, degraded]
     }
 
-    pub fn status(&self, conditions: &[Condition]) -> Value {
-        let related = Kind::CONFIGS.map(|kind| json!({"group": GROUP, "resource": kind.plural(), "name": ""}));
-        json!({
-            "conditions": conditions,
-            "versions": [{"name": "operator", "version": VERSION}],
-            "relatedObjects": related,
-            "extension": {"agents": {"done": self.done, "working": self.working, "failed": self.failed, "missing": self.missing}},
-        })
+    pub fn status(&self, conditions: Vec<Condition>) -> OperatorStatus {
+        let related = |collection: Collection| RelatedObject {
+            group: GROUP.to_owned(),
+            resource: collection.plural().to_owned(),
+            name: String::new(),
+        };
+        OperatorStatus {
+            conditions,
+            versions: vec![Version { name: "operator".to_owned(), version: VERSION.to_owned() }],
+            related_objects: Collection::CONFIGS.map(related).into(),
+            extension: Some(Extension { agents: self.agents }),
+        }
     }
 }

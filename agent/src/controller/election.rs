@@ -5,17 +5,10 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Shared;
+use super::role::Role;
+use super::shared::Shared;
 use crate::cluster::error::ApiError;
 use crate::cluster::fleet::lease::{self, Holder, Lease};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Role {
-    Standby,
-    Leader,
-    /// We may not take part, for this cause. Nobody else would say so, so we publish that and do nothing more.
-    Barred(String),
-}
 
 pub async fn run(lease: &mut Lease, duration: Duration, shared: &Shared, announce: watch::Sender<Role>) {
     let mut last_said = String::new();

@@ -1,16 +1,15 @@
 //! Whether the controller may act, and if not, why.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use crate::cluster::fleet::{Fleet, State};
-use crate::cluster::kind::Kind;
+use super::role::Role;
+use crate::cluster::collection::Collection;
+use crate::cluster::fleet::mirror::{Mirror, State};
 use crate::contract::VERSION;
 use crate::contract::crd::condition::Condition;
-use crate::contract::object::Object;
 
 /// The pool condition that carries it.
 pub const CONDITION: &str = "ControllerAvailable";
-const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {
@@ -22,15 +21,17 @@ pub enum Health {
 }
 
 impl Health {
-    pub fn of(fleet: &Fleet, barred: Option<&str>, now: Timestamp) -> Self {
-        if let Some(evidence) = openshift_is_running(fleet, now) {
+    pub fn of(mirror: &Mirror, role: &Role, now: Timestamp) -> Self {
+        if let Some(evidence) = openshift_is_running(mirror, now) {
             return Self::StandingBack(evidence);
         }
-        let needed = [&[Kind::Nodes][..], &Kind::CONFIGS, &Kind::DEFINITIONS, &Kind::OPENSHIFT].concat();
-        let failure = barred.map(str::to_owned).or_else(|| needed.iter().find_map(|kind| fault(fleet, *kind)));
-        match failure {
+        if let Role::Barred(cause) = role {
+            return Self::Failing(cause.clone());
+        }
+        let needed = needed();
+        match needed.iter().find_map(|collection| fault(mirror, *collection)) {
             Some(cause) => Self::Failing(cause),
-            None if needed.iter().all(|kind| fleet.is_live(*kind)) => Self::Healthy,
+            None if needed.iter().all(|collection| mirror.is_live(*collection)) => Self::Healthy,
             None => Self::Starting,
         }
     }
@@ -51,59 +52,43 @@ impl Health {
     }
 }
 
+/// All that a decision rests on.
+pub fn needed() -> Vec<Collection> {
+    [&[Collection::Nodes][..], &Collection::CONFIGS, &Collection::DEFINITIONS, &Collection::OPENSHIFT].concat()
+}
+
 /// Why a collection is of no use.
-pub fn fault(fleet: &Fleet, kind: Kind) -> Option<String> {
-    let plural = kind.plural();
-    match fleet.state(kind) {
-        State::Failed(failure) if failure.is_absent() && Kind::CONFIGS.contains(&kind) => {
+pub fn fault(mirror: &Mirror, collection: Collection) -> Option<String> {
+    let plural = collection.plural();
+    match (mirror.state(collection), collection) {
+        (State::Failed(failure), _) if failure.is_absent() && Collection::CONFIGS.contains(&collection) => {
             Some(format!("the CRD for {plural} is not installed; apply `kubelet-agent manifests --crds`"))
         }
-        State::Failed(failure) if failure.is_denied() => {
+        (State::Failed(failure), _) if failure.is_denied() => {
             Some(format!("cannot watch {plural}: {failure}; apply the RBAC of `kubelet-agent manifests`"))
         }
-        State::Failed(failure) => Some(format!("cannot watch {plural}: {failure}")),
-        _ => fleet
-            .single(kind)
-            .filter(|crd| matches!(kind, Kind::Definition(_)) && crd.metadata.is_deleting())
-            .map(|crd| format!("the CRD {} is being deleted; nodes keep their configuration", crd.metadata.name)),
+        (State::Failed(failure), _) => Some(format!("cannot watch {plural}: {failure}")),
+        (_, Collection::Definition(kind)) => {
+            let crd = mirror.definition(kind).filter(|crd| crd.is_deleting())?;
+            Some(format!("the CRD {} is being deleted; nodes keep their configuration", crd.name))
+        }
+        _ => None,
     }
 }
 
 /// It is certain that the pools are ours to write to.
-pub fn openshift_is_absent(fleet: &Fleet, now: Timestamp) -> bool {
-    Kind::OPENSHIFT.iter().all(|kind| fleet.is_live(*kind)) && openshift_is_running(fleet, now).is_none()
+pub fn openshift_is_absent(mirror: &Mirror, now: Timestamp) -> bool {
+    Collection::OPENSHIFT.iter().all(|collection| mirror.is_live(*collection))
+        && openshift_is_running(mirror, now).is_none()
 }
 
 /// Its Deployment counts even with no pod up: we must not step in while it restarts or moves.
-fn openshift_is_running(fleet: &Fleet, now: Timestamp) -> Option<&'static str> {
-    let deployed = fleet.single(Kind::OpenShiftDeployment).is_some_and(|deployment| deployment.spec["replicas"] != 0);
-    let leading = fleet.single(Kind::OpenShiftLease).is_some_and(|lease| is_held(lease, now));
-    deployed.then_some("its Deployment exists").or(leading.then_some("it holds its Lease"))
-}
-
-fn is_held(Object { spec, .. }: &Object, now: Timestamp) -> bool {
-    let duration = SignedDuration::from_secs(spec["leaseDurationSeconds"].as_i64().unwrap_or_default());
-    let renewed = spec["renewTime"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
-    spec["holderIdentity"].as_str().is_some_and(|holder| !holder.is_empty())
-        && renewed.is_none_or(|renewed| now.duration_since(renewed) < duration.saturating_add(CLOCK_SKEW))
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::contract::object::view;
-
-    #[test]
-    fn a_lease_that_was_released_or_abandoned_shows_no_controller() {
-        let lease = |holder| {
-            view(
-                json!({"spec": {"holderIdentity": holder, "renewTime": "1970-01-01T00:00:00.000000Z", "leaseDurationSeconds": 137}}),
-            )
-        };
-        let at = |second| Timestamp::from_second(second).unwrap();
-        assert!(is_held(&lease("pod"), at(190)));
-        assert!(!is_held(&lease("pod"), at(200)) && !is_held(&lease(""), at(1)));
+fn openshift_is_running(mirror: &Mirror, now: Timestamp) -> Option<&'static str> {
+    if mirror.openshift_deployment.only().is_some_and(|deployment| deployment.wants_pods()) {
+        Some("its Deployment exists")
+    } else if mirror.openshift_lease.only().is_some_and(|lease| lease.is_held(now)) {
+        Some("it holds its Lease")
+    } else {
+        None
     }
 }

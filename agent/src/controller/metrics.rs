@@ -9,8 +9,10 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
 use super::health::Health;
+use super::role::Role;
+use crate::cluster::collection::Collection;
 use crate::cluster::error::ApiError;
-use crate::cluster::kind::Kind;
+use crate::cluster::fleet::mirror::Mirror;
 use crate::contract::VERSION;
 use crate::contract::crd::condition;
 use crate::contract::crd::pool::PoolStatus;
@@ -22,13 +24,29 @@ pub struct Metrics {
     standing_back: bool,
     /// By resource and result.
     writes: BTreeMap<(&'static str, &'static str), u64>,
+    pools: Vec<PoolFigures>,
+    /// In a pool or not; `None` while the nodes are not known.
+    warned_nodes: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PoolFigures {
+    pub name: String,
     /// As last worked out, which may be ahead of the stored status.
-    pub pools: Vec<(String, PoolStatus)>,
+    pub status: PoolStatus,
+    /// How many of its nodes have a warning, if that is known.
+    pub warned: Option<usize>,
 }
 
 impl Metrics {
-    pub fn begin_term(&mut self, leading: bool) {
-        *self = Self { leading, writes: std::mem::take(&mut self.writes), ..Self::default() };
+    pub fn take_role(&mut self, role: &Role) {
+        *self = Self { leading: *role == Role::Leader, writes: std::mem::take(&mut self.writes), ..Self::default() };
+    }
+
+    pub fn set_fleet(&mut self, pools: Vec<PoolFigures>, mirror: &Mirror) {
+        self.pools = pools;
+        let warned = mirror.nodes.iter().filter(|node| node.has_warnings());
+        self.warned_nodes = mirror.is_live(Collection::Nodes).then(|| warned.count());
     }
 
     pub fn set_health(&mut self, health: &Health) {
@@ -36,9 +54,9 @@ impl Metrics {
         self.standing_back = matches!(health, Health::StandingBack(_));
     }
 
-    pub fn count_write(&mut self, kind: Kind, failure: Option<&ApiError>) {
+    pub fn count_write(&mut self, collection: Collection, failure: Option<&ApiError>) {
         let result = failure.map_or("ok", |failure| if failure.is_conflict() { "conflict" } else { "error" });
-        *self.writes.entry((kind.plural(), result)).or_default() += 1;
+        *self.writes.entry((collection.plural(), result)).or_default() += 1;
     }
 
     pub fn encode(&self) -> String {
@@ -53,6 +71,10 @@ impl Metrics {
 }
 
 type Sample<'a> = (Vec<(&'a str, &'a str)>, i64);
+
+fn sample(count: usize) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}
 
 fn gauge(encoder: &mut DescriptorEncoder, name: &str, help: &str, samples: &[Sample]) -> fmt::Result {
     let mut metric = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
@@ -73,8 +95,13 @@ impl Collector for Metrics {
             gauge(&mut encoder, name, help, &[(Vec::new(), holds.into())])?;
         }
 
+        if let Some(count) = self.warned_nodes {
+            let help = "Nodes with a warning, in a pool or not.";
+            gauge(&mut encoder, "controller_warned_nodes", help, &[(Vec::new(), sample(count))])?;
+        }
+
         let (mut nodes, mut conditions, mut halted) = (Vec::new(), Vec::new(), Vec::new());
-        for (name, status) in &self.pools {
+        for PoolFigures { name, status, warned } in &self.pools {
             let pool = ("pool", name.as_str());
             let counts = [
                 ("all", status.machine_count),
@@ -83,6 +110,7 @@ impl Collector for Metrics {
                 ("degraded", status.degraded_machine_count),
             ];
             nodes.extend(counts.map(|(state, count)| (vec![pool, ("state", state)], count.into())));
+            nodes.extend(warned.map(|count| (vec![pool, ("state", "warned")], sample(count))));
             for condition in status.conditions() {
                 conditions.push((vec![pool, ("condition", &condition.kind)], condition.holds().into()));
             }

@@ -3,13 +3,20 @@
 //! One loop serves all pools, because they share nodes and KubeletConfigs. It runs only on the elected leader, and
 //! each term starts from fresh lists.
 
+mod catalog;
 mod cluster_operator;
+mod decide;
 mod election;
 mod health;
+mod leader;
 mod metrics;
-mod pass;
-mod report;
-mod term;
+mod outbox;
+mod publisher;
+mod role;
+mod schedule;
+mod shared;
+mod statuses;
+mod write;
 mod writer;
 
 use std::cell::{Cell, RefCell};
@@ -21,9 +28,9 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
-use self::election::Role;
-use self::metrics::Metrics;
-use self::term::Term;
+use self::leader::Leader;
+use self::role::Role;
+use self::shared::Shared;
 use crate::cluster::fleet::lease::Lease;
 use crate::contract::VERSION;
 use crate::host::signals;
@@ -38,19 +45,6 @@ pub struct Options {
     pub lease_duration: Duration,
     pub cluster_operator: bool,
     pub listener: Option<TcpListener>,
-}
-
-/// What the election, the leader's loop and the metrics server have in common.
-struct Shared {
-    client: Client,
-    cluster_operator: bool,
-    /// Nothing is written as the leader after this: by then another may have been elected.
-    leading_until: Cell<Instant>,
-    /// When the loop last came round, while there is one.
-    last_turn: Cell<Option<Instant>>,
-    /// The UID of the CRD whose wish for a default pool has been dealt with. It is stored on the Lease.
-    default_pool_note: RefCell<String>,
-    metrics: RefCell<Metrics>,
 }
 
 /// Runs until SIGTERM or SIGINT.
@@ -93,12 +87,11 @@ async fn play(mut roles: watch::Receiver<Role>, shared: &Shared) {
     loop {
         let role = roles.borrow_and_update().clone();
         shared.last_turn.set(None);
-        shared.metrics.borrow_mut().begin_term(role == Role::Leader);
+        shared.metrics.borrow_mut().take_role(&role);
         let work = async {
             match role {
                 Role::Standby => std::future::pending().await,
-                Role::Leader => Term::new(shared, None).run().await,
-                Role::Barred(cause) => Term::new(shared, Some(cause)).run().await,
+                Role::Leader | Role::Barred(_) => Leader::new(shared, role).run().await,
             }
         };
         tokio::select! {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Fields;
+use crate::kubelet::merge::Object as Fields;
 
 /// A KubeletConfig's name and overlay.
 pub type Layer<'a> = (&'a str, &'a Fields);

@@ -1,5 +1,6 @@
 //! A MachineConfig of our making. Its name holds a hash of its spec, so an edit shows without any other record.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
 use crate::contract::VERSION;
@@ -17,6 +18,12 @@ pub struct Rendered {
     pub name: String,
     pub pool: String,
     spec: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    SetsNothing,
+    SetsSomething,
 }
 
 impl Rendered {
@@ -42,6 +49,10 @@ impl Rendered {
         self.name == name_for(&self.pool, &self.spec)
     }
 
+    pub fn effect(&self) -> Effect {
+        if self.is_empty() { Effect::SetsNothing } else { Effect::SetsSomething }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.spec["config"]["storage"]["files"].as_array().is_none_or(Vec::is_empty)
     }
@@ -51,7 +62,14 @@ impl Rendered {
         let mut meta = stored.clone();
         meta.annotations.insert(openshift::CONTROLLER_VERSION.into(), VERSION.into());
         meta.annotations.insert(controller::RENDERED_FOR.into(), self.pool.clone());
-        let reference = |uid| json!({"apiVersion": API_VERSION, "kind": pool::KIND, "name": self.pool, "uid": uid, "controller": true});
+        let reference = |uid: &str| OwnerReference {
+            api_version: API_VERSION.to_owned(),
+            kind: pool::KIND.to_owned(),
+            name: self.pool.clone(),
+            uid: uid.to_owned(),
+            controller: Some(true),
+            block_owner_deletion: None,
+        };
         meta.owner_references = owner.map(reference).into_iter().collect();
         meta
     }

@@ -228,9 +228,10 @@ fn stored(pods: i64) -> Value {
 
 fn chores(archive: &mut Archive, stored: &[Value], pools: &[(&str, &str)], in_use: &[i64]) -> Vec<Chore> {
     let stored: Vec<MachineConfig> = stored.iter().cloned().map(view).collect();
-    let names: Vec<String> = in_use.iter().map(|pods| rendered(*pods).name).collect();
-    let in_use: BTreeSet<&str> = names.iter().map(String::as_str).collect();
-    archive.chores(&stored.iter().collect::<Vec<_>>(), &pools.iter().copied().collect(), &in_use)
+    let stored: Vec<&MachineConfig> = stored.iter().collect();
+    let in_use: BTreeSet<String> = in_use.iter().map(|pods| rendered(*pods).name).collect();
+    archive.review(&stored, &in_use);
+    archive.chores(&stored, &pools.iter().copied().collect(), &in_use)
 }
 
 const POOL: &[(&str, &str)] = &[("worker", "uid")];

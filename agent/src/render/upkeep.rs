@@ -45,16 +45,21 @@ impl Archive {
         stored.ours.is_some() && stored.ours.as_ref() == self.0.get(&stored.meta.name)
     }
 
-    /// `pools` gives UIDs by name. `in_use` holds every name that a pool or a node refers to.
+    /// Takes in what is stored, and forgets what is neither stored nor in use.
+    pub fn review(&mut self, stored: &[&MachineConfig], in_use: &BTreeSet<String>) {
+        stored.iter().filter_map(|config| config.ours.as_ref()).for_each(|rendered| self.keep(rendered));
+        let present = names(stored);
+        self.0.retain(|name, _| present.contains(name.as_str()) || in_use.contains(name));
+    }
+
+    /// After a `review`. `pools` gives UIDs by name. `in_use` holds every name that a pool or a node refers to.
     pub fn chores(
-        &mut self,
+        &self,
         stored: &[&MachineConfig],
         pools: &BTreeMap<&str, &str>,
-        in_use: &BTreeSet<&str>,
+        in_use: &BTreeSet<String>,
     ) -> Vec<Chore> {
-        stored.iter().filter_map(|config| config.ours.as_ref()).for_each(|rendered| self.keep(rendered));
-        let present: BTreeSet<&str> = stored.iter().map(|config| config.meta.name.as_str()).collect();
-        self.0.retain(|name, _| present.contains(name.as_str()) || in_use.contains(name.as_str()));
+        let present = names(stored);
         let owner = |rendered: &Rendered| pools.get(rendered.pool.as_str()).copied();
 
         let missing = self.0.values().filter(|rendered| !present.contains(rendered.name.as_str()));
@@ -90,4 +95,8 @@ impl Archive {
         }
         chores
     }
+}
+
+fn names<'a>(configs: &[&'a MachineConfig]) -> BTreeSet<&'a str> {
+    configs.iter().map(|config| config.meta.name.as_str()).collect()
 }

@@ -6,6 +6,9 @@ use crate::contract::crd::condition::Condition;
 use crate::contract::text::some_of;
 use crate::kubelet::problem::Problem;
 
+/// Of the conditions that we write.
+pub const TYPES: [&str; 5] = ["Accepted", "Conflict", "Warning", "Success", "Failure"];
+
 /// `outcomes` are those of all pools, by name. The conditions are not dated.
 pub fn conditions(config: &KubeletConfig, outcomes: &[(&str, &Outcome)]) -> Vec<Condition> {
     let (mut problems, mut conflicts, mut results) = (Vec::new(), Vec::new(), Vec::new());

@@ -3,7 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::node::{Node, Progress, Unready};
-use super::pool::{Pool, Record, Stage};
+use super::pool::Pool;
+use super::record::{Record, Stage};
 
 /// A node that has no config this long after it was created has become part of the fleet.
 const JOIN_WINDOW: SignedDuration = SignedDuration::from_mins(15);
@@ -29,12 +30,12 @@ impl Member<'_> {
     }
 
     fn is_updating(&self) -> bool {
-        !self.joining && self.progress == Progress::Busy && !self.node.is_paused()
+        !self.joining && self.progress == Progress::Busy && !self.node.is_paused() && !self.node.lacks_only_its_pod()
     }
 
     fn is_unavailable(&self) -> bool {
         let coming_up = self.joining || self.young && self.node.unready.is_some() && self.node.desired.is_empty();
-        let stuck = self.targeted && self.progress == Progress::Impaired;
+        let stuck = self.targeted && self.progress == Progress::Impaired && !self.node.lacks_only_its_pod();
         !coming_up && (self.is_updating() || stuck || self.node.out_of_service().is_some())
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::node::Node;
-use super::pool::Pool;
+use super::pool::{Flaw, Pool};
 use crate::contract::crd::pool::{MASTER, WORKER};
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub fn claimants<'a>(node: &Node, pools: &[&'a Pool]) -> Vec<&'a str> {
     let label = |key: &str| node.labels.get(key);
     let selects = |pool: &&&Pool| {
         // A slip in a pool's selector must not hand its nodes to another pool.
-        pool.pace.is_err() && node.is_served_by(pool.name())
+        matches!(pool.pace, Err(Flaw::InvalidPool(_))) && node.is_served_by(pool.name())
             || pool.spec.node_selector.as_ref().is_some_and(|selector| selector.selects_by(&label))
     };
     let mut names: Vec<&str> = pools.iter().filter(selects).map(|pool| pool.name()).collect();

@@ -6,17 +6,22 @@ pub mod membership;
 pub mod node;
 pub mod pool;
 pub mod queue;
+pub mod record;
+pub mod report;
 pub mod status;
 pub mod verdict;
 
 use std::rc::Rc;
 
 use jiff::Timestamp;
+use serde_json::Map;
 
 use self::census::{Census, Member};
 use self::node::{Node, Progress, Unready};
-use self::pool::{Halt, Pace, Pool, Record, Stage};
+use self::pool::{Pace, Pool};
 use self::queue::Queue;
+use self::record::{Halt, NodeFailure, Record, Stage};
+use crate::render::rendered::Effect;
 
 #[derive(Debug, Default)]
 pub struct Decision {
@@ -33,16 +38,16 @@ pub struct Decision {
 }
 
 impl Record {
-    /// Starts on `config`, unless that is the config already. `is_empty` says that it sets nothing.
-    pub fn aim_at(&mut self, config: &str, is_empty: bool, halt: Option<&Halt>, nodes: &[&Node]) {
+    /// Starts on `config`, unless that is the config already.
+    pub fn aim_at(&mut self, config: &str, effect: Effect, halt: Option<&Halt>, nodes: &[&Node]) {
         if self.config == config {
             return;
         }
-        if self.finished && halt.is_none_or(|halt| halt.config != self.config) {
+        if self.finished && halt.is_none_or(|halt| !halt.stops(&self.config)) {
             self.last_good = Some(self.config.clone());
         }
         // A new pool that asks for nothing changes no node, so there is nothing to prove.
-        if is_empty && self.config.is_empty() && nodes.iter().all(|node| node.desired.is_empty()) {
+        if effect == Effect::SetsNothing && self.config.is_empty() && nodes.iter().all(|node| node.desired.is_empty()) {
             self.last_good = Some(config.to_owned());
         }
         self.stage = if self.last_good.as_deref() == Some(config) { Stage::Rolling } else { Stage::Canary };
@@ -54,24 +59,23 @@ impl Record {
     pub fn would_undo_a_predecessor(&self, pool: &str, config: &str, nodes: &[&Node]) -> bool {
         self.config.is_empty() && nodes.iter().any(|node| node.is_served_by(pool) && node.desired != config)
     }
-
-    /// An edit that does not render may have been meant to stop the config that is on its way.
-    pub fn is_held(&self) -> bool {
-        self.error.is_some() && !self.finished && self.last_good.as_ref() != Some(&self.config)
-    }
 }
 
 /// `exists` says whether a rendered config is there, and as we made it. No other is handed out.
 pub fn decide(pool: &Pool, record: Record, nodes: &[&Node], exists: &dyn Fn(&str) -> bool, now: Timestamp) -> Decision {
     let mut decision = Decision { record, ..Decision::default() };
+    let has_started = |node: &&&Node| node.taints_once_started.is_some() && node.runs(&node.desired);
+    decision.started = nodes.iter().filter(has_started).map(|node| node.name.clone()).collect();
+    if pool.has_unknown_rollout() {
+        decision.halt = pool.halt.clone();
+        return decision;
+    }
     let record = &mut decision.record;
     if record.founded.is_none() && nodes.iter().any(|node| node.report.is_some()) {
         // By the API server's clock, like the times that it is compared with.
         record.founded = nodes.iter().map(|node| node.created).chain([pool.meta.created()]).max();
     }
     decision.halt = halt(pool.halt.as_ref(), &record.config, nodes);
-    let has_started = |node: &&&Node| node.taints_once_started.is_some() && node.runs(&node.desired);
-    decision.started = nodes.iter().filter(has_started).map(|node| node.name.clone()).collect();
     let Ok(pace) = pool.pace else { return decision };
     if decision.record.config.is_empty() {
         return decision;
@@ -93,11 +97,19 @@ pub fn decide(pool: &Pool, record: Record, nodes: &[&Node], exists: &dyn Fn(&str
 /// The first failure on `config` stands until the config changes, or that very node succeeds with it.
 fn halt(standing: Option<&Halt>, config: &str, nodes: &[&Node]) -> Option<Halt> {
     let succeeds = |node: &Node| node.runs(config) && !node.is_paused();
-    let overcome = |halt: &Halt| nodes.iter().any(|node| *node.name == halt.node && succeeds(node));
-    standing.filter(|halt| halt.config == config && !overcome(halt)).cloned().or_else(|| {
-        let failed = |node: &&&Node| node.desired == config && node.progress() == Progress::Rejected;
-        let node = nodes.iter().find(failed).filter(|_| !config.is_empty())?;
-        Some(Halt { config: config.to_owned(), node: node.name.to_string(), reason: node.reason().to_owned() })
+    if let Some(halt) = standing
+        && halt.stops(config)
+        && !nodes.iter().any(|node| halt.came_from(&node.name) && succeeds(node))
+    {
+        return Some(halt.clone());
+    }
+    if config.is_empty() {
+        return None;
+    }
+    nodes.iter().filter(|node| node.desired == config).find_map(|node| {
+        let reason = node.rejection_reason()?;
+        let node = node.name.to_string();
+        Some(Halt::Failure(NodeFailure { config: config.to_owned(), node, reason, unknown: Map::new() }))
     })
 }
 
@@ -115,7 +127,7 @@ impl Decision {
             && self.halt.is_none()
             && let Some(canary) = nodes.iter().find(|node| proves(node))
         {
-            *stage = Stage::Soaking { node: canary.name.to_string(), since: now };
+            *stage = Stage::Soaking { node: canary.name.to_string(), since: now, unknown: Map::new() };
         }
         if let Stage::Soaking { since, .. } = stage {
             match since.checked_add(pace.soak).unwrap_or(Timestamp::MAX) {
@@ -130,7 +142,8 @@ impl Decision {
         let Record { config, last_good, stage, finished, founded, .. } = &self.record;
         let proven = *stage == Stage::Rolling && trusted && (*finished || !pool.is_paused());
         let offer = if proven { Some(config) } else { last_good.as_ref() }.filter(|offer| exists(offer));
-        for Member { node, joining, .. } in census.members.iter().filter(|member| !member.node.foreign) {
+        let takes_configs = |member: &&Member| !member.node.foreign && !member.node.has_lost_its_pod();
+        for Member { node, joining, .. } in census.members.iter().filter(takes_configs) {
             let no_agent = node.report.is_none();
             if *joining {
                 // An agent that is at work on either config finishes first.

@@ -1,13 +1,16 @@
-//! What a rollout needs to know of a Node, and what its agent's report means.
+//! What a rollout needs to know of a Node, and what its agent's report means for it.
 
 use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::labels::Labels;
+use super::report::Report;
 use crate::contract::annotations::{self, controller, openshift};
-use crate::contract::object::{Meta, Object, View};
+use crate::contract::builtin::{ConditionStatus, NodeSpec, NodeStatus, Taint};
+use crate::contract::condition::{Blame, Condition, Severity};
+use crate::contract::object::{Object, View, typed};
 use crate::contract::reason::{Code, NodeState};
 
 /// Autoscalers and cloud controllers put these on a node that is about to go.
@@ -48,21 +51,8 @@ pub enum Unready {
     Silent,
     /// Its kubelet reports trouble, which its config may have caused.
     Unwell(&'static str),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Report {
-    /// `None` for a state that a newer agent invented.
-    pub state: Option<NodeState>,
-    pub code: Option<Code>,
-    pub reason: String,
-    /// The desired config that `state` and `reason` speak of.
-    pub observed: String,
-    pub current: String,
-    pub paused: bool,
-    pub agent_version: String,
-    pub controller_version: String,
-    pub overridden: String,
+    /// Its spec or status is not what we expect.
+    Unreadable,
 }
 
 /// How far a node has come with the config that it was last given.
@@ -81,9 +71,13 @@ impl View for Node {
     fn of(Object { metadata, spec, status }: Object, earlier: Option<&Self>) -> Self {
         let desired = metadata.annotation(openshift::DESIRED_CONFIG);
         let report = Report::of(&metadata, desired, earlier.and_then(|earlier| earlier.report.as_ref()));
-        let taints = spec["taints"].as_array().map_or(&[][..], Vec::as_slice);
-        let among = |taint: &Value, keys: &[&str]| keys.iter().any(|key| taint["key"] == *key);
-        let is_ours = |taint: &Value| among(taint, &controller::STARTUP_TAINTS);
+        let (spec, unready) = match (typed::<NodeSpec>(spec), typed::<NodeStatus>(status)) {
+            (Ok(spec), Ok(status)) => (spec, Unready::of(&status, metadata.created())),
+            (spec, _) => (spec.unwrap_or_default(), Some(Unready::Unreadable)),
+        };
+        let is_ours = |taint: &&Taint| controller::STARTUP_TAINTS.contains(&taint.key.as_str());
+        let (ours, others): (Vec<_>, Vec<_>) = spec.taints.iter().partition(is_ours);
+        let is_leaving = others.iter().any(|taint| TERMINATION_TAINTS.contains(&taint.key.as_str()));
         Self {
             name: metadata.name.as_str().into(),
             labels: Labels::new(&metadata.labels),
@@ -94,34 +88,32 @@ impl View for Node {
                 None => !metadata.annotation(openshift::CURRENT_CONFIG).is_empty(),
             },
             report,
-            unready: Unready::of(&status, metadata.created()),
-            cordoned: spec["unschedulable"] == true,
-            terminating: metadata.is_deleting() || taints.iter().any(|taint| among(taint, &TERMINATION_TAINTS)),
-            taints_once_started: (taints.iter().any(is_ours))
-                .then(|| taints.iter().filter(|taint| !is_ours(taint)).cloned().collect()),
+            unready,
+            cordoned: spec.unschedulable,
+            terminating: metadata.is_deleting() || is_leaving,
+            taints_once_started: (!ours.is_empty()).then(|| others.iter().map(|taint| json!(taint)).collect()),
         }
     }
 }
 
 impl Unready {
     /// As OpenShift judges it: only by the conditions that are present.
-    fn of(status: &Value, created: Timestamp) -> Option<Self> {
-        let conditions = status["conditions"].as_array()?;
+    fn of(status: &NodeStatus, created: Timestamp) -> Option<Self> {
+        use ConditionStatus::{False, True, Unknown};
         // Whatever else a silent node's conditions say is stale.
-        if conditions.iter().any(|condition| condition["type"] == "Ready" && condition["status"] == "Unknown") {
+        if status.ready().is_some_and(|ready| ready.status == Unknown) {
             return Some(Self::Silent);
         }
-        conditions.iter().find_map(|condition| {
-            let words = match (condition["type"].as_str()?, condition["status"].as_str().unwrap_or_default()) {
-                ("Ready", "True") | ("DiskPressure" | "NetworkUnavailable", "False") => return None,
-                ("DiskPressure", "Unknown") => return Some(Self::Silent),
+        status.conditions.iter().find_map(|condition| {
+            let words = match (condition.kind.as_str(), condition.status) {
+                ("Ready", True) | ("DiskPressure" | "NetworkUnavailable", False) => return None,
+                ("DiskPressure", Unknown) => return Some(Self::Silent),
                 ("DiskPressure", _) => return Some(Self::Unwell("disk pressure")),
                 ("Ready", _) => "not ready",
                 ("NetworkUnavailable", _) => "no network",
                 _ => return None,
             };
-            let since = condition["lastTransitionTime"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
-            let was_up = since.is_some_and(|since| since.duration_since(created) > REGISTRATION);
+            let was_up = condition.since().is_some_and(|since| since.duration_since(created) > REGISTRATION);
             Some(if was_up { Self::Unwell(words) } else { Self::Starting(words) })
         })
     }
@@ -130,72 +122,87 @@ impl Unready {
         match self {
             Self::Starting(words) | Self::Unwell(words) => words,
             Self::Silent => "not ready",
+            Self::Unreadable => "its Node cannot be read",
         }
     }
 }
 
-impl Report {
-    fn of(meta: &Meta, desired: &str, earlier: Option<&Self>) -> Option<Self> {
-        let state = Some(meta.annotation(annotations::STATE)).filter(|state| !state.is_empty())?;
-        let state = NodeState::parse(state);
-        let reason = meta.annotation(annotations::REASON);
-        let current = meta.annotation(annotations::CURRENT_CONFIG);
-        let observed = match (meta.annotations.get(annotations::OBSERVED_CONFIG), earlier) {
-            (Some(observed), _) => observed,
-            // From a writer that does not say: a failure that has not changed still speaks of what it spoke of.
-            (None, Some(earlier))
-                if state != Some(NodeState::Done) && (earlier.state, &*earlier.reason) == (state, reason) =>
-            {
-                &earlier.observed
-            }
-            (None, _) => desired,
-        };
-        Some(Self {
-            state,
-            code: reason.split(':').next().and_then(|code| serde_json::from_value(code.into()).ok()),
-            reason: reason.to_owned(),
-            observed: observed.to_owned(),
-            current: current.to_owned(),
-            paused: !meta.annotation(annotations::PAUSED).is_empty(),
-            agent_version: meta.annotation(annotations::AGENT_VERSION).to_owned(),
-            controller_version: meta.annotation(annotations::CONTROLLER_VERSION).to_owned(),
-            overridden: meta.annotation(annotations::OVERRIDDEN).to_owned(),
-        })
-    }
-
-    pub fn is_failure(&self) -> bool {
-        matches!(self.state, Some(NodeState::Degraded | NodeState::Unreconcilable))
-    }
-}
-
-/// No other config would have fared better. A code that we do not know is held against the config.
-fn blames_the_host(code: &Code) -> bool {
-    use Code::*;
-    takes_no_config(code)
-        || matches!(
-            code,
-            ConfigNotFound | ConfigUnreadable | ChangedInPlace | Drift | KubeletDown | KubeletChanged | HostError
-        )
-}
-
-fn takes_no_config(code: &Code) -> bool {
-    use Code::*;
-    matches!(code, UnsupportedHost | InvalidSettings | StateTooNew | DiskUnusable | RuntimeDown)
-}
+/// While one of these holds, no config can be tried on the host.
+const NEEDS_REPAIR: [Code; 5] =
+    [Code::UnsupportedHost, Code::InvalidSettings, Code::StateTooNew, Code::DiskUnusable, Code::RuntimeDown];
+/// The DaemonSet's pod is gone, so the agent takes no new config.
+const POD_IS_GONE: [Code; 2] = [Code::WaitingForPod, Code::NotFollowing];
 
 impl Node {
     pub fn progress(&self) -> Progress {
         let Some(report) = &self.report else { return Progress::NoAgent };
-        let has_config = !self.desired.is_empty();
         match report.state {
-            _ if has_config && report.observed != self.desired => Progress::Busy,
-            // The agent stays `Done`, since a rollback revives no pod. But the next node would lose its pods too.
-            _ if report.code == Some(Code::PodsLost) && report.current == self.desired => Progress::Rejected,
-            Some(NodeState::Done) if !has_config || report.current == self.desired => Progress::Done,
-            _ if !report.is_failure() => Progress::Busy,
-            _ if report.code.as_ref().is_some_and(blames_the_host) => Progress::Impaired,
-            _ => Progress::Rejected,
+            _ if self.rejection().is_some() => Progress::Rejected,
+            // Before the next, since such an agent may never speak of a new config.
+            _ if self.says(&[Code::NotFollowing]) => Progress::Impaired,
+            _ if self.report_lags() => Progress::Busy,
+            _ if report.is_failure() => Progress::Impaired,
+            _ if self.has_lost_its_pod() => Progress::Busy,
+            Some(NodeState::Done) if self.is_on_desired() => Progress::Done,
+            _ => Progress::Busy,
         }
+    }
+
+    fn conditions(&self) -> &[Condition] {
+        self.report.as_ref().map_or(&[], Report::conditions)
+    }
+
+    fn says(&self, any_of: &[Code]) -> bool {
+        self.conditions().iter().any(|condition| any_of.contains(&condition.code))
+    }
+
+    /// Its agent still speaks of an earlier config.
+    pub fn report_lags(&self) -> bool {
+        !self.desired.is_empty() && self.report.as_ref().is_some_and(|report| report.observed != self.desired)
+    }
+
+    fn is_on_desired(&self) -> bool {
+        self.desired.is_empty() || self.current() == self.desired
+    }
+
+    /// The worst condition that blames its desired config.
+    fn rejection(&self) -> Option<&Condition> {
+        if self.report_lags() {
+            return None;
+        }
+        // A note, such as `PodsLost`, is about the config that runs.
+        let is_about_it =
+            |condition: &Condition| condition.severity != Severity::Note || self.current() == self.desired;
+        self.conditions().iter().find(|condition| condition.blame == Blame::Config && is_about_it(condition))
+    }
+
+    /// What it holds against its desired config. Its reason is the worst condition, which may be another.
+    pub fn rejection_reason(&self) -> Option<String> {
+        let rejection = self.rejection()?;
+        if self.conditions().first() == Some(rejection) {
+            Some(self.reason().to_owned())
+        } else {
+            Some(format!("{}, besides {}", rejection.code, self.reason()))
+        }
+    }
+
+    pub fn has_lost_its_pod(&self) -> bool {
+        self.says(&POD_IS_GONE)
+    }
+
+    /// Nothing else is wrong, and the pod's return will start no change.
+    pub fn lacks_only_its_pod(&self) -> bool {
+        let is_harmless = |it: &Condition| it.severity == Severity::Note || POD_IS_GONE.contains(&it.code);
+        self.has_lost_its_pod() && self.is_on_desired() && self.conditions().iter().all(is_harmless)
+    }
+
+    /// Each as `Code: message`.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.report.iter().flat_map(Report::warnings)
+    }
+
+    pub fn has_warnings(&self) -> bool {
+        self.warnings().next().is_some()
     }
 
     pub fn runs(&self, config: &str) -> bool {
@@ -219,15 +226,9 @@ impl Node {
         self.report.as_ref().map_or("", |report| &report.reason)
     }
 
-    fn code(&self) -> Option<&Code> {
-        self.report.as_ref()?.code.as_ref()
-    }
-
     /// It has failed on its desired config, and has yet to say how that ended.
     pub fn is_rolling_back(&self) -> bool {
-        self.report
-            .as_ref()
-            .is_some_and(|report| report.code == Some(Code::RollingBack) && report.observed == self.desired)
+        self.says(&[Code::RollingBack]) && self.report.as_ref().is_some_and(|report| report.observed == self.desired)
     }
 
     pub fn is_paused(&self) -> bool {
@@ -236,7 +237,7 @@ impl Node {
 
     /// Why it cannot run pods. A Node stays `Ready` for a while after its kubelet has died, so the agent is heard too.
     pub fn down(&self) -> Option<&'static str> {
-        let dead = matches!(self.code(), Some(Code::RollbackFailed | Code::KubeletDown | Code::RuntimeDown));
+        let dead = self.says(&[Code::RollbackFailed, Code::KubeletDown, Code::RuntimeDown]);
         self.unready.map(Unready::words).or(dead.then_some("kubelet down"))
     }
 
@@ -251,7 +252,8 @@ impl Node {
             _ if self.foreign => Some("managed by OpenShift's daemon"),
             None => Some("no agent"),
             Some(report) if report.paused => Some("paused"),
-            Some(report) if report.code.as_ref().is_some_and(takes_no_config) => Some("its host needs repair"),
+            Some(_) if self.says(&NEEDS_REPAIR) => Some("its host needs repair"),
+            Some(_) if self.has_lost_its_pod() => Some("its agent's pod is gone"),
             Some(_) => None,
         }
     }
@@ -260,7 +262,7 @@ impl Node {
     pub fn activity(&self) -> &str {
         match &self.report {
             None => "no agent",
-            Some(report) if !self.desired.is_empty() && report.observed != self.desired => "no word from its agent yet",
+            Some(_) if self.report_lags() && !self.has_lost_its_pod() => "no word from its agent yet",
             Some(_) if self.progress() == Progress::Done => self.out_of_service().unwrap_or("done"),
             Some(report) if report.reason.is_empty() => "working",
             Some(report) => &report.reason,

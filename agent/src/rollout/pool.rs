@@ -1,15 +1,14 @@
 //! A MachineConfigPool, its settings, and the record that we keep on it.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::record::{Halt, Record, Stage};
 use crate::contract::annotations::controller;
 use crate::contract::crd::pool::{PoolSpec, PoolStatus, Source};
 use crate::contract::object::{Meta, Object, View};
+use crate::contract::text::shorten;
 use crate::kubelet::duration;
 
 const DEFAULT_SOAK: Duration = Duration::from_secs(60);
@@ -22,8 +21,39 @@ pub struct Pool {
     /// `None` until our controller has seen the pool.
     pub record: Option<Record>,
     pub halt: Option<Halt>,
-    /// The error says what to correct.
-    pub pace: Result<Pace, String>,
+    pub pace: Result<Pace, Flaw>,
+}
+
+/// Why a pool stands still, and what to correct.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    InvalidPool(String),
+    /// Its record is not one that we can follow, so we do not touch it either.
+    UnknownRollout(String),
+}
+
+impl Flaw {
+    fn unknown_rollout(cause: &str) -> Self {
+        Self::UnknownRollout(format!(
+            "the pool is held, because this release cannot follow its rollout ({}); run the release that wrote it, or \
+             remove the annotation {} to start again from a canary",
+            shorten(cause, 300),
+            controller::ROLLOUT
+        ))
+    }
+
+    /// For a condition.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::InvalidPool(_) => "InvalidPool",
+            Self::UnknownRollout(_) => "UnknownRollout",
+        }
+    }
+
+    pub fn message(&self) -> &str {
+        let (Self::InvalidPool(message) | Self::UnknownRollout(message)) = self;
+        message
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,64 +68,50 @@ enum Limit {
     Percent(usize),
 }
 
-/// What must outlive a controller. It is an annotation because OpenShift's CRD drops status fields of ours.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Record {
-    /// The rendered config that is being rolled out; empty before the first.
-    pub config: String,
-    pub stage: Stage,
-    /// `config` has soaked, and every node that could be reached has run it.
-    pub finished: bool,
-    /// The last config before this one that was finished and never halted.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_good: Option<String>,
-    /// Only nodes created after this can be joining. Set when the pool's first agent reports.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub founded: Option<Timestamp>,
-    /// A hash of the KubeletConfigs and MachineConfigs that the controller last looked at.
-    pub inputs: String,
-    /// Why those did not give `config`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-    /// By kind, the UID of the CRD under which the sources of `config` were stored.
-    pub definitions: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Stage {
-    #[default]
-    Canary,
-    Soaking {
-        node: String,
-        since: Timestamp,
-    },
-    Rolling,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Halt {
-    pub config: String,
-    pub node: String,
-    pub reason: String,
-}
-
 impl View for Pool {
     fn of(Object { metadata: meta, spec, status }: Object, _: Option<&Self>) -> Self {
         let spec = serde_json::from_value(spec).map_err(|error| format!("spec is not valid: {error}"));
-        Self {
-            pace: spec.as_ref().map_err(String::clone).and_then(|spec| Pace::of(&meta, spec)),
+        let pace = spec.as_ref().map_err(String::clone).and_then(|spec| Pace::of(&meta, spec));
+        let mut pool = Self {
+            pace: pace.map_err(Flaw::InvalidPool),
             spec: spec.unwrap_or_default(),
-            // What cannot be read of our own writing is worked out again.
+            // One that cannot be read is worked out again.
             status: serde_json::from_value(status).unwrap_or_default(),
-            record: serde_json::from_str(meta.annotation(controller::ROLLOUT)).ok(),
-            halt: serde_json::from_str(meta.annotation(controller::HALTED)).ok(),
+            record: None,
+            halt: Halt::parse(meta.annotation(controller::HALTED)),
             meta,
-        }
+        };
+        pool.read_record();
+        pool
     }
 }
 
 impl Pool {
+    fn read_record(&mut self) {
+        let annotation = self.meta.annotation(controller::ROLLOUT);
+        if annotation.is_empty() {
+            return;
+        }
+        match serde_json::from_str::<Record>(annotation) {
+            Ok(record) => {
+                if let Stage::Unknown(stage) = &record.stage {
+                    self.pace = Err(Flaw::unknown_rollout(&format!("the stage is {stage}")));
+                }
+                self.record = Some(record);
+            }
+            Err(error) => {
+                self.pace = Err(Flaw::unknown_rollout(&error.to_string()));
+                // A stand-in, by which the status can count. It is never stored.
+                let config = self.target().to_owned();
+                self.record = Some(Record { config, stage: Stage::Unknown(Value::Null), ..self.record_or_default() });
+            }
+        }
+    }
+
+    pub fn has_unknown_rollout(&self) -> bool {
+        matches!(self.pace, Err(Flaw::UnknownRollout(_)))
+    }
+
     pub fn name(&self) -> &str {
         &self.meta.name
     }

@@ -1,11 +1,14 @@
 //! A pool's status: OpenShift's counts and conditions, with messages that name the nodes concerned.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use super::census::Census;
 use super::membership::Members;
 use super::node::Node;
-use super::pool::{Halt, Pool, Record, Stage};
+use super::pool::Pool;
+use super::record::{Record, Stage};
 use crate::contract::crd::condition::Condition;
 use crate::contract::crd::pool::PoolStatus;
 use crate::contract::text::{shorten, some_of};
@@ -24,19 +27,19 @@ pub fn of(pool: &Pool, members: &Members, now: Timestamp) -> PoolStatus {
         true => member.targeted,
         false => member.is_updated() && member.node.out_of_service().is_none(),
     });
-    let complete = settled && pool.halt.is_none() && !record.config.is_empty();
+    let complete = settled && pool.halt.is_none() && !record.config.is_empty() && !pool.has_unknown_rollout();
     let tally = match record.config.as_str() {
         "" => "no config is rendered yet".to_owned(),
         config => format!("{updated} of {all} nodes run {config}"),
     };
 
     let node_degraded = match (&pool.halt, named(census.degraded())) {
-        (Some(halt), _) => Condition::new("NodeDegraded", true, "Halted", halt_message(halt)),
+        (Some(halt), _) => Condition::new("NodeDegraded", true, "Halted", halt.message()),
         (None, Some(nodes)) => Condition::new("NodeDegraded", true, "NodesDegraded", nodes),
         (None, None) => Condition::new("NodeDegraded", false, "AsExpected", ""),
     };
     let render_degraded = match (&pool.pace, &record.error) {
-        (Err(flaw), _) => Condition::new("RenderDegraded", true, "InvalidPool", flaw),
+        (Err(flaw), _) => Condition::new("RenderDegraded", true, flaw.reason(), flaw.message()),
         (_, Some(error)) => Condition::new("RenderDegraded", true, "RenderFailed", error),
         _ => Condition::new("RenderDegraded", false, "AsExpected", ""),
     };
@@ -50,6 +53,10 @@ pub fn of(pool: &Pool, members: &Members, now: Timestamp) -> PoolStatus {
         Some(nodes) => Condition::new("NodesSkipped", true, "OutOfReach", nodes),
         None => Condition::new("NodesSkipped", false, "AsExpected", ""),
     };
+    let warned = match warnings(&members.nodes) {
+        Some(warnings) => Condition::new("NodeWarnings", true, "NodesWarn", warnings),
+        None => Condition::new("NodeWarnings", false, "AsExpected", ""),
+    };
     let updated_condition = Condition::new("Updated", complete, &updating.reason, &tally);
     PoolStatus {
         observed_generation: pool.meta.generation,
@@ -59,14 +66,23 @@ pub fn of(pool: &Pool, members: &Members, now: Timestamp) -> PoolStatus {
         ready_machine_count: count(ready),
         unavailable_machine_count: count(census.unavailable().count()),
         degraded_machine_count: count(census.degraded().count()),
-        conditions: Some(vec![updated_condition, updating, degraded, node_degraded, render_degraded, skipped]),
+        conditions: Some(vec![updated_condition, updating, degraded, node_degraded, render_degraded, skipped, warned]),
     }
 }
 
-pub fn halt_message(Halt { config, node, reason }: &Halt) -> String {
-    format!(
-        "the rollout of {config} is halted until the KubeletConfig is corrected or deleted; {node} reported {reason}"
-    )
+/// Grouped by code, so that a rare warning is not drowned. Each is in the words of its first node.
+pub fn warnings(nodes: &[&Node]) -> Option<String> {
+    let mut groups: BTreeMap<&str, (&str, Vec<&str>)> = BTreeMap::new();
+    for node in nodes {
+        for warning in node.warnings() {
+            let code = warning.split_once(':').map_or(warning, |(code, _)| code);
+            let (_, names) = groups.entry(code).or_insert((warning, Vec::new()));
+            if names.last() != Some(&&*node.name) {
+                names.push(&node.name);
+            }
+        }
+    }
+    list(groups.values().map(|(warning, names)| format!("{} ({})", some_of(names, 3), shorten(warning, 500))).collect())
 }
 
 /// What an unfinished rollout is waiting for.
@@ -74,8 +90,8 @@ fn updating(pool: &Pool, record: &Record, census: &Census, tally: &str) -> Condi
     let condition =
         |holds, reason, detail: &str| Condition::new("Updating", holds, reason, format!("{tally}; {detail}"));
     let pace = match (&pool.halt, &pool.pace) {
-        (Some(halt), _) => return Condition::new("Updating", false, "Halted", halt_message(halt)),
-        (_, Err(flaw)) => return condition(false, "InvalidPool", flaw),
+        (Some(halt), _) => return Condition::new("Updating", false, "Halted", halt.message()),
+        (_, Err(flaw)) => return condition(false, flaw.reason(), flaw.message()),
         _ if pool.target().is_empty() || record.is_held() => {
             return condition(false, "RenderFailed", "see RenderDegraded");
         }
@@ -84,7 +100,7 @@ fn updating(pool: &Pool, record: &Record, census: &Census, tally: &str) -> Condi
     };
     let pending = census.members.iter().filter(|member| !member.is_updated());
     match (&record.stage, named(census.updating())) {
-        (Stage::Soaking { node, since }, _) => {
+        (Stage::Soaking { node, since, .. }, _) => {
             let end = since.checked_add(pace.soak).unwrap_or(Timestamp::MAX);
             condition(true, "Soaking", &format!("the canary {node} soaks until {end:.0}"))
         }
@@ -93,7 +109,7 @@ fn updating(pool: &Pool, record: &Record, census: &Census, tally: &str) -> Condi
         (Stage::Canary, None) if let Some(canary) = named(census.canary().into_iter()) => {
             condition(true, "Blocked", &format!("the canary {canary} must recover, be paused or leave the pool"))
         }
-        (_, None) => match (named(census.unavailable()), pending.map(|member| member.node).next()) {
+        _ => match (named(census.unavailable()), pending.map(|member| member.node).next()) {
             (Some(nodes), _) => {
                 let limit = pace.max_unavailable(census.members.len());
                 condition(true, "Blocked", &format!("maxUnavailable is {limit}, and these are unavailable: {nodes}"))

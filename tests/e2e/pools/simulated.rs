@@ -118,3 +118,51 @@ fn nodes_join_leave_and_change_pools_and_those_out_of_reach_are_named() {
     lab.cli(&["nodes", "--pool", "typo"]).exits(1).says("no pool named typo");
     assert_eq!(complaints(&controller.log()), [""; 0]);
 }
+
+#[test]
+fn warnings_lost_pods_and_what_a_later_release_stores_all_show() {
+    let lab = Lab::up(0);
+    lab.install_rbac(&["--crds", "--no-default-pool"]);
+    lab.wait_for_crds();
+    let _controller = lab.controller(&["--listen", "127.0.0.1:9090"]);
+    let fleet = FleetWatch::start(&lab, Duration::ZERO);
+    lab.simulate(&["a", "b"]);
+    lab.apply(&pool("worker", 1, "0s"));
+    lab.wait_pool("worker", "Updated", "True", "2 of 2 nodes");
+    let annotate = |path: &str, annotations: Value| lab.patch(path, &json!({"metadata": {"annotations": annotations}}));
+    let (a, worker) = (format!("{NODES}/a"), format!("{POOLS}/worker"));
+
+    annotate(&a, json!({annotations::WARNINGS: "Fragile: it will not survive a reboot | Other: too"}));
+    lab.wait_pool("worker", "NodeWarnings", "True", "a (Fragile: it will not survive a reboot)");
+    lab.wait_for_fleet().exits(0).says("a (Other: too)");
+    lab.cli(&["nodes"]).exits(0).says("warning on a: Other: too");
+    let listing = lab.cli(&["nodes", "-o", "json"]).exits(0).json();
+    assert_eq!(listing["nodes"][0]["warnings"], json!(["Fragile: it will not survive a reboot", "Other: too"]));
+    let metrics = lab.control().sh("curl -fsS http://127.0.0.1:9090/metrics");
+    for sample in ["pool_nodes{pool=\"worker\",state=\"warned\"} 1\n", "controller_warned_nodes 1\n"] {
+        assert!(metrics.contains(sample), "{metrics}");
+    }
+
+    let conditions = json!([{"code": "NotFollowing", "severity": "failure", "blame": "cluster"}]).to_string();
+    let gone = json!({
+        annotations::STATE: "Degraded", annotations::REASON: "NotFollowing: gone", annotations::CONDITIONS: conditions,
+    });
+    annotate(&a, gone);
+    lab.wait_for_fleet().exits(1).says("a (NotFollowing: gone)");
+    let second = lab.retarget(&max_pods(50));
+    wait_for("the other node", || lab.annotations_of("b").is_done(&second));
+    lab.wait_pool("worker", "NodesSkipped", "True", "a (its agent's pod is gone)");
+    assert_eq!(fleet.given(&second), ["b"]);
+
+    let later = json!({"config": second, "stage": "AwaitingPromotion"}).to_string();
+    annotate(&worker, json!({controller::ROLLOUT: later}));
+    lab.wait_pool("worker", "Degraded", "True", "AwaitingPromotion");
+    // As after a downgrade, the list of conditions stays.
+    annotate(&a, json!({annotations::STATE: "Done", annotations::REASON: ""}));
+    let held = lab.wait_pool("worker", "NodesSkipped", "False", "");
+    assert_eq!(held["metadata"]["annotations"][controller::ROLLOUT], later);
+    lab.wait_for_fleet().exits(1).says("AwaitingPromotion");
+    assert_eq!(fleet.given(&second), ["b"]);
+    annotate(&worker, json!({controller::ROLLOUT: null}));
+    lab.wait_for_fleet().exits(0).says(&format!("2 of 2 nodes run {second}"));
+}

@@ -9,9 +9,9 @@ use crate::cli::output::table;
 use crate::contract::annotations::openshift;
 use crate::contract::crd::condition::Condition;
 use crate::contract::text::{inert, some_of};
-use crate::rollout::membership;
 use crate::rollout::node::Node;
 use crate::rollout::verdict::{Cluster, conditions};
+use crate::rollout::{membership, status};
 
 #[derive(Serialize)]
 pub struct Listing<'a> {
@@ -24,6 +24,8 @@ pub struct Listing<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Row<'a> {
+    #[serde(skip)]
+    node: &'a Node,
     name: &'a str,
     /// Several, joined by commas, when they contest the node.
     pool: String,
@@ -36,6 +38,8 @@ struct Row<'a> {
     agent_version: &'a str,
     controller_version: &'a str,
     overridden: &'a str,
+    /// Each as `Code: message`.
+    warnings: Vec<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -50,11 +54,12 @@ impl<'a> Row<'a> {
     fn of(node: &'a Node, pools: &[&str]) -> Self {
         let report = node.report.as_ref();
         Self {
+            node,
             name: &node.name,
             pool: pools.join(","),
             state: match report {
                 None => "NoAgent".to_owned(),
-                Some(report) if !node.desired.is_empty() && report.observed != node.desired => "Pending".to_owned(),
+                Some(_) if node.report_lags() && !node.has_lost_its_pod() => "Pending".to_owned(),
                 Some(report) => report.state.map_or_else(|| "Unknown".to_owned(), |state| state.to_string()),
             },
             reason: node.reason(),
@@ -64,6 +69,7 @@ impl<'a> Row<'a> {
             agent_version: report.map_or("", |report| &report.agent_version),
             controller_version: report.map_or("", |report| &report.controller_version),
             overridden: report.map_or("", |report| &report.overridden),
+            warnings: node.warnings().collect(),
         }
     }
 
@@ -92,6 +98,11 @@ impl<'a> Listing<'a> {
         Self { skew: skew(cluster, &nodes), pools: pools.collect(), nodes }
     }
 
+    /// Those of all nodes, summed up.
+    pub fn warnings(&self) -> Option<String> {
+        status::warnings(&self.nodes.iter().map(|row| row.node).collect::<Vec<_>>())
+    }
+
     pub fn text(&self) -> String {
         let header = ["NODE", "POOL", "STATE", "CURRENT", "NEXT", "AGENT", "CONTROLLER", "OVERRIDDEN", "REASON"];
         let rows: Vec<_> =
@@ -99,7 +110,9 @@ impl<'a> Listing<'a> {
         let pools =
             self.pools.iter().flat_map(|pool| pool.notes.iter().map(|note| format!("pool {}: {note}", pool.name)));
         let skew = self.skew.iter().map(|skew| format!("version skew: {skew}"));
-        let notes: String = pools.chain(skew).map(|note| inert(&note) + "\n").collect();
+        let warnings =
+            self.nodes.iter().flat_map(|row| row.warnings.iter().map(|it| format!("warning on {}: {it}", row.name)));
+        let notes: String = warnings.chain(pools).chain(skew).map(|note| inert(&note) + "\n").collect();
         table(&rows) + if notes.is_empty() { "" } else { "\n" } + &notes
     }
 }

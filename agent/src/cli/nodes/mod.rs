@@ -12,8 +12,9 @@ use tokio::time::{Instant, sleep, timeout_at};
 use self::listing::Listing;
 use super::output::{self, Exit, Output};
 use crate::cluster::client;
-use crate::cluster::fleet::{Change, Fleet, State};
-use crate::cluster::kind::Kind;
+use crate::cluster::collection::Collection;
+use crate::cluster::fleet::Fleet;
+use crate::cluster::fleet::mirror::{Change, State};
 use crate::kubelet::duration;
 use crate::rollout::verdict::Verdict;
 
@@ -47,11 +48,11 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let client = client::for_operator(args.kubeconfig.as_deref()).await?;
-    let mut fleet = Fleet::watch(&client, &KINDS);
+    let mut fleet = Fleet::watch(&client, &WATCHED);
     let mut verdict = Verdict::Waiting("waiting for the API server".to_owned());
     let work = async {
-        load(&mut fleet, args.wait).await?;
-        if let Some(pool) = args.pool.as_ref().filter(|pool| fleet.pools.get(pool).is_none()) {
+        load(&mut fleet, if args.wait { &WATCHED } else { &[Collection::Nodes] }).await?;
+        if let Some(pool) = args.pool.as_ref().filter(|pool| fleet.mirror.pools.get(pool).is_none()) {
             bail!("there is no pool named {pool}; `kubectl get machineconfigpools` lists them");
         }
         if args.wait {
@@ -63,10 +64,15 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or(Ok(()))?,
         None => work.await?,
     }
-    let listing = Listing::of(&fleet.snapshot(), args.pool.as_deref(), Timestamp::now());
+    let listing = Listing::of(&fleet.mirror.snapshot(), args.pool.as_deref(), Timestamp::now());
     args.output.show(&listing, || listing.text())?;
+    if !args.wait {
+        return Ok(Exit::Done);
+    }
+    if let Some(warnings) = listing.warnings() {
+        output::tell(&format!("warning: {warnings}"));
+    }
     match verdict {
-        _ if !args.wait => {}
         Verdict::Done(summary) => output::tell(&summary),
         Verdict::Failed(cause) | Verdict::Stuck(cause) => bail!("{cause}"),
         Verdict::Waiting(progress) => bail!("timed out: {progress}"),
@@ -74,23 +80,24 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::Done)
 }
 
-const KINDS: [Kind; 4] = [Kind::Nodes, Kind::Pools, Kind::MachineConfigs, Kind::KubeletConfigs];
+const WATCHED: [Collection; 4] =
+    [Collection::Nodes, Collection::Pools, Collection::MachineConfigs, Collection::KubeletConfigs];
 
 /// A listing needs only the Nodes. Waiting needs all: what cannot be read could be an edit that is yet to land.
-async fn load(fleet: &mut Fleet, wait: bool) -> anyhow::Result<()> {
-    while KINDS.iter().any(|kind| *fleet.state(*kind) == State::Loading) {
+async fn load(fleet: &mut Fleet, needed: &[Collection]) -> anyhow::Result<()> {
+    while WATCHED.iter().any(|collection| *fleet.mirror.state(*collection) == State::Loading) {
         fleet.next().await;
     }
-    for kind in KINDS.into_iter().filter(|kind| !fleet.is_known(*kind)) {
-        let State::Failed(failure) = fleet.state(kind) else { continue };
-        if wait || kind == Kind::Nodes {
+    for collection in WATCHED.into_iter().filter(|collection| !fleet.mirror.is_known(*collection)) {
+        let State::Failed(failure) = fleet.mirror.state(collection) else { continue };
+        if needed.contains(&collection) {
             let remedy = match failure.is_denied() {
                 true => "use credentials that may list and watch them",
                 false => "check the kubeconfig, and that its API server is up",
             };
-            bail!("cannot list {}: {failure}; {remedy}", kind.plural());
+            bail!("cannot list {}: {failure}; {remedy}", collection.plural());
         }
-        output::tell(&format!("warning: shown without {}, which cannot be listed: {failure}", kind.plural()));
+        output::tell(&format!("warning: shown without {}, which cannot be listed: {failure}", collection.plural()));
     }
     Ok(())
 }
@@ -100,9 +107,9 @@ async fn wait(fleet: &mut Fleet, pool: Option<&str>, verdict: &mut Verdict) {
     let mut give_up = None;
     let (mut told, mut next_line) = (String::new(), Instant::now());
     loop {
-        *verdict = match KINDS.into_iter().find(|kind| !fleet.is_known(*kind)) {
-            Some(kind) => Verdict::Waiting(format!("lost the watch on {}; trying again", kind.plural())),
-            None => fleet.snapshot().verdict(pool, Timestamp::now()),
+        *verdict = match WATCHED.into_iter().find(|collection| !fleet.mirror.is_known(*collection)) {
+            Some(collection) => Verdict::Waiting(format!("lost the watch on {}; trying again", collection.plural())),
+            None => fleet.mirror.snapshot().verdict(pool, Timestamp::now()),
         };
         let progress = match verdict {
             Verdict::Done(_) | Verdict::Failed(_) => return,
@@ -118,7 +125,8 @@ async fn wait(fleet: &mut Fleet, pool: Option<&str>, verdict: &mut Verdict) {
         };
         if *progress != told && Instant::now() >= next_line {
             output::tell(progress);
-            (told, next_line) = (progress.clone(), Instant::now() + PROGRESS_INTERVAL);
+            told.clone_from(progress);
+            next_line = Instant::now() + PROGRESS_INTERVAL;
         }
         let change = async { while matches!(fleet.next().await, Change::None) {} };
         if timeout_at(Instant::now() + PROGRESS_INTERVAL, change).await.is_ok() {

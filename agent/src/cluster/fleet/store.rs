@@ -41,18 +41,6 @@ impl<T: View> Store<T> {
         known.zip(number(&object.metadata.resource_version)).is_some_and(|(known, offered)| known >= offered)
     }
 
-    /// `object` is as a watch reported it deleted. A newer one of the same name stays.
-    pub fn remove(&mut self, object: &Object) {
-        let Object { metadata, .. } = object;
-        if !self.has_seen(object) || self.version(&metadata.name) == Some(&metadata.resource_version) {
-            self.forget(&metadata.name);
-        }
-    }
-
-    pub fn forget(&mut self, name: &str) {
-        self.0.remove(name);
-    }
-
     pub fn get(&self, name: &str) -> Option<&T> {
         self.0.get(name).map(|entry| &entry.view)
     }
@@ -68,6 +56,42 @@ impl<T: View> Store<T> {
     /// In name order.
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         self.0.values().map(|entry| &entry.view)
+    }
+
+    /// Where a single object is watched.
+    pub fn only(&self) -> Option<&T> {
+        self.iter().next()
+    }
+}
+
+/// What can be done to a store without knowing its kind.
+pub trait AnyStore {
+    /// Returns whether it was news.
+    fn take_in(&mut self, object: Object) -> bool;
+    /// `object` is as a watch reported it deleted. A newer one of the same name stays.
+    fn remove(&mut self, object: &Object);
+    fn forget(&mut self, name: &str);
+    fn clear(&mut self);
+}
+
+impl<T: View> AnyStore for Store<T> {
+    fn take_in(&mut self, object: Object) -> bool {
+        !matches!(self.put(object), Put::Outdated)
+    }
+
+    fn remove(&mut self, object: &Object) {
+        let Object { metadata, .. } = object;
+        if !self.has_seen(object) || self.version(&metadata.name) == Some(&metadata.resource_version) {
+            self.forget(&metadata.name);
+        }
+    }
+
+    fn forget(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
+    fn clear(&mut self) {
+        self.0.clear();
     }
 }
 

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::contract::text;
 
@@ -19,6 +20,10 @@ pub struct Condition {
     pub message: String,
     /// When the status last changed.
     pub last_transition_time: Option<String>,
+    /// The keys of a later release.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub unknown: Map<String, Value>,
 }
 
 impl Condition {
@@ -29,6 +34,7 @@ impl Condition {
             reason: reason.to_owned(),
             message: text::shorten(&text::inert(message.as_ref()), MAX_MESSAGE_BYTES),
             last_transition_time: None,
+            unknown: Map::new(),
         }
     }
 
@@ -41,12 +47,16 @@ pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition
     conditions.iter().find(|condition| condition.kind == kind)
 }
 
-/// Dates `new`. A condition whose status is as it was in `old` keeps its time.
+/// Dates `new`. A condition whose status is as it was in `old` keeps its time, and the keys that we do not know.
 pub fn dated(mut new: Vec<Condition>, old: &[Condition], now: Timestamp) -> Vec<Condition> {
     for condition in &mut new {
-        let unchanged = find(old, &condition.kind).filter(|old| old.status == condition.status);
-        let since = unchanged.and_then(|old| old.last_transition_time.clone());
-        condition.last_transition_time = since.or_else(|| Some(format!("{now:.0}")));
+        if let Some(old) = find(old, &condition.kind).filter(|old| old.status == condition.status) {
+            condition.last_transition_time.clone_from(&old.last_transition_time);
+            condition.unknown.clone_from(&old.unknown);
+        } else {
+            condition.last_transition_time = None;
+        }
+        condition.last_transition_time.get_or_insert_with(|| format!("{now:.0}"));
     }
     new
 }

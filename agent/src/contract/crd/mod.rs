@@ -2,6 +2,7 @@
 //!
 //! Every field is optional and may be null, because real objects are full of Go's null lists.
 
+pub mod cluster_operator;
 pub mod condition;
 pub mod definition;
 pub mod kubelet_config;

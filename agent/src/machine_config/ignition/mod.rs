@@ -38,7 +38,7 @@ pub fn extract(object: &Value) -> Result<Desired, Problem> {
     let metadata = Meta {
         name: given["name"].as_str().unwrap_or_default().to_owned(),
         annotations: annotations.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect(),
-        owner_references: list(&given["ownerReferences"]).to_vec(),
+        owner_references: list(&given["ownerReferences"]).iter().cloned().flat_map(serde_json::from_value).collect(),
         ..Meta::default()
     };
     from_parts(&metadata, section(object, "spec")?)

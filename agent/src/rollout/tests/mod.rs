@@ -1,8 +1,10 @@
 //! A pool that tests can step through.
 
+mod blame;
 mod halts;
 mod joining;
 mod pace;
+mod releases;
 
 use std::collections::BTreeMap;
 
@@ -118,7 +120,8 @@ impl World {
     fn aim(&mut self, config: &str) {
         let (pool, nodes) = self.views();
         let mut record = pool.record_or_default();
-        record.aim_at(config, config.ends_with("empty"), pool.halt.as_ref(), &nodes.iter().collect::<Vec<_>>());
+        let effect = if config.ends_with("empty") { Effect::SetsNothing } else { Effect::SetsSomething };
+        record.aim_at(config, effect, pool.halt.as_ref(), &nodes.iter().collect::<Vec<_>>());
         self.store(&record);
     }
 
@@ -132,7 +135,8 @@ impl World {
     fn step(&mut self) -> Vec<String> {
         let Decision { record, halt, mut assignments, mut queue, .. } = self.decide(&|_| true);
         self.store(&record);
-        self.pool["metadata"]["annotations"][controller::HALTED] = json!(halt).to_string().into();
+        self.pool["metadata"]["annotations"][controller::HALTED] =
+            halt.as_ref().map(Halt::annotation).unwrap_or_default().into();
         assignments.extend(std::iter::from_fn(|| queue.pop()).map(|node| (node, Some(record.config.clone()))));
         for (name, config) in &assignments {
             self.annotate(name, openshift::DESIRED_CONFIG, config.as_deref().unwrap_or_default());

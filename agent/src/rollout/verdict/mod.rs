@@ -6,7 +6,7 @@ use super::census::{Census, Member};
 use super::membership::{self, Members};
 use super::node::{Node, Progress};
 use super::pool::Pool;
-use super::status::{self, halt_message, named};
+use super::status::{self, named};
 use crate::contract::crd::condition::{self, Condition};
 use crate::contract::text::some_of;
 use crate::render::inputs::{Inputs, KubeletConfig, MachineConfig};
@@ -82,7 +82,7 @@ impl<'a> Cluster<'a> {
             None => Verdict::Waiting("waiting for a controller to render the last change".to_owned()),
         };
         match (&pool.pace, &pool.record) {
-            (Err(flaw), _) => Some(Verdict::Failed(flaw.clone())),
+            (Err(flaw), _) => Some(Verdict::Failed(flaw.message().to_owned())),
             (_, None) => self.unrendered_by_openshift(pool, &inputs, pending),
             (_, Some(record)) if record.inputs != inputs.fingerprint() => Some(pending),
             (_, Some(record)) => match &record.error {
@@ -132,7 +132,9 @@ impl<'a> Cluster<'a> {
     fn outside_pools(&self) -> Option<Verdict> {
         let counts = |node: &&Node| {
             !node.terminating
-                && (!node.desired.is_empty() || self.pools.is_empty() && node.report.is_some())
+                && (!node.desired.is_empty()
+                    || node.has_lost_its_pod()
+                    || self.pools.is_empty() && node.report.is_some())
                 && membership::claimants(node, &self.pools).is_empty()
         };
         let nodes: Vec<&Node> = self.nodes.iter().copied().filter(counts).collect();
@@ -160,11 +162,14 @@ fn rollout(pool: &Pool, members: &Members, now: Timestamp) -> Verdict {
         Progress::Busy => !node.is_paused() && !node.is_rolling_back(),
         _ => false,
     };
-    let stands = |name: &str| {
-        !members.nodes.iter().any(|node| *node.name == *name && node.desired == pool.target() && retries(node))
-    };
-    if let Some(halt) = pool.halt.as_ref().filter(|halt| halt.config == pool.target() && stands(&halt.node)) {
-        return Verdict::Failed(halt_message(halt));
+    if let Some(halt) = &pool.halt
+        && halt.stops(pool.target())
+        && !members
+            .nodes
+            .iter()
+            .any(|node| halt.came_from(&node.name) && node.desired == pool.target() && retries(node))
+    {
+        return Verdict::Failed(halt.message());
     }
 
     // In a pool that autoscales, some node is always booting. It runs no pods yet, and has its config waiting.
@@ -210,6 +215,8 @@ fn progress(nodes: &[&Node], target: Option<&str>, mut skipped: Vec<String>) -> 
             (Progress::Done, _) if targeted => done += 1,
             (Progress::Rejected, _) if targeted => failed.push(node),
             (Progress::Impaired, _) if targeted => impaired.push(node),
+            // Its pod may be on its way back. If it is not, the agent soon says `NotFollowing`.
+            (Progress::Busy, _) if node.has_lost_its_pod() && !node.is_paused() => busy.push(node),
             (_, Some(why)) => skipped.push(format!("{} ({why})", node.name)),
             (Progress::Busy, _) => busy.push(node),
             _ => queued += 1,

@@ -172,3 +172,22 @@ fn both_steps_of_openshifts_controller_are_waited_for() {
     world.machine_configs[0] = machine_config("99", json!({"a": "b"}), "new");
     assert!(world.is_waiting());
 }
+
+#[test]
+fn a_node_without_its_pod_is_never_green() {
+    for desired in ["one", "two"] {
+        let mut world = World::settled();
+        world.render(desired, None);
+        world.annotate(openshift::DESIRED_CONFIG, desired);
+        world.annotate(annotations::STATE, "Working");
+        world.annotate(annotations::REASON, "WaitingForPod: gone");
+        assert!(world.is_waiting());
+        world.annotate(annotations::STATE, "Degraded");
+        world.annotate(annotations::REASON, "NotFollowing: gone");
+        let is_named = |world: &World| matches!(world.verdict(), Verdict::Stuck(it) if it.contains("n (NotFollowing"));
+        assert!(is_named(&world));
+        world.node["metadata"]["labels"] = json!({});
+        world.annotate(openshift::DESIRED_CONFIG, "");
+        assert!(is_named(&world), "outside every pool");
+    }
+}

@@ -1,13 +1,14 @@
-//! The collections that we use.
+//! The collections that we use, and where the API serves them.
 
-use crate::contract::crd::{self, definition};
+use kube::core::Request;
 
-pub const CLUSTER_OPERATOR: &str = "kubelet-agent";
+use crate::contract::crd::{self, cluster_operator, definition};
+
 const OPENSHIFT_NAMESPACE: &str = "openshift-machine-config-operator";
 const OPENSHIFT_CONTROLLER: &str = "machine-config-controller";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum Collection {
     Nodes,
     Pools,
     MachineConfigs,
@@ -19,7 +20,7 @@ pub enum Kind {
     ClusterOperator,
 }
 
-impl Kind {
+impl Collection {
     pub const CONFIGS: [Self; 3] = [Self::Pools, Self::MachineConfigs, Self::KubeletConfigs];
     pub const DEFINITIONS: [Self; 3] = [
         Self::Definition(crd::pool::KIND),
@@ -27,6 +28,19 @@ impl Kind {
         Self::Definition(crd::kubelet_config::KIND),
     ];
     pub const OPENSHIFT: [Self; 2] = [Self::OpenShiftDeployment, Self::OpenShiftLease];
+
+    pub(super) fn kind(self) -> &'static str {
+        match self {
+            Self::Nodes => "Node",
+            Self::Pools => crd::pool::KIND,
+            Self::MachineConfigs => crd::machine_config::KIND,
+            Self::KubeletConfigs => crd::kubelet_config::KIND,
+            Self::Definition(_) => "CustomResourceDefinition",
+            Self::OpenShiftDeployment => "Deployment",
+            Self::OpenShiftLease => "Lease",
+            Self::ClusterOperator => "ClusterOperator",
+        }
+    }
 
     pub fn plural(self) -> &'static str {
         match self {
@@ -41,31 +55,38 @@ impl Kind {
         }
     }
 
-    pub fn path(self) -> String {
-        let group = match self {
-            Self::Nodes => return "/api/v1/nodes".to_owned(),
+    pub(super) fn group(self) -> &'static str {
+        match self {
+            Self::Nodes => "",
             Self::Pools | Self::MachineConfigs | Self::KubeletConfigs => crd::GROUP,
             Self::Definition(_) => "apiextensions.k8s.io",
             Self::OpenShiftDeployment => "apps",
             Self::OpenShiftLease => "coordination.k8s.io",
             Self::ClusterOperator => "config.openshift.io",
-        };
-        match Self::OPENSHIFT.contains(&self) {
-            true => format!("/apis/{group}/v1/namespaces/{OPENSHIFT_NAMESPACE}/{}", self.plural()),
-            false => format!("/apis/{group}/v1/{}", self.plural()),
         }
     }
 
-    pub fn path_of(self, name: &str) -> String {
-        format!("{}/{name}", self.path())
+    pub(super) fn path(self) -> String {
+        let (group, plural) = (self.group(), self.plural());
+        match self {
+            Self::Nodes => format!("/api/v1/{plural}"),
+            Self::OpenShiftDeployment | Self::OpenShiftLease => {
+                format!("/apis/{group}/v1/namespaces/{OPENSHIFT_NAMESPACE}/{plural}")
+            }
+            _ => format!("/apis/{group}/v1/{plural}"),
+        }
+    }
+
+    pub(super) fn requests(self) -> Request {
+        Request::new(self.path())
     }
 
     /// The one object that matters, where it is not all of them.
-    pub fn only(self) -> Option<String> {
+    pub(super) fn only(self) -> Option<String> {
         match self {
             Self::Definition(kind) => Some(definition::name(kind)),
             Self::OpenShiftDeployment | Self::OpenShiftLease => Some(OPENSHIFT_CONTROLLER.to_owned()),
-            Self::ClusterOperator => Some(CLUSTER_OPERATOR.to_owned()),
+            Self::ClusterOperator => Some(cluster_operator::NAME.to_owned()),
             _ => None,
         }
     }

@@ -1,0 +1,141 @@
+//! What is known of the cluster, and how completely. No I/O.
+
+use std::collections::BTreeMap;
+
+use super::store::{AnyStore, Put, Store};
+use crate::cluster::collection::Collection;
+use crate::cluster::error::ApiError;
+use crate::contract::builtin::{Deployment, Lease};
+use crate::contract::crd::cluster_operator::ClusterOperator;
+use crate::contract::object::{Meta, Object};
+use crate::render::inputs::{Inputs, KubeletConfig, MachineConfig};
+use crate::rollout::node::Node;
+use crate::rollout::pool::Pool;
+use crate::rollout::verdict::Cluster;
+
+#[derive(Default)]
+pub struct Mirror {
+    pub nodes: Store<Node>,
+    pub pools: Store<Pool>,
+    pub machine_configs: Store<MachineConfig>,
+    pub kubelet_configs: Store<KubeletConfig>,
+    pub openshift_deployment: Store<Deployment>,
+    pub openshift_lease: Store<Lease>,
+    pub cluster_operator: Store<ClusterOperator>,
+    /// By the kind that each defines.
+    definitions: BTreeMap<&'static str, Store<Meta>>,
+    states: BTreeMap<Collection, State>,
+}
+
+/// Only a `Live` collection is complete. One that leaves that state is emptied, so that nobody acts on a gap.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    Loading,
+    Live,
+    Failed(ApiError),
+}
+
+pub enum Change {
+    /// Nothing that we keep, as with a node's heartbeat.
+    None,
+    /// A node that was known, as it was before.
+    Node(Box<Node>),
+    Other,
+}
+
+impl Mirror {
+    /// Also for the answer to a write.
+    pub fn put(&mut self, collection: Collection, object: Object) -> Change {
+        let change = match collection {
+            Collection::Nodes => self.put_node(object),
+            _ if self.store(collection).take_in(object) => Change::Other,
+            _ => Change::None,
+        };
+        // A list is news once, when it is complete.
+        if self.is_live(collection) { change } else { Change::None }
+    }
+
+    fn put_node(&mut self, object: Object) -> Change {
+        match self.nodes.put(object) {
+            Put::Outdated => Change::None,
+            Put::Added => Change::Other,
+            Put::Replaced(old) if self.nodes.get(&old.name) == Some(&old) => Change::None,
+            Put::Replaced(old) => Change::Node(Box::new(old)),
+        }
+    }
+
+    pub(super) fn remove(&mut self, collection: Collection, object: &Object) -> Change {
+        self.store(collection).remove(object);
+        Change::Other
+    }
+
+    /// For an object that we have deleted ourselves.
+    pub fn forget(&mut self, collection: Collection, name: &str) {
+        self.store(collection).forget(name);
+    }
+
+    pub fn set_state(&mut self, collection: Collection, state: State) -> Change {
+        if state != State::Live {
+            self.store(collection).clear();
+        }
+        if *self.state(collection) == state {
+            return Change::None;
+        }
+        self.states.insert(collection, state);
+        Change::Other
+    }
+
+    fn store(&mut self, collection: Collection) -> &mut dyn AnyStore {
+        match collection {
+            Collection::Nodes => &mut self.nodes,
+            Collection::Pools => &mut self.pools,
+            Collection::MachineConfigs => &mut self.machine_configs,
+            Collection::KubeletConfigs => &mut self.kubelet_configs,
+            Collection::Definition(kind) => self.definitions.entry(kind).or_default(),
+            Collection::OpenShiftDeployment => &mut self.openshift_deployment,
+            Collection::OpenShiftLease => &mut self.openshift_lease,
+            Collection::ClusterOperator => &mut self.cluster_operator,
+        }
+    }
+
+    /// The CRD of `kind`.
+    pub fn definition(&self, kind: &str) -> Option<&Meta> {
+        self.definitions.get(kind)?.only()
+    }
+
+    /// Empty without the CRD.
+    pub fn definition_uid(&self, kind: &str) -> &str {
+        self.definition(kind).map_or("", |crd| &crd.uid)
+    }
+
+    pub fn state(&self, collection: Collection) -> &State {
+        self.states.get(&collection).unwrap_or(&State::Loading)
+    }
+
+    pub fn is_live(&self, collection: Collection) -> bool {
+        *self.state(collection) == State::Live
+    }
+
+    /// It is known in full: live, or empty for lack of its CRD.
+    pub fn is_known(&self, collection: Collection) -> bool {
+        self.is_live(collection) || matches!(self.state(collection), State::Failed(failure) if failure.is_absent())
+    }
+
+    /// Without those that are being deleted.
+    pub fn active_pools(&self) -> Vec<&Pool> {
+        self.pools.iter().filter(|pool| !pool.meta.is_deleting()).collect()
+    }
+
+    pub fn snapshot(&self) -> Cluster<'_> {
+        Cluster {
+            nodes: self.nodes.iter().collect(),
+            pools: self.active_pools(),
+            machine_configs: self.machine_configs.iter().collect(),
+            kubelet_configs: self.kubelet_configs.iter().collect(),
+        }
+    }
+
+    pub fn inputs(&self, pool: &Pool) -> Inputs<'_> {
+        Inputs::select(&pool.meta, &pool.spec, self.machine_configs.iter(), self.kubelet_configs.iter())
+    }
+}

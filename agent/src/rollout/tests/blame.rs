@@ -1,0 +1,114 @@
+//! What a node's conditions and warnings mean for its pool.
+
+use super::*;
+
+impl World {
+    /// Each condition is `Code severity blame`.
+    fn list(&mut self, name: &str, conditions: &[&str]) {
+        let condition = |text: &&str| {
+            let words: Vec<_> = text.split(' ').collect();
+            json!({"code": words[0], "severity": words[1], "blame": words[2]})
+        };
+        self.annotate(name, annotations::CONDITIONS, &Value::from_iter(conditions.iter().map(condition)).to_string());
+    }
+}
+
+#[test]
+fn blame_is_read_from_the_conditions_that_fit_the_reason() {
+    use Progress::*;
+    let cases: [(_, _, &[&str], _); 13] = [
+        ("Degraded", "RolledBack: x", &["RolledBack failure host"], Impaired),
+        ("Degraded", "KubeletDown: x", &["KubeletDown failure config"], Rejected),
+        ("Degraded", "Haunted: x", &["Haunted failure cluster"], Impaired),
+        ("Degraded", "Haunted: x", &["Haunted eerie ghost"], Rejected),
+        ("Degraded", "HostError: x", &["HostError failure host", "InvalidConfig refusal config"], Rejected),
+        ("Degraded", "HostError: x", &["Risky warning config", "HostError failure host"], Impaired),
+        ("Done", "", &["Risky warning config"], Done),
+        ("Done", "PodsLost: x", &["PodsLost note config"], Rejected),
+        ("Working", "Applying: x", &["Applying progress nobody"], Busy),
+        // Lists that an agent of the first release has left standing.
+        ("Done", "", &["RolledBack failure config"], Done),
+        ("Degraded", "RolledBack: x", &["HostError failure host"], Rejected),
+        ("Degraded", "HostError: x", &["RolledBack failure config"], Impaired),
+        ("Degraded", "", &[], Rejected),
+    ];
+    for (state, reason, conditions, expected) in cases {
+        let mut world = World::on_a(1, json!(1));
+        world.report("n0", state, reason);
+        world.list("n0", conditions);
+        assert_eq!(world.views().1[0].progress(), expected, "{state} {reason} {conditions:?}");
+    }
+}
+
+#[test]
+fn a_halt_names_the_refusal_that_hides_behind_a_hosts_failure() {
+    let mut world = World::on_a(2, json!(2));
+    world.aim(B);
+    world.step();
+    world.report("n0", "Degraded", "DiskUnusable: it is full");
+    world.list("n0", &["DiskUnusable failure host", "InvalidConfig refusal config"]);
+    assert_eq!(world.step(), NOBODY);
+    world.says("Degraded", "n0 reported InvalidConfig, besides DiskUnusable: it is full");
+}
+
+#[test]
+fn pods_lost_to_the_last_config_do_not_halt_its_correction() {
+    let mut world = World::on_a(2, json!(1));
+    world.aim(B);
+    world.step();
+    world.report("n0", "Working", "Applying: the correction");
+    world.list("n0", &["Applying progress nobody", "PodsLost note config"]);
+    assert!(world.decide(&|_| true).halt.is_none());
+}
+
+#[test]
+fn a_node_without_its_pod_gets_no_config_and_stops_no_other() {
+    for (state, reason) in [("Working", "WaitingForPod: gone"), ("Degraded", "NotFollowing: gone")] {
+        let mut world = World::on_a(3, json!(1));
+        world.report("n0", state, reason);
+        world.add("new");
+        world.report("new", state, reason);
+        world.aim(B);
+        assert_eq!(world.finish(), [["n2"]]);
+        assert_eq!([world.desired("n0"), world.desired("new")], [A, ""]);
+        world.says("NodesSkipped", "n0 (its agent's pod is gone)");
+        world.done("n0");
+        assert_eq!(world.step(), ["n0"]);
+    }
+}
+
+#[test]
+fn a_node_that_loses_its_pod_with_a_config_on_its_way_keeps_its_slot() {
+    for (state, reason) in [("Working", "WaitingForPod: gone"), ("Degraded", "NotFollowing: gone")] {
+        let mut world = World::on_a(3, json!(1));
+        world.aim(B);
+        assert_eq!(world.pass_canary(), ["n1"]);
+        world.annotate("n1", annotations::STATE, state);
+        world.annotate("n1", annotations::REASON, reason);
+        assert_eq!(world.step(), NOBODY);
+        assert!(world.decide(&|_| true).halt.is_none());
+        world.says("Updating", &format!("n1 ({reason})"));
+    }
+}
+
+#[test]
+fn a_rare_warning_is_not_drowned_by_a_common_one() {
+    let mut world = World::on_a(9, json!(9));
+    assert!(!world.condition("NodeWarnings").holds());
+    let common = format!("Common: {}", "x".repeat(900));
+    (0..9).for_each(|index| world.annotate(&format!("n{index}"), annotations::WARNINGS, &common));
+    world.annotate("n8", annotations::WARNINGS, &format!("{common} | Rare: look here"));
+    world.says("NodeWarnings", "n0, n1, n2 and 6 more (Common: xxx");
+    world.says("NodeWarnings", "n8 (Rare: look here)");
+    assert!(world.condition("NodeWarnings").message.len() < 1000);
+    assert!(world.condition("Updated").holds() && !world.condition("Degraded").holds());
+}
+
+#[test]
+fn a_node_that_cannot_be_read_is_unavailable_and_named() {
+    let mut world = World::on_a(2, json!(1));
+    world.node("n0")["spec"] = json!({"unschedulable": "yes"});
+    world.aim(B);
+    assert_eq!(world.step(), NOBODY);
+    world.says("Updating", "n0 (its Node cannot be read)");
+}
