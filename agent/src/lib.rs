@@ -6,8 +6,11 @@ pub mod cli;
 
 pub mod controller;
 pub mod daemon;
+mod install;
 
 pub mod apply;
+
+pub mod lifecycle;
 
 pub mod state;
 
