@@ -9,7 +9,7 @@ use super::prepare::{Answer, Prepared, obstacle, old_config, owned_by_openshift}
 use super::service::HostKubelet;
 use super::transaction;
 use crate::cluster::error::ApiError;
-use crate::cluster::link::briefly;
+use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node;
 use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
@@ -171,7 +171,7 @@ async fn drain_for(scene: &Scene, change: &mut Change, observer: &dyn Observer) 
         Drained::TimedOut(reason) => return Some(Outcome::Blocked(Condition::new(reason, Blame::Config))),
     }
     // What befell the node during the drain is not the config's doing.
-    if let Ok(node) = briefly(own_node::get(link)).await {
+    if let Ok(node) = with_short_deadline(own_node::get(link)).await {
         change.before.node = Some(node.health);
     }
     match Snapshot::take(&host.layout) {

@@ -6,7 +6,7 @@ use super::engine::Engine;
 use super::look::Scene;
 use super::observer::Observer;
 use super::prepare::{Prepared, owned_by_openshift};
-use crate::cluster::link::briefly;
+use crate::cluster::link::with_short_deadline;
 use crate::cluster::{desired_config, own_node, reporting};
 use crate::contract::condition::{Blame, Condition};
 use crate::contract::digest::Digest;
@@ -66,7 +66,7 @@ impl Engine {
         // A daemon lifts a cordon that is left, and may need it still.
         if !HostLock::Daemon.is_held()
             && self.find_host().await.is_ok_and(|host| host.link.is_some())
-            && let Err(error) = briefly(self.lift_cordon()).await
+            && let Err(error) = with_short_deadline(self.lift_cordon()).await
         {
             observer.remark(&format!("Could not check for a cordon of ours: {error}"));
         }
@@ -140,7 +140,7 @@ impl Scene {
         let link = self.host.link.as_ref();
         let link = link.context("this kubelet is in no cluster, so there is no desired config; name a FILE")?;
         let name = link.node_name();
-        let node = briefly(own_node::get(link)).await.map_err(|error| {
+        let node = with_short_deadline(own_node::get(link)).await.map_err(|error| {
             anyhow::anyhow!("cannot read the Node {name}: {error}. A FILE can be applied without the API")
         })?;
         let config =

@@ -3,7 +3,7 @@
 use super::host::Host;
 use super::survey::Survey;
 use crate::cluster::error::ApiError;
-use crate::cluster::link::briefly;
+use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node::{self, Health};
 use crate::cluster::own_pods;
 use crate::contract::condition::{Blame, Condition};
@@ -81,7 +81,7 @@ pub async fn plan(host: &Host, state: &State, survey: &Survey, desired: &Desired
         async { Some(facts::gather(host.layout.binary.as_deref(), &host.layout.root_dir, target.as_ref()?).await) };
     let api = async {
         let link = host.link.as_ref()?;
-        Some(briefly(async { Ok((own_node::get(link).await?, own_pods::list(link).await?)) }).await)
+        Some(with_short_deadline(async { Ok((own_node::get(link).await?, own_pods::list(link).await?)) }).await)
     };
     let (machine, api) = tokio::join!(machine, api);
     observed.host = machine;

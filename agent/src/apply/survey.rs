@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::host::Host;
 use super::proof::SETTLE;
 use crate::cluster::error::ApiError;
-use crate::cluster::link::briefly;
+use crate::cluster::link::with_short_deadline;
 use crate::cluster::{configz, own_node};
 use crate::contract::reason::{Code, Reason};
 use crate::host::service::{Life, Process, Status};
@@ -144,7 +144,7 @@ pub async fn running_config(host: &Host, config: &Effective) -> Result<Value, Ap
     let address = probes::server_address(config).ok_or_else(|| unavailable("the kubelet's server is off"))?;
     let given = config.get("tlsCertFile").and_then(Value::as_str).filter(|path| !path.is_empty());
     let certificate = given.map_or_else(|| host.layout.cert_dir.join("kubelet.crt"), PathBuf::from);
-    let node_ip = async || briefly(own_node::get(link)).await.ok()?.internal_ip;
+    let node_ip = async || with_short_deadline(own_node::get(link)).await.ok()?.internal_ip;
     configz::fetch(link, address, &certificate, node_ip).await
 }
 

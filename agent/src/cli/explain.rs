@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::on_host::{self, ChangeOptions, OpenHost};
 use super::output::{self, Exit, NOTICE, Output};
 use crate::apply::{Scene, running_config};
-use crate::cluster::link::briefly;
+use crate::cluster::link::with_short_deadline;
 use crate::contract::text::inert;
 use crate::kubelet::effective::{Effective, Origin, in_file, same_meaning};
 use crate::kubelet::explain::{self, Explanation};
@@ -43,7 +43,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         notes.push("the files have changed since the kubelet started; the values are those of its next start".into());
     }
     let loaded = survey.loaded.as_ref().and_then(|loaded| Effective::of(loaded).ok());
-    let configz = briefly(running_config(&host, loaded.as_ref().unwrap_or(&config))).await;
+    let configz = with_short_deadline(running_config(&host, loaded.as_ref().unwrap_or(&config))).await;
     notes.extend(configz.as_ref().err().map(|error| {
         format!(
             "the running values are unverified, because /configz did not answer ({error}). It needs a running \

@@ -87,6 +87,6 @@ impl Link {
 }
 
 /// For calls that a change on this host can do without.
-pub async fn briefly<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+pub async fn with_short_deadline<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
     tokio::time::timeout(BRIEF, call).await.unwrap_or_else(|_| Err(ApiError::timed_out()))
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::error::ApiError;
-use super::link::{Link, briefly};
+use super::link::{Link, with_short_deadline};
 use super::own_node::{self, OwnNode};
 use crate::contract::annotations;
 use crate::contract::reason::{Code, NodeState};
@@ -39,7 +39,7 @@ impl Gist {
 
 /// For a process that does not follow its Node.
 pub async fn publish_once(link: &Link, report: impl FnOnce(&OwnNode) -> Report) -> Result<(), ApiError> {
-    briefly(async {
+    with_short_deadline(async {
         let node = own_node::get(link).await?;
         publish(link, &report(&node), &Gist::on(&node)).await
     })

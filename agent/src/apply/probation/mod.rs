@@ -10,7 +10,7 @@ use super::host::Host;
 use super::look::Scene;
 use super::service::host_trouble;
 use super::survey::stale_checkpoint;
-use crate::cluster::link::briefly;
+use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node::Health;
 use crate::cluster::own_pods;
 use crate::contract::reason::{Code, Reason};
@@ -98,7 +98,7 @@ async fn is_about_a_checkpoint(host: &Host, failure: &Failure) -> bool {
 /// `None` if the API could not be asked.
 async fn lost_pods(host: &Host, before: &[String]) -> Option<Vec<String>> {
     let Some(link) = host.link.as_ref().filter(|_| !before.is_empty()) else { return Some(Vec::new()) };
-    let pods = briefly(own_pods::list(link)).await.ok()?;
+    let pods = with_short_deadline(own_pods::list(link)).await.ok()?;
     let lost = pods.iter().filter(|pod| pod.status.phase == "Failed" && !pod.status.reason.is_empty());
     let lost = lost.filter(|pod| before.contains(&pod.metadata.uid));
     Some(lost.map(|pod| format!("{} ({})", pod.full_name(), pod.status.reason)).collect())

@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::failpoint::failpoint;
 use super::host::Host;
 use super::transaction::{Direction, Verdict};
-use crate::cluster::link::{Link, briefly};
+use crate::cluster::link::{Link, with_short_deadline};
 use crate::cluster::own_node::{self, Health};
 use crate::contract::reason::Code;
 use crate::host::layout::Launch;
@@ -145,7 +145,7 @@ impl<'a> Expectation<'a> {
         let latest = match (direction, restart) {
             (Direction::Back, false) => return Self::Nothing,
             (Direction::Forward, false) => None,
-            (Direction::Forward, true) => briefly(own_node::get(link)).await.ok(),
+            (Direction::Forward, true) => with_short_deadline(own_node::get(link)).await.ok(),
             (Direction::Back, true) => {
                 timeout(ROLLBACK_API_PATIENCE, own_node::get(link)).await.ok().and_then(Result::ok)
             }
@@ -187,7 +187,8 @@ async fn signs_of_life(host: &Host, healthz: Option<SocketAddr>, expectation: Ex
     };
     let (mut wait, began) = (HeartbeatWait::new(patience), Instant::now());
     loop {
-        let answer = briefly(own_node::get(link)).await.ok().map(|node| judge_node(&node.health, &before, last));
+        let answer =
+            with_short_deadline(own_node::get(link)).await.ok().map(|node| judge_node(&node.health, &before, last));
         match wait.see(answer, began.elapsed()) {
             Heard::NotYet => sleep(if began.elapsed() < API_POLL { POLL } else { API_POLL }).await,
             Heard::Heartbeat => return Ok(true),
