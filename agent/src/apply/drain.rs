@@ -6,8 +6,10 @@ use tokio::time::{Instant, sleep};
 
 use super::failpoint::failpoint;
 use super::observer::Observer;
-use crate::cluster::drain;
+use crate::cluster::drain::{Evictions, Remaining};
+use crate::cluster::error::ApiError;
 use crate::cluster::link::Link;
+use crate::cluster::{cordon, own_node};
 use crate::contract::reason::{Code, Reason};
 use crate::contract::text::some_of;
 use crate::state::pause;
@@ -26,18 +28,13 @@ pub async fn drain(link: &Link, timeout: Duration, kubelet_alive: bool, observer
     let pause_at_start = pause::stamp();
     observer.progress(Reason::new(Code::Draining, "cordoning the node and evicting its pods"));
     let give_up = Instant::now() + timeout;
+    let mut evictions = Evictions::default();
     let mut said = String::new();
     loop {
         if observer.cancelled() || pause::stamp().is_some_and(|stamp| Some(stamp) != pause_at_start) {
             return Drained::Cancelled;
         }
-        let round = async {
-            // In every round, since pods would land on a node that someone has uncordoned.
-            drain::cordon(link).await?;
-            failpoint("cordoned");
-            drain::evict_all(link, kubelet_alive).await
-        };
-        let obstacle = match round.await {
+        let obstacle = match round(link, &mut evictions, kubelet_alive).await {
             Ok(remaining) if remaining.is_empty() => {
                 failpoint("drained");
                 return Drained::Empty;
@@ -59,4 +56,19 @@ pub async fn drain(link: &Link, timeout: Duration, kubelet_alive: bool, observer
         }
         sleep(ROUND).await;
     }
+}
+
+/// Returns the pods that have yet to go.
+async fn round(link: &Link, evictions: &mut Evictions, kubelet_alive: bool) -> Result<Vec<Remaining>, ApiError> {
+    let node = own_node::get(link).await?;
+    if node.is_the_only_one() {
+        return Ok(Vec::new());
+    }
+    // In every round, since pods would land on a node that someone has uncordoned. A cordon that is there stays its owner's.
+    if !node.unschedulable {
+        cordon::set(link, &node).await?;
+        evictions.list_again();
+    }
+    failpoint("cordoned");
+    evictions.round(link, kubelet_alive).await
 }

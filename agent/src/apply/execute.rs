@@ -8,7 +8,7 @@ use super::observer::Observer;
 use super::prepare::{Answer, Prepared, obstacle, old_config, owned_by_openshift};
 use super::service::HostKubelet;
 use super::transaction;
-use crate::cluster::error::ApiError;
+use crate::cluster::cordon::{self, NotLifted};
 use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node;
 use crate::contract::condition::{Blame, Condition};
@@ -96,9 +96,9 @@ impl Engine {
     }
 
     /// Lifts a cordon of ours. If this fails, the mark on the Node makes the daemon or `recover` try again.
-    pub async fn lift_cordon(&self) -> Result<(), ApiError> {
+    pub async fn lift_cordon(&self) -> Result<(), NotLifted> {
         failpoint("uncordoning");
-        crate::cluster::drain::uncordon(&self.link).await
+        cordon::lift(&self.link).await
     }
 
     pub fn history(&self) -> History {

@@ -66,9 +66,11 @@ impl Engine {
         // A daemon lifts a cordon that is left, and may need it still.
         if !HostLock::Daemon.is_held()
             && self.find_host().await.is_ok_and(|host| host.link.is_some())
-            && let Err(error) = with_short_deadline(self.lift_cordon()).await
+            && let Err(error) = with_short_deadline(async { Ok(self.lift_cordon().await) })
+                .await
+                .unwrap_or_else(|error| Err(error.into()))
         {
-            observer.remark(&format!("Could not check for a cordon of ours: {error}"));
+            observer.remark(&format!("A cordon of ours may be left: {error}"));
         }
         Ok(recovery)
     }

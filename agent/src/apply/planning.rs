@@ -27,6 +27,7 @@ pub struct Planned {
 pub struct Seen {
     pub health: Health,
     pub has_desired_config: bool,
+    pub is_the_only_node: bool,
     pub running_pods: Vec<String>,
 }
 
@@ -92,11 +93,13 @@ pub async fn plan(host: &Host, state: &State, survey: &Survey, desired: &Desired
         let (node, mut pods) = answer?;
         pods.retain(|pod| !pod.finished());
         let has_desired_config = node.desired_config().is_some();
+        let is_the_only_node = node.is_the_only_one();
         observed.cluster =
             Some(ClusterFacts { pods: pods.iter().map(|pod| pod.for_plan()).collect(), pod_cidrs: node.pod_cidrs });
         Ok(Seen {
             health: node.health,
             has_desired_config,
+            is_the_only_node,
             running_pods: pods.into_iter().map(|pod| pod.metadata.uid).collect(),
         })
     });
@@ -117,6 +120,11 @@ fn add_what_the_host_knows(host: &Host, planned: &mut Planned) {
     }
     if let Some(Err(error)) = &planned.cluster {
         warn(format!("the API did not answer ({error}), so it is unknown whether the running pods still fit"));
+    }
+    if planned.plan.disruption == Disruption::Drain
+        && matches!(&planned.cluster, Some(Ok(seen)) if seen.is_the_only_node)
+    {
+        warn("the cluster's only node is not drained, so running pods keep what they have until they restart".into());
     }
     let obstacle = match host.settings.drain.policy {
         _ if planned.plan.disruption != Disruption::Drain => return,

@@ -2,7 +2,7 @@
 
 use super::host::Host;
 use super::look::Scene;
-use crate::cluster::link::briefly;
+use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node;
 use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
@@ -60,6 +60,6 @@ async fn silent_servers(agent: &Options) -> Option<String> {
 
 /// A server that has lost its datastore still has its port open.
 async fn silent_api(host: &Host) -> Option<String> {
-    let error = briefly(own_node::get(host.link.as_ref()?)).await.err()?;
+    let error = with_short_deadline(own_node::get(host.link.as_ref()?)).await.err()?;
     error.code().is_none_or(|code| code >= 500).then(|| format!("no server answers for the API ({error})"))
 }

@@ -4,22 +4,26 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context as _;
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use http::Uri;
+use hyper::body::Incoming;
 use hyper::rt::{Read, Write};
 use hyper_timeout::TimeoutConnector;
 use hyper_util::client::legacy;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
-use hyper_util::client::legacy::connect::{Connection, HttpConnector};
+use hyper_util::client::legacy::connect::{Connect, Connection, HttpConnector};
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use kube::client::ConfigExt as _;
 use kube::client::retry::RetryPolicy;
+use kube::client::{Body, ConfigExt as _};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use tower::retry::RetryLayer;
 use tower::{BoxError, Service, ServiceBuilder};
 
 use super::error::{ApiError, root_cause};
+use super::plugin_cache::PluginCache;
 
 /// The server ends each watch after this long, so that silence for any longer means a dead connection.
 pub const WATCH_SECONDS: u32 = 45;
@@ -37,20 +41,26 @@ pub async fn for_operator(kubeconfig: Option<&Path>) -> anyhow::Result<Client> {
 
 /// Every client is built here. kube's own builder cannot turn Nagle's algorithm off, which makes the first request on
 /// each connection wait 40 ms for an ACK.
-pub async fn build(config: Config) -> Result<Client, ApiError> {
-    if config.auth_info.exec.is_none() {
-        return connect(&config);
+pub async fn build(mut config: Config) -> Result<Client, ApiError> {
+    let user = &mut config.auth_info;
+    // As in kubectl, a credential in the file beats a plugin.
+    let in_file = user.token.is_some() || user.token_file.is_some() || user.password.is_some();
+    let plugin = user.exec.take().filter(|_| !in_file && user.auth_provider.is_none()).map(PluginCache::of);
+    if let Some(plugin) = &plugin {
+        let credential = plugin.credential().await?;
+        if let (Some(certificate), Some(key)) = (&credential.client_certificate_data, &credential.client_key_data) {
+            user.client_certificate_data = Some(STANDARD.encode(certificate));
+            user.client_key_data = Some(STANDARD.encode(key).into());
+        }
     }
-    // kube runs a credential plugin here and blocks on it, which must not hold up a rollback.
-    let built = tokio::task::spawn_blocking(move || connect(&config)).await;
-    built.map_err(|error| ApiError::Unreachable(error.to_string()))?
+    connect(&config, plugin)
 }
 
-fn connect(config: &Config) -> Result<Client, ApiError> {
+fn connect(config: &Config, plugin: Option<PluginCache>) -> Result<Client, ApiError> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    let Some(url) = &config.proxy_url else { return Ok(over(tcp, config)?) };
+    let Some(url) = &config.proxy_url else { return Ok(over(tcp, config, plugin)?) };
     let proxy = Matcher::builder().all(url.to_string()).build().intercept(&config.cluster_url);
     let Some(proxy) = proxy.filter(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https"))) else {
         // Without the URL, which may hold a password.
@@ -60,10 +70,10 @@ fn connect(config: &Config) -> Result<Client, ApiError> {
     if let Some(credentials) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(credentials.clone());
     }
-    Ok(over(tunnel, config)?)
+    Ok(over(tunnel, config, plugin)?)
 }
 
-fn over<T>(transport: T, config: &Config) -> kube::Result<Client>
+fn over<T>(transport: T, config: &Config, plugin: Option<PluginCache>) -> kube::Result<Client>
 where
     T: Service<Uri> + Clone + Send + Sync + 'static,
     T::Response: Connection + Read + Write + Send + Unpin + 'static,
@@ -75,14 +85,34 @@ where
     connector.set_read_timeout(config.read_timeout);
     connector.set_write_timeout(config.write_timeout);
     connector.set_reset_reader_on_write(config.reset_reader_on_write);
+    let http = legacy::Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector);
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.default_retry.then(|| RetryLayer::new(RetryPolicy::server_retry())))
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
-        .map_err(BoxError::from)
-        .service(legacy::Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector));
+        .service_fn(move |request| send(http.clone(), plugin.clone(), request));
     Ok(Client::new(service, &config.default_namespace))
+}
+
+/// A client outlives a plugin's token, so each request gets the present one.
+async fn send<C: Connect + Clone + Send + Sync + 'static>(
+    http: legacy::Client<C, Body>,
+    plugin: Option<PluginCache>,
+    mut request: http::Request<Body>,
+) -> Result<http::Response<Incoming>, BoxError> {
+    let Some(plugin) = plugin else { return Ok(http.request(request).await?) };
+    let credential = plugin.credential().await?;
+    if let Some(token) = &credential.token {
+        let mut value = http::HeaderValue::try_from(format!("Bearer {token}"))?;
+        value.set_sensitive(true);
+        request.headers_mut().insert(http::header::AUTHORIZATION, value);
+    }
+    let response = http.request(request).await?;
+    if response.status() == http::StatusCode::UNAUTHORIZED {
+        plugin.forget(&credential);
+    }
+    Ok(response)
 }
 
 pub async fn configure(kubeconfig: Option<&Path>) -> anyhow::Result<Config> {

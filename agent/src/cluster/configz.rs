@@ -8,9 +8,9 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject as _;
 use serde_json::Value;
 
-use super::client;
 use super::error::ApiError;
 use super::link::Link;
+use super::{client, deadline};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 
@@ -48,5 +48,5 @@ pub async fn fetch(
         }
         by_name
     };
-    tokio::time::timeout(DEADLINE, ask_both).await.unwrap_or_else(|_| Err(ApiError::timed_out()))
+    deadline::within(DEADLINE, ask_both).await
 }

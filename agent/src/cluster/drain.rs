@@ -1,38 +1,17 @@
-//! Cordoning this node and evicting its pods, within their PodDisruptionBudgets.
+//! Evicting this node's pods, within their PodDisruptionBudgets.
 
-use jiff::Timestamp;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use k8s_openapi::api::policy::v1::Eviction;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, Preconditions};
 use kube::api::{ObjectMeta, PostParams};
-use kube::core::Request;
-use serde::de::IgnoredAny;
-use serde_json::json;
+use kube::core::{Request, Status};
+use tokio::time::Instant;
 
 use super::error::ApiError;
 use super::link::Link;
-use super::own_node;
 use super::own_pods::{self, Pod};
-use crate::contract::annotations::CORDONED;
-use crate::contract::report::rfc3339;
-
-/// A cordon that is there already stays its owner's. Ours is marked in the same patch, so no crash can orphan it.
-pub async fn cordon(link: &Link) -> Result<(), ApiError> {
-    let node = own_node::get(link).await?;
-    if node.unschedulable {
-        return Ok(());
-    }
-    let metadata =
-        json!({"resourceVersion": node.resource_version, "annotations": {CORDONED: rfc3339(Timestamp::now())}});
-    own_node::patch(link, json!({"metadata": metadata, "spec": {"unschedulable": true}})).await
-}
-
-/// Lifts the cordon if it is ours.
-pub async fn uncordon(link: &Link) -> Result<(), ApiError> {
-    if !own_node::get(link).await?.cordoned_by_us() {
-        return Ok(());
-    }
-    own_node::patch(link, json!({"metadata": {"annotations": {CORDONED: null}}, "spec": {"unschedulable": null}})).await
-}
 
 /// A pod that is still on the node.
 pub enum Remaining {
@@ -49,25 +28,54 @@ impl std::fmt::Display for Remaining {
     }
 }
 
-/// Asks each pod that must go to leave, once. The node is drained when none remain.
-pub async fn evict_all(link: &Link, kubelet_alive: bool) -> Result<Vec<Remaining>, ApiError> {
-    let mut remaining = Vec::new();
-    for pod in must_go(link, kubelet_alive).await? {
-        let asked = if pod.metadata.deletion_timestamp.is_some() {
-            Ok(())
-        } else {
-            evict(link, &pod, &PostParams::default()).await
-        };
-        match asked {
-            Ok(()) => remaining.push(Remaining::Leaving(pod.full_name())),
-            Err(error) if error.is_absent() => {}
-            Err(ApiError::Refused { message, cause, .. }) => {
-                remaining.push(Remaining::Blocked { pod: pod.full_name(), why: cause.unwrap_or(message) });
-            }
-            Err(error) => return Err(error),
-        }
+/// The evictions of one drain.
+#[derive(Default)]
+pub struct Evictions {
+    /// The UIDs of the first list. A pod that comes later tolerates the cordon, and so would each of its successors.
+    pods: Option<Vec<String>>,
+    /// By UID.
+    refusals: BTreeMap<String, Refusal>,
+}
+
+struct Refusal {
+    why: String,
+    at: Instant,
+    retry_after: Duration,
+}
+
+impl Evictions {
+    /// Pods of any kind may have landed while the node had no cordon.
+    pub fn list_again(&mut self) {
+        self.pods = None;
     }
-    Ok(remaining)
+
+    /// Asks each pod that must go to leave, once. The node is drained when none remain.
+    pub async fn round(&mut self, link: &Link, kubelet_alive: bool) -> Result<Vec<Remaining>, ApiError> {
+        let mut present = must_go(link, kubelet_alive).await?;
+        let listed = self.pods.get_or_insert_with(|| present.iter().map(|pod| pod.metadata.uid.clone()).collect());
+        present.retain(|pod| listed.contains(&pod.metadata.uid));
+        let mut remaining = Vec::new();
+        for pod in &present {
+            remaining.push(self.ask(link, pod).await?);
+        }
+        Ok(remaining)
+    }
+
+    async fn ask(&mut self, link: &Link, pod: &Pod) -> Result<Remaining, ApiError> {
+        if pod.metadata.deletion_timestamp.is_some() {
+            return Ok(Remaining::Leaving(pod.full_name()));
+        }
+        let blocked = |refusal: &Refusal| Remaining::Blocked { pod: pod.full_name(), why: refusal.why.clone() };
+        if let Some(refusal) = self.refusals.get(&pod.metadata.uid).filter(|it| it.at.elapsed() < it.retry_after) {
+            return Ok(blocked(refusal));
+        }
+        let Some(refusal) = evict(link, pod, &PostParams::default()).await? else {
+            return Ok(Remaining::Leaving(pod.full_name()));
+        };
+        let remaining = blocked(&refusal);
+        self.refusals.insert(pod.metadata.uid.clone(), refusal);
+        Ok(remaining)
+    }
 }
 
 /// Whether a drain has a chance now. Nothing is evicted.
@@ -75,7 +83,7 @@ pub async fn unblocked(link: &Link, kubelet_alive: bool) -> bool {
     let Ok(pods) = must_go(link, kubelet_alive).await else { return false };
     let dry_run = PostParams { dry_run: true, ..PostParams::default() };
     for pod in &pods {
-        if pod.metadata.deletion_timestamp.is_some() || evict(link, pod, &dry_run).await.is_err() {
+        if pod.metadata.deletion_timestamp.is_some() || !matches!(evict(link, pod, &dry_run).await, Ok(None)) {
             return false;
         }
     }
@@ -88,7 +96,8 @@ async fn must_go(link: &Link, kubelet_alive: bool) -> Result<Vec<Pod>, ApiError>
     Ok(own_pods::list(link).await?.into_iter().filter(|pod| pod.evictable() && !gone(pod)).collect())
 }
 
-async fn evict(link: &Link, pod: &Pod, params: &PostParams) -> Result<(), ApiError> {
+/// `None` if the pod is leaving, or has left.
+async fn evict(link: &Link, pod: &Pod, params: &PostParams) -> Result<Option<Refusal>, ApiError> {
     let own_pods::Metadata { namespace, name, uid, .. } = &pod.metadata;
     // A StatefulSet's next pod has the same name.
     let same_pod = Preconditions { uid: Some(uid.clone()), resource_version: None };
@@ -97,6 +106,18 @@ async fn evict(link: &Link, pod: &Pod, params: &PostParams) -> Result<(), ApiErr
         delete_options: Some(DeleteOptions { preconditions: Some(same_pod), ..DeleteOptions::default() }),
     };
     let pods = Request::new(format!("/api/v1/namespaces/{namespace}/pods"));
-    let request = pods.create_subresource("eviction", name, params, serde_json::to_vec(&eviction)?);
-    link.call::<IgnoredAny>(request).await.map(drop)
+    let response = link.send(pods.create_subresource("eviction", name, params, serde_json::to_vec(&eviction)?)).await?;
+    if response.status().is_success() || response.status() == http::StatusCode::NOT_FOUND {
+        return Ok(None);
+    }
+    let why = match serde_json::from_slice::<Status>(response.body()) {
+        Ok(status) => {
+            let cause = status.details.and_then(|details| details.causes.into_iter().next());
+            cause.map_or(status.message, |cause| cause.message)
+        }
+        // A server under load refuses in plain text.
+        Err(_) => format!("HTTP {}", response.status()),
+    };
+    let seconds = response.headers().get(http::header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+    Ok(Some(Refusal { why, at: Instant::now(), retry_after: Duration::from_secs(seconds.unwrap_or(0)) }))
 }

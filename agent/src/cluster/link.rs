@@ -7,8 +7,8 @@ use kube::{Client, Config};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, watch};
 
-use super::client;
 use super::error::ApiError;
+use super::{client, deadline};
 use crate::contract::credentials::Credentials;
 
 pub const DEADLINE: Duration = Duration::from_secs(10);
@@ -81,12 +81,21 @@ impl Link {
     async fn call_for_text(&self, request: Request) -> Result<String, ApiError> {
         let request = request.map_err(kube::Error::BuildRequest)?;
         let call = async { Ok(self.client().await?.request_text(request).await?) };
-        let answer = tokio::time::timeout(DEADLINE, call).await.unwrap_or_else(|_| Err(ApiError::timed_out()));
-        answer.inspect_err(|error| self.learn_from(error))
+        deadline::within(DEADLINE, call).await.inspect_err(|error| self.learn_from(error))
+    }
+
+    /// For a caller that needs the headers of a refusal, which is therefore no error here.
+    pub async fn send(&self, request: Request) -> Result<http::Response<Vec<u8>>, ApiError> {
+        let request = request.map_err(kube::Error::BuildRequest)?;
+        let call = async {
+            let (head, body) = self.client().await?.send(request.map(Into::into)).await?.into_parts();
+            Ok(http::Response::from_parts(head, body.collect_bytes().await?.to_vec()))
+        };
+        deadline::within(DEADLINE, call).await.inspect_err(|error| self.learn_from(error))
     }
 }
 
 /// For calls that a change on this host can do without.
 pub async fn with_short_deadline<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
-    tokio::time::timeout(BRIEF, call).await.unwrap_or_else(|_| Err(ApiError::timed_out()))
+    deadline::within(BRIEF, call).await
 }

@@ -18,7 +18,7 @@ use crate::contract::annotations::{self, openshift};
 use crate::contract::builtin::{ConditionStatus, NodeSpec, NodeStatus};
 use crate::contract::object::{Object, typed};
 
-const COMPONENT: &str = "kubelet-agent";
+pub(super) const COMPONENT: &str = "kubelet-agent";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct OwnNode {
@@ -89,6 +89,11 @@ impl OwnNode {
 
     pub fn desired_config(&self) -> Option<&str> {
         self.annotation(openshift::DESIRED_CONFIG)
+    }
+
+    /// Single-node OpenShift, whose pods have nowhere to go.
+    pub fn is_the_only_one(&self) -> bool {
+        self.annotation(openshift::CONTROL_PLANE_TOPOLOGY) == Some("SingleReplica")
     }
 
     pub fn cordoned_by_us(&self) -> bool {

@@ -11,13 +11,13 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, Resource};
 use serde::Deserialize;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
-use super::backoff;
 use super::client::WATCH_SECONDS;
 use super::collection::Collection;
 use super::error::ApiError;
 use super::link::Link;
+use super::{backoff, deadline};
 use crate::contract::object::Object;
 
 pub struct Watch {
@@ -106,10 +106,7 @@ impl Supervisor {
         }
         let update = match self.listed_at {
             Some(_) => self.read().await,
-            None => match timeout(self.watch.pacing.list_deadline, self.read()).await {
-                Ok(update) => update,
-                Err(_) => Err(ApiError::timed_out()),
-            },
+            None => deadline::within(self.watch.pacing.list_deadline, self.read()).await,
         };
         update.unwrap_or_else(|error| Update::Interrupted(self.give_up(error)))
     }

@@ -6,9 +6,13 @@ pub mod openshift {
     pub const CURRENT_CONFIG: &str = "machineconfiguration.openshift.io/currentConfig";
     pub const STATE: &str = "machineconfiguration.openshift.io/state";
     pub const REASON: &str = "machineconfiguration.openshift.io/reason";
+    pub const CONTROL_PLANE_TOPOLOGY: &str = "machineconfiguration.openshift.io/controlPlaneTopology";
     /// On a rendered MachineConfig.
     pub const CONTROLLER_VERSION: &str = "machineconfiguration.openshift.io/generated-by-controller-version";
 }
+
+/// kured sets it, with `--annotate-nodes`, from before its drain until after the reboot.
+pub const KURED_REBOOT: &str = "weave.works/kured-reboot-in-progress";
 
 pub const PREFIX: &str = "kubelet-agent.io/";
 

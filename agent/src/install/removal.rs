@@ -4,6 +4,7 @@ use anyhow::Context as _;
 use serde_json::{Map, Value, json};
 
 use crate::apply::{Engine, Observer, Overrides};
+use crate::cluster::cordon::NotLifted;
 use crate::cluster::error::ApiError;
 use crate::cluster::link::Link;
 use crate::cluster::own_node;
@@ -90,7 +91,13 @@ impl Removal {
         if engine.has_credentials() {
             // In this order, since an annotation is all that marks the cordon as ours.
             let clean = async {
-                engine.lift_cordon().await?;
+                match engine.lift_cordon().await {
+                    Ok(()) => {}
+                    Err(NotLifted::Api(error)) => return Err(error),
+                    Err(NotLifted::Kured) => {
+                        observer.remark("The node stays cordoned for kured; run `kubectl uncordon` after its reboot.");
+                    }
+                }
                 remove_annotations(&engine.link).await
             };
             match clean.await {
