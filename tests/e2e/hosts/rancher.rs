@@ -43,6 +43,8 @@ fn an_unknown_gate_is_rolled_back_and_blamed(node: &Node<'_>) {
 }
 
 fn a_dead_k3s_is_repaired_by_a_new_config(node: &Node<'_>) {
+    // This ends the probation, during which the crashes would count against "good".
+    node.sh("kubelet-agent pause; kubelet-agent resume");
     node.write(&our_drop_in(node).replace("99-kubelet-agent", "50-theirs"), overlay(FATAL_LINES));
     node.try_sh("systemctl restart k3s");
     assert!(node.wait_reason("KubeletDown").reason().contains(FATAL_ERROR));
