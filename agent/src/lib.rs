@@ -1,31 +1,53 @@
-//! The parts of the `kubelet-agent` binary. They form a library only so that tests and fuzzers can reach them: the
+//! The parts of the `kubelet-agent` binary. They form a library only so that tests can reach them: the
 //! supported interface is the command line. A folder uses only those in rows below its own (docs/architecture.md).
 #![doc(hidden)]
 
-pub mod cli;
+mod cli;
 
-pub mod controller;
-pub mod daemon;
+mod controller;
+mod daemon;
 mod install;
 
-pub mod apply;
+mod apply;
 
-pub mod lifecycle;
+mod lifecycle;
 
-pub mod state;
+mod state;
 
-pub mod cluster;
-pub mod host;
-pub mod telemetry;
+mod cluster;
+mod host;
+mod telemetry;
 
-pub mod plan;
-pub mod rollout;
+mod plan;
+mod rollout;
 
-pub mod render;
+mod render;
 
-pub mod machine_config;
-pub mod settings;
+mod machine_config;
+mod settings;
 
-pub mod kubelet;
+mod kubelet;
 
-pub mod contract;
+mod contract;
+
+pub use cli::main;
+
+/// All that the tests and benchmarks outside this crate reach into.
+pub mod for_tests {
+    pub use crate::cli::Cli;
+    pub use crate::cli::output::table;
+    pub use crate::contract::annotations;
+    pub use crate::contract::crd::pool::default_pool;
+    pub use crate::contract::object::{Meta, Object};
+    pub use crate::contract::reason::Code;
+    pub use crate::host::tether::MARKER;
+    pub use crate::kubelet::document::limits::{MAX_FILE_BYTES, MAX_INPUT_BYTES};
+    pub use crate::kubelet::effective::Effective;
+    pub use crate::kubelet::inputs::Inputs;
+    pub use crate::kubelet::{document, live};
+    pub use crate::machine_config::{COMPLETE_PATH, data_url, extract, file};
+    pub use crate::settings::Settings;
+    pub use crate::state::history::{History, RevisionKind};
+    pub use crate::state::model::{Origin, Phase, State};
+    pub use crate::state::store::Store;
+}

@@ -13,7 +13,7 @@ mod watch;
 
 use std::time::{Duration, Instant};
 
-use kubelet_agent::cli::output::table;
+use kubelet_agent::for_tests::table;
 use objects::*;
 use support::*;
 use watch::FleetWatch;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kubelet_agent::cli::output::table;
+use kubelet_agent::for_tests::table;
 
 pub type Samples = Vec<Duration>;
 

@@ -2,8 +2,7 @@
 
 use std::process::Command;
 
-use kubelet_agent::kubelet::document::limits::{MAX_FILE_BYTES, MAX_INPUT_BYTES};
-use kubelet_agent::machine_config::COMPLETE_PATH;
+use kubelet_agent::for_tests::{COMPLETE_PATH, MAX_FILE_BYTES, MAX_INPUT_BYTES};
 use serde_json::{Value, json};
 
 use crate::support::*;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use kubelet_agent::settings::Settings;
+use kubelet_agent::for_tests::Settings;
 
 use crate::support::{BINARY, run};
 

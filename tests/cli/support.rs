@@ -3,7 +3,7 @@
 use std::io::{Seek as _, Write as _};
 use std::process::{Command, Output};
 
-use kubelet_agent::machine_config::{COMPLETE_PATH, data_url};
+use kubelet_agent::for_tests::{COMPLETE_PATH, data_url};
 use serde_json::{Value, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_kubelet-agent");

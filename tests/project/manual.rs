@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{CommandFactory as _, Parser as _};
-use kubelet_agent::cli::Cli;
-use kubelet_agent::contract::reason::Code;
+use kubelet_agent::for_tests::{Cli, Code};
 
 use super::{files_below, read, repository};
 

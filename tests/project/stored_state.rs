@@ -1,9 +1,6 @@
 //! State that a release wrote opens, whole, in every later one. The samples are never edited.
 
-use kubelet_agent::contract::reason::Code;
-use kubelet_agent::state::history::{History, RevisionKind};
-use kubelet_agent::state::model::{Origin, Phase};
-use kubelet_agent::state::store::Store;
+use kubelet_agent::for_tests::{Code, History, Origin, Phase, RevisionKind, Store};
 use serde_json::Value;
 
 use super::{read, repository};

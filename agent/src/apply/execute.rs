@@ -73,9 +73,7 @@ impl Engine {
             if let Some(address) = old_config(scene, &change).as_ref().and_then(probes::server_address) {
                 change.before.served_tls = probes::serves_tls(address).await;
             }
-            if let Err(why) = self.arm_recovery(change.origin, observer).await {
-                return Outcome::Blocked(why);
-            }
+            self.arm_recovery(change.origin, observer).await;
             observer.progress(Reason::new(Code::Applying, format!("restarting the kubelet for {}", summary(plan))));
         }
         transaction::begin(&mut self.store, change, summary(plan), &HostKubelet { host, observer }).await
@@ -117,21 +115,13 @@ impl Engine {
 
     /// The recovery unit waits for our lock, so it takes over the moment we die. A daemon that systemd itself restarts
     /// has no need of it.
-    async fn arm_recovery(&self, origin: Origin, observer: &dyn Observer) -> Result<(), Condition> {
+    async fn arm_recovery(&self, origin: Origin, observer: &dyn Observer) {
         if origin.is_daemon() && std::env::var_os("NOTIFY_SOCKET").is_some() {
-            return Ok(());
+            return;
         }
-        let Err(error) = self.systemd.enqueue(Job::Restart, RECOVER_UNIT).await else { return Ok(()) };
-        // Nothing starts a pod again while the kubelet is down, whereas a person can run `recover`.
-        if origin.is_daemon() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
-            let message = format!(
-                "{error:#}. A daemon in a pod changes nothing without that unit. Have the pod run `install --pod`, \
-                 as `kubelet-agent manifests` does"
-            );
-            return Err(Condition::new(Reason::new(Code::HostError, message), Blame::Host));
+        if let Err(error) = self.systemd.enqueue(Job::Restart, RECOVER_UNIT).await {
+            observer.remark(&format!("If this process is killed now, run `kubelet-agent recover`: {error:#}"));
         }
-        observer.remark(&format!("If this process is killed now, run `kubelet-agent recover`: {error:#}"));
-        Ok(())
     }
 }
 

@@ -19,6 +19,6 @@ pub struct Host {
 impl Host {
     pub async fn status(&self) -> Result<Status, Reason> {
         let status = service::status(&self.systemd, &self.layout).await;
-        status.map_err(|error| Reason::new(Code::HostError, format!("{error:#}. Check D-Bus; the agent tries again")))
+        status.map_err(|error| Reason::new(Code::HostError, format!("{error:#}. Check systemd; the agent tries again")))
     }
 }

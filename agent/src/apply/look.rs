@@ -51,6 +51,7 @@ impl Engine {
         let scene = match (self.state().transaction.is_some(), &lock) {
             // The journal comes first, and waits for no kubelet to settle.
             (true, Ok(Some(_))) => None,
+            _ if role == Role::Guard && !self.state().has_open_change() => None,
             _ => Some(self.survey().await.and_then(|scene| self.usable(scene))),
         };
         let mut facts = self.facts_without_a_look(role);

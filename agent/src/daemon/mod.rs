@@ -83,8 +83,7 @@ async fn work(Options { source, kubeconfig, node_name }: Options, shared: &Share
 /// The same loop for a host whose daemon is not running, until a command's change and its probation are over.
 pub async fn guard() -> anyhow::Result<()> {
     loop {
-        let state = Engine::stored_state()?;
-        if state.transaction.is_none() && state.probation.is_none() {
+        if !Engine::stored_state()?.has_open_change() {
             return Ok(());
         }
         if !HostLock::Daemon.is_held() {

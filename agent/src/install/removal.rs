@@ -43,6 +43,10 @@ impl Removal {
                  {USE_MANIFESTS}"
             );
         }
+        // Before the daemon is stopped, since it is what keeps trying.
+        if Engine::stored_state().is_ok_and(|state| state.transaction.is_some()) {
+            open(&mut Engine::new(Overrides::default()), observer).await?;
+        }
         if let Some(systemd) = &systemd
             && unit.load_state == "loaded"
         {
@@ -66,18 +70,9 @@ impl Removal {
 
     pub async fn finish(self, observer: &dyn Observer) -> anyhow::Result<()> {
         let mut engine = Engine::new(Overrides::default());
-        let lock = match engine.open_for_change(observer).await {
+        let lock = match open(&mut engine, observer).await {
             Ok(lock) => lock,
-            Err(reason) => {
-                self.call_off().await?;
-                if engine.state().transaction.is_none() {
-                    anyhow::bail!("nothing was removed. {reason}");
-                }
-                anyhow::bail!(
-                    "nothing was removed, because a rollback is still owed and only the agent can finish it. Run this \
-                     again when it has. {reason}"
-                );
-            }
+            Err(error) => return self.call_off().await.and(Err(error)),
         };
         if let Some(systemd) = &self.systemd {
             retire_units(systemd).await?;
@@ -107,6 +102,17 @@ impl Removal {
             systemd.reload().await?;
         }
         Ok(tether::require(false)?)
+    }
+}
+
+async fn open(engine: &mut Engine, observer: &dyn Observer) -> anyhow::Result<Lock> {
+    match engine.open_for_change(observer).await {
+        Ok(lock) => Ok(lock),
+        Err(reason) if engine.state().transaction.is_some() => anyhow::bail!(
+            "nothing was removed, because a rollback is still owed and only the agent can finish it. Run this again \
+             when it has. {reason}"
+        ),
+        Err(reason) => anyhow::bail!("nothing was removed. {reason}"),
     }
 }
 

@@ -20,5 +20,3 @@ pub mod testing;
 pub mod validate;
 pub mod value;
 pub mod version;
-
-pub use version::Version;

@@ -16,7 +16,7 @@ mod tests;
 
 pub use conditions::conditions;
 pub use facts::{Facts, Kubelet, ProbationFinding, Role, Wanted};
-pub use memory::{KeptDrift, Memory, Reviewed};
+pub use memory::{KeptDrift, Memory};
 pub use outcome::{Outcome, Recovery};
 pub use report::{Audience, audience, report};
 pub use retry::{Circumstances, RETRY, RetryState};

@@ -66,8 +66,7 @@ pub enum ProbationUpdate {
 /// The first step that is due.
 pub fn next_step(facts: &Facts, memory: &Memory, now: Instant) -> Step {
     let state = &facts.state;
-    let nothing_to_guard = state.transaction.is_none() && state.probation.is_none();
-    if facts.role == Role::Guard && (facts.daemon_running || nothing_to_guard) {
+    if facts.role == Role::Guard && (facts.daemon_running || !state.has_open_change()) {
         return Step::Retire;
     }
     let due = match facts.kubelet() {

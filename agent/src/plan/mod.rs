@@ -19,7 +19,6 @@ pub use facts::{
 };
 pub use host_checks::{KERNEL_DEFAULTS, referenced_files};
 pub use outcome::Plan;
-pub use overridden::Overridden;
 pub use planner::{plan, plan_offline};
-pub use review::{Review, review};
+pub use review::review;
 pub use target::{MergedOverlay, Target, target};

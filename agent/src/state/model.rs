@@ -211,6 +211,11 @@ impl State {
         self.standing.applied.as_ref()
     }
 
+    /// A change is in the journal, or on probation.
+    pub fn has_open_change(&self) -> bool {
+        self.transaction.is_some() || self.probation.is_some()
+    }
+
     pub fn failure_of(&self, desired: &Desired) -> Option<&FailedConfig> {
         self.failed.iter().find(|failed| failed.is(desired))
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kubelet_agent::machine_config::extract;
+use kubelet_agent::for_tests::extract;
 
 use super::objects::*;
 use super::watch::FleetWatch;

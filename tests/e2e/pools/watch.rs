@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 use futures::StreamExt;
 use kube::Client;
 use kube::api::WatchEvent;
-use kubelet_agent::contract::object::{Meta, Object};
-use kubelet_agent::machine_config::extract;
+use kubelet_agent::for_tests::{Meta, Object, extract};
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 

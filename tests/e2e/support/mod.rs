@@ -15,7 +15,7 @@ mod wait;
 
 pub use cluster::{path_of, pod};
 pub use configs::*;
-pub use kubelet_agent::contract::annotations;
+pub use kubelet_agent::for_tests::annotations;
 pub use lab::{Lab, binary, repository, shared};
 pub use manual::manual_commands;
 pub use node::{Annotations, Node};

@@ -5,9 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use kubelet_agent::kubelet::effective::Effective;
-use kubelet_agent::kubelet::inputs::Inputs;
-use kubelet_agent::kubelet::live;
+use kubelet_agent::for_tests::{Effective, Inputs, live};
 
 use super::{dry_run, restart_with_flags};
 use crate::support::*;

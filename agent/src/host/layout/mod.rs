@@ -94,7 +94,7 @@ async fn find_unit(systemd: &Systemd, settings: &Settings) -> Result<(String, Un
     // Only the root cause: the unit that happened to be asked about first may not even exist here.
     let units = units.map_err(|error| {
         if systemd::is_running() {
-            Reason::new(Code::HostError, format!("{}. Check that systemd and D-Bus are well", error.root_cause()))
+            Reason::new(Code::HostError, format!("{}. Check `systemctl status`", error.root_cause()))
         } else {
             unsupported("systemd does not run on this host, and the agent needs it to restart the kubelet".into())
         }

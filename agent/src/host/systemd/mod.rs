@@ -2,44 +2,26 @@
 
 mod call;
 mod changes;
+mod manager;
 mod private_socket;
 mod shutdown;
 mod unit;
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use anyhow::Context as _;
-use tokio::sync::Mutex;
-use zbus::{Connection, OwnedObjectPath, OwnedVariant};
+use zbus::{OwnedObjectPath, OwnedVariant};
 
 use self::call::Failure;
 pub use self::changes::Changes;
+use self::manager::{BUS, BUS_PATH, MANAGER, MANAGER_PATH, PATIENCE, PEER, PROPERTIES, RETRY, SERVICE, UNIT};
+pub use self::manager::{Systemd, is_running};
 use self::unit::Properties;
 pub use self::unit::Unit;
-
-const BUS: &str = "org.freedesktop.DBus";
-const BUS_PATH: &str = "/org/freedesktop/DBus";
-const SERVICE: &str = "org.freedesktop.systemd1";
-const MANAGER_PATH: &str = "/org/freedesktop/systemd1";
-const MANAGER: &str = "org.freedesktop.systemd1.Manager";
-const UNIT: &str = "org.freedesktop.systemd1.Unit";
-const PROPERTIES: &str = "org.freedesktop.DBus.Properties";
-const PEER: &str = "org.freedesktop.DBus.Peer";
-/// How long a restart of D-Bus, or a re-execution of systemd, is waited out.
-const PATIENCE: Duration = Duration::from_secs(10);
-const RETRY: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Job {
     Start,
     Restart,
     Stop,
-}
-
-#[derive(Clone, Default)]
-pub struct Systemd {
-    connection: Arc<Mutex<Option<Connection>>>,
 }
 
 impl Systemd {
@@ -125,11 +107,6 @@ impl Systemd {
         let reply = self.call(&unit_path(unit), UNIT, "ResetFailed", &()).await;
         reply.map(drop).with_context(|| format!("cannot reset {unit}"))
     }
-}
-
-/// Whether this host was booted with systemd.
-pub fn is_running() -> bool {
-    sd_notify::booted().unwrap_or(false)
 }
 
 fn unit_path(name: &str) -> String {
