@@ -7,7 +7,6 @@ use proptest::prelude::*;
 use super::*;
 use crate::kubelet::diff;
 use crate::kubelet::testing::{any_lines, seeded};
-use crate::plan::overridden::Overridden;
 
 fn without_folder(lines: &str) -> Inputs {
     Inputs { config_dir: None, ..host(lines, &[], "") }
