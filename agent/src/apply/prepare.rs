@@ -223,7 +223,7 @@ pub(super) async fn obstacle(scene: &Scene, change: &Change) -> Option<Condition
         let remedy = "No kubelet could start, so nothing was changed. Repair it; the agent then tries again";
         return of_host(Code::RuntimeDown, format!("{trouble}. {remedy}"));
     }
-    if change.restart { rancher::obstacle(scene).await } else { None }
+    if change.restart { rancher::obstacle(&scene.host, &scene.survey).await } else { None }
 }
 
 /// The files to write, and those that a rollback would have to. What is ours goes back to the last good copy, because

@@ -1,7 +1,7 @@
 //! What a restart means on k3s and RKE2: it takes the runtime along, and an agent comes back only if a server answers.
 
 use super::host::Host;
-use super::look::Scene;
+use super::survey::Survey;
 use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node;
 use crate::contract::condition::{Blame, Condition};
@@ -27,7 +27,7 @@ pub async fn runs_the_runtime(host: &Host) -> bool {
 }
 
 /// Why the unit would not come back from a restart now.
-pub async fn obstacle(Scene { host, survey }: &Scene) -> Option<Condition> {
+pub async fn obstacle(host: &Host, survey: &Survey) -> Option<Condition> {
     let agent = options(host).await.filter(|options| !options.is_server())?;
     let why = match silent_servers(&agent).await {
         Some(why) => why,
