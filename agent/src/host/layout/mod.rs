@@ -59,7 +59,14 @@ pub fn candidate_units(settings: &Settings) -> Vec<String> {
 
 /// Whether a kubelet has ever run on this machine. Any user can find that out.
 pub fn has_traces_of_a_kubelet() -> bool {
-    ["/var/lib/kubelet", "/var/lib/rancher", "/etc/kubernetes"].iter().any(|folder| Path::new(folder).exists())
+    // Its package alone makes the folder, but not these in it.
+    let has_run = match std::fs::read_dir("/var/lib/kubelet") {
+        Ok(mut entries) => {
+            entries.any(|entry| entry.is_ok_and(|it| it.file_name() == "pods" || it.file_name() == "pki"))
+        }
+        Err(error) => error.kind() == std::io::ErrorKind::PermissionDenied,
+    };
+    has_run || Path::new("/etc/kubernetes/kubelet.conf").exists()
 }
 
 fn unsupported(message: String) -> Reason {
