@@ -114,3 +114,17 @@ pub fn kubelet_config_edits(node: &Node<'_>, rounds: u32) -> Samples {
     // The first round includes the controller's own start.
     (0..=rounds).map(|round| edit(70 + round)).collect::<Samples>().split_off(1)
 }
+
+/// From the start of the unit's guard to that of its kubelet, on systemd's clock.
+pub fn start_guard(node: &Node<'_>) -> Duration {
+    node.sh("systemctl reset-failed kubelet; systemctl restart kubelet");
+    let micros = |property| node.unit_property("kubelet", property).parse::<u64>().unwrap();
+    let commands = node.sh(
+        "busctl --json=short get-property org.freedesktop.systemd1 /org/freedesktop/systemd1/unit/kubelet_2eservice \
+         org.freedesktop.systemd1.Service ExecStartPre",
+    );
+    let commands: Value = serde_json::from_str(&commands).unwrap();
+    let guard = commands["data"].as_array().unwrap().last().unwrap();
+    assert_eq!(guard[1][1], "prestart", "{commands}");
+    Duration::from_micros(micros("ExecMainStartTimestampMonotonic") - guard[4].as_u64().unwrap())
+}

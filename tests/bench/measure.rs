@@ -49,6 +49,7 @@ fn on_one_node(table: &mut Table, rounds: u32, changes: u32) {
     node.desire(&machine_config("last", &kubelet_conf("")));
     node.wait_done("last");
     let starts: Samples = (0..rounds).map(|_| latency::first_report(&node)).collect();
+    let guards: Samples = (0..rounds).map(|_| latency::start_guard(&node)).collect();
     let edits = latency::kubelet_config_edits(&node, rounds);
 
     // Half of the floor comes last, so that a machine that slows down or speeds up does not skew the ratios.
@@ -62,6 +63,7 @@ fn on_one_node(table: &mut Table, rounds: u32, changes: u32) {
     table.ratio("desiredConfig → Done", &timed.iter().map(|change| change.done).collect(), &floor, 4.5);
     table.ratio("KubeletConfig edit → Done", &edits, &floor, 5.0);
     table.ratio("Late-dying config → old one running", &rollbacks, &floor, 4.0);
+    table.time("The guard, at a start of the kubelet", &guards, Some(0.05));
     table.time("Start → first report", &starts, Some(0.25));
     for (when, memory) in [("idle".to_owned(), idle), (format!("after {changes} changes"), used)] {
         table.amount(&format!("Agent RSS, {when}"), memory.resident, "MiB", 12.0);

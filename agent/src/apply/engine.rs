@@ -11,11 +11,13 @@ use crate::cluster::link::Link;
 use crate::contract::reason::{Code, Reason};
 use crate::host::identity::Identity;
 use crate::host::layout::{self, Layout};
+use crate::host::machine::Machine;
 use crate::host::settings_files;
 use crate::host::systemd::Systemd;
 use crate::lifecycle::Recovery;
 use crate::settings::{DrainPolicy, Settings};
 use crate::state;
+use crate::state::guarded_start::GuardedStart;
 use crate::state::lock::{HostLock, Lock};
 use crate::state::model::{Phase, State};
 use crate::state::store::{self, Store};
@@ -47,7 +49,7 @@ impl Engine {
         let mut engine = Self {
             systemd: Systemd::default(),
             link: Link::new(Identity::find(&settings, None).credentials),
-            store: Store::new(state::FOLDER),
+            store: Store::of_machine(state::FOLDER, Machine::this()),
             overrides,
             settings,
             layout: None,
@@ -73,7 +75,7 @@ impl Engine {
 
     /// The state file, the kubeconfig and the files that it names.
     pub fn own_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.credential_files.clone().into_iter().chain([self.store.path()])
+        self.credential_files.clone().into_iter().chain([self.store.path(), GuardedStart::path(self.store.folder())])
     }
 
     /// Reads the state without the lock, so nothing can be saved.
@@ -84,7 +86,7 @@ impl Engine {
 
     /// The state as it is on disk now, whoever holds the lock.
     pub fn stored_state() -> Result<State, Reason> {
-        Store::new(state::FOLDER).peek()
+        Store::of_machine(state::FOLDER, Machine::this()).peek()
     }
 
     /// Takes the host-wide lock, under which the state may be changed, and reads the state.
@@ -101,6 +103,7 @@ impl Engine {
         };
         let lock = lock.map_err(store::unusable)?;
         self.store.load()?;
+        self.take_in_guarded_start(&lock);
         Ok(lock)
     }
 

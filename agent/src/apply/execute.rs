@@ -26,7 +26,7 @@ use crate::plan::{Disruption, Plan};
 use crate::settings::DrainPolicy;
 use crate::state::history::{History, OwnFiles};
 use crate::state::lock::Lock;
-use crate::state::model::{Change, Failure, Origin};
+use crate::state::model::{Change, Failure, FileChange, Origin};
 use crate::state::{pause, store};
 
 impl Engine {
@@ -81,7 +81,10 @@ impl Engine {
 
     /// Undoes the change that is on probation.
     pub async fn roll_back(&mut self, _: &Lock, scene: &Scene, failure: Failure, observer: &dyn Observer) -> Outcome {
-        let Some(probation) = self.store.state.probation.take() else { return Outcome::Superseded };
+        let Some(mut probation) = self.store.state.probation.take() else { return Outcome::Superseded };
+        for file in &mut probation.change.files {
+            file.found = scene.survey.disk.inputs.files.get(&file.path).map(FileChange::hash);
+        }
         let by_hand = probation.change.origin == Origin::Manual;
         let kubelet = HostKubelet { host: &scene.host, observer };
         let outcome = transaction::roll_back(&mut self.store, probation.change, failure, &kubelet).await;

@@ -9,6 +9,7 @@ use crate::host::files;
 use crate::lifecycle::{Outcome, Recovery};
 use crate::machine_config::desired::Desired;
 use crate::state::lock::Lock;
+use crate::state::model::remember;
 
 pub struct GateEnding {
     pub outcome: Outcome,
@@ -33,6 +34,9 @@ impl Engine {
         };
         let Some(why) = outcome.failure() else { return GateEnding { outcome, not_restored: None } };
         let not_restored = self.put_back(written.as_ref()).err();
+        if let (Outcome::Refused(_), Some(written)) = (&outcome, &written) {
+            remember(&mut self.store.state.turned_away, written);
+        }
         // The daemon finds refusals, failed bytes and its settings by itself.
         let known = written.is_some_and(|written| self.state().failure_of(&written).is_some());
         if !known && !matches!(outcome, Outcome::Refused(_)) && why.code != Code::InvalidSettings {

@@ -8,7 +8,8 @@ use crate::contract::condition::Condition;
 use crate::contract::reason::Reason;
 use crate::contract::report::Report;
 use crate::host::layout::owner;
-use crate::host::tether;
+use crate::host::service::Life;
+use crate::host::{clock, start_hook, tether};
 use crate::lifecycle::{self, Facts, Kubelet, Memory, ProbationFinding, Role, Wanted};
 use crate::state::lock::{HostLock, Lock};
 use crate::state::pause;
@@ -115,6 +116,9 @@ impl Engine {
             disk: survey.disk.inputs.clone(),
             loaded: survey.loaded.clone(),
             binary: host.layout.binary_stamp(),
+            awaits_its_guard: matches!(survey.status.life, Life::Stopped | Life::Changing { .. })
+                && self.state().baseline.as_ref().is_some_and(|baseline| baseline.boot != Some(clock::boot_id()))
+                && start_hook::exists(&host.layout.unit),
             overridden: planning::overridden(host, self.state(), survey),
         }
     }

@@ -13,6 +13,7 @@ use crate::contract::digest::Digest;
 use crate::contract::reason::{Code, Reason};
 use crate::contract::report::Mode;
 use crate::host::layout::owner;
+use crate::host::start_hook;
 use crate::lifecycle::{Outcome, Recovery};
 use crate::machine_config::desired::Desired;
 use crate::plan::Disruption;
@@ -33,13 +34,22 @@ impl Engine {
         let outcome = match (self.execute(lock, scene, prepared, observer).await, self.store.save()) {
             (Outcome::Applied, Err(reason)) => Outcome::Blocked(Condition::new(reason, Blame::Host)),
             (Outcome::Superseded, _) => {
-                let message = "the drain was called off, or the kubelet's files changed during it. Nothing was written";
+                let message = "the drain was called off, or the kubelet's files changed meanwhile. Nothing was written";
                 Outcome::Blocked(Condition::new(Reason::new(Code::DrainFailed, message), Blame::Host))
             }
             (outcome, _) => outcome,
         };
         if matches!(outcome, Outcome::Refused(_)) {
             return outcome;
+        }
+        if outcome == Outcome::Applied
+            && self.state().standing.merged.is_some()
+            && !start_hook::exists(&scene.host.layout.unit)
+        {
+            observer.remark(
+                "No agent guards this kubelet's starts, so these values go when a tool such as kubeadm rewrites its \
+                 file. `kubelet-agent install` changes that.",
+            );
         }
         if prepared.plan.disruption == Disruption::Drain
             && scene.host.link.is_some()

@@ -159,7 +159,7 @@ impl Engine {
             previous: state.standing.clone(),
             before: match &planned.cluster {
                 Some(Ok(seen)) => {
-                    Before { node: Some(seen.health.clone()), pods: seen.running_pods.clone(), served_tls: false }
+                    Before { node: Some(seen.health.clone()), pods: seen.running_pods.clone(), ..Before::default() }
                 }
                 _ => Before::default(),
             },
@@ -226,7 +226,7 @@ pub(super) async fn obstacle(scene: &Scene, change: &Change) -> Option<Condition
 
 /// The files to write, and those that a rollback would have to. What is ours goes back to the last good copy, because
 /// what is on disk may be the very bytes that fail. What is someone else's goes back to what they wrote.
-fn file_changes(
+pub(super) fn file_changes(
     disk: &Inputs,
     target: &Inputs,
     last_good: Option<&Inputs>,
@@ -240,7 +240,12 @@ fn file_changes(
         let merged_already = disk.config_dir.is_none() && found == new;
         let ours = owns_main || merged_already || disk.config_file.as_ref() != Some(&path);
         let old = last_good.filter(|_| ours).map_or(found, |good| good.files.get(&path));
-        (found != new || (restart && old != new)).then(|| FileChange { old: old.cloned(), new: new.cloned(), path })
+        (found != new || (restart && old != new)).then(|| FileChange {
+            old: old.cloned(),
+            new: new.cloned(),
+            found: found.map(FileChange::hash),
+            path,
+        })
     };
     disk.config_file.clone().into_iter().chain(disk.our_drop_in()).filter_map(change).collect()
 }

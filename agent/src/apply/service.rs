@@ -77,6 +77,10 @@ impl Kubelet for HostKubelet<'_> {
         confirmation
     }
 
+    fn boot(&self) -> String {
+        clock::boot_id()
+    }
+
     fn probation_start(&self) -> Option<(String, Duration)> {
         (!self.host.settings.probation.duration.is_zero()).then(|| (clock::boot_id(), clock::uptime()))
     }
@@ -98,7 +102,7 @@ impl HostKubelet<'_> {
             Some(earlier) => same_meaning(&earlier.inputs, &disk.inputs),
             None => change.restart && change.files.iter().all(intact),
         };
-        known.then_some(Baseline { process, inputs: disk.inputs, stamp: Some(disk.stamp) })
+        known.then(|| survey::baseline(process, disk, &layout))
     }
 }
 

@@ -12,9 +12,10 @@ use crate::cluster::error::ApiError;
 use crate::cluster::link::with_short_deadline;
 use crate::cluster::{configz, own_node};
 use crate::contract::reason::{Code, Reason};
+use crate::host::layout::Layout;
 use crate::host::service::{Life, Process, Status};
 use crate::host::snapshot::Snapshot;
-use crate::host::{kubelet_log, probes};
+use crate::host::{clock, kubelet_log, probes};
 use crate::kubelet::effective::Effective;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::live;
@@ -45,6 +46,10 @@ impl Survey {
         let mut loaded = loaded(&process, &disk, state.baseline.as_ref());
         if known == Some(&process.id) {
             state.failed.retain(|failed| !failed.provisional);
+            if let Some(baseline) = state.baseline.as_mut().filter(|baseline| baseline.layout.is_none()) {
+                baseline.boot = Some(clock::boot_id());
+                baseline.layout = Some(host.layout.clone());
+            }
             return Ok(Self { disk, status, loaded, healthy: true });
         }
         if loaded.is_none() && confirmed_by_configz(host, &disk.inputs).await {
@@ -54,7 +59,7 @@ impl Survey {
         let healthy = process.age >= SETTLE && answers_healthz(likely).await;
         if let Some(inputs) = loaded.clone().filter(|_| healthy) {
             state.failed.retain(|failed| !failed.provisional);
-            state.baseline = Some(Baseline { process: process.id, inputs, stamp: Some(disk.stamp.clone()) });
+            state.baseline = Some(baseline(process.id, Snapshot { inputs, ..disk.clone() }, &host.layout));
         }
         Ok(Self { disk, status, loaded, healthy })
     }
@@ -78,6 +83,16 @@ impl Survey {
             },
         };
         Reason::new(Code::KubeletDown, message)
+    }
+}
+
+pub fn baseline(process: String, loaded: Snapshot, layout: &Layout) -> Baseline {
+    Baseline {
+        process,
+        inputs: loaded.inputs,
+        stamp: Some(loaded.stamp),
+        boot: Some(clock::boot_id()),
+        layout: Some(layout.clone()),
     }
 }
 
@@ -168,13 +183,17 @@ mod tests {
         Snapshot { inputs: inputs(text), stamp, newest_file: at(written), newest_folder: at(written) }
     }
 
+    fn recorded(inputs: Inputs, stamp: Option<Digest>) -> Baseline {
+        Baseline { process: "1".into(), inputs, stamp, boot: None, layout: None }
+    }
+
     fn process(id: &str, started: u64) -> Process {
         Process { id: id.into(), age: Duration::from_secs(9), started: at(started) }
     }
 
     #[test]
     fn a_file_newer_than_the_process_is_unproven_unless_recorded() {
-        let baseline = Baseline { process: "1".into(), inputs: inputs("old"), stamp: Some(disk("old", 5).stamp) };
+        let baseline = recorded(inputs("old"), Some(disk("old", 5).stamp));
         assert_eq!(loaded(&process("1", 10), &disk("new", 5), None), Some(inputs("new")));
         assert_eq!(loaded(&process("1", 10), &disk("new", 20), None), None);
         assert_eq!(loaded(&process("1", 10), &disk("new", 20), Some(&baseline)), Some(inputs("old")));
@@ -184,13 +203,13 @@ mod tests {
 
     #[test]
     fn untouched_files_are_known_whatever_the_clock_did() {
-        let baseline = Baseline { process: "1".into(), inputs: inputs("old"), stamp: Some(disk("old", 4000).stamp) };
+        let baseline = recorded(inputs("old"), Some(disk("old", 4000).stamp));
         assert_eq!(loaded(&process("2", 500), &disk("old", 4000), Some(&baseline)), Some(inputs("old")));
     }
 
     #[test]
     fn a_drop_in_removed_after_the_start_is_still_in_the_process() {
-        let mut baseline = Baseline { process: "1".into(), inputs: inputs("main"), stamp: None };
+        let mut baseline = recorded(inputs("main"), None);
         baseline.inputs.files.insert("/d/x.conf".into(), "more".into());
         let removed_at = |time| Snapshot { newest_folder: at(time), ..disk("main", 5) };
         assert_eq!(loaded(&process("2", 10), &removed_at(20), Some(&baseline)), None);

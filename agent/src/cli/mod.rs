@@ -15,6 +15,7 @@ mod on_host;
 pub mod output;
 mod pause;
 mod plan_view;
+mod prestart;
 mod recover;
 mod rollback;
 mod run;
@@ -66,6 +67,8 @@ enum Command {
     Gate(gate::Args),
     /// Finish or undo a change that was interrupted
     Recover(recover::Args),
+    /// Put the standing config back on a rewritten file, and keep known-bad bytes out. systemd runs it before the kubelet
+    Prestart(prestart::Args),
     /// Validate a config offline, and with --against show what it would change
     Check(check::Args),
     /// Show the fleet, or wait for a rollout
@@ -98,6 +101,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Resume(args) => pause::resume(args).await,
         Command::Gate(args) => gate::run(args).await,
         Command::Recover(args) => recover::run(args).await,
+        Command::Prestart(args) => prestart::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Manifests(args) => manifests::run(args).await,
         Command::Nodes(args) => nodes::run(args).await,

@@ -85,6 +85,7 @@ codes! {
     RolledBack => Degraded,
     RollbackFailed => Degraded,
     ProbationFailed => Degraded,
+    LastGoodLoaded => Degraded,
     DrainFailed => Degraded,
     KubeletDown => Degraded,
     KubeletChanged => Degraded,

@@ -113,8 +113,8 @@ impl<'a> Cycle<'a> {
         let listen = facts.settings.metrics.listen;
         self.shared.listen.send_if_modified(|old| std::mem::replace(old, listen) != listen);
         let node = self.shared.contact.borrow().node().cloned();
-        if let Some((scene, probation)) = scene.as_ref().zip(facts.state.probation.as_ref()) {
-            facts.probation = self.probation.look(scene, probation, node.as_ref().map(|it| it.health.clone())).await;
+        if let Some(scene) = &scene {
+            facts.probation = self.probation.look(scene, &facts.state, node.as_ref().map(|it| it.health.clone())).await;
         }
         facts.wanted = self.source.wanted(self.shared);
         facts.stopping = self.shared.is_stopping();

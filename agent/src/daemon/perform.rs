@@ -1,5 +1,6 @@
 //! Does one step, and leaves in the memory what came of it.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::progress::Progress;
@@ -8,9 +9,10 @@ use crate::apply::{Answer, Engine, Request, Scene};
 use crate::cluster::drain;
 use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
-use crate::host::clock;
+use crate::host::{clock, start_hook};
 use crate::lifecycle::{
-    Circumstances, Facts, KeptDrift, Kubelet, Memory, Outcome, ProbationUpdate, RETRY, Recovery, RetryState, Step,
+    Circumstances, Facts, Guarded, KeptDrift, Kubelet, Memory, Outcome, RETRY, Recovery, RetryState, Step, record_node,
+    update_probation,
 };
 use crate::machine_config::desired::Desired;
 use crate::state::lock::Lock;
@@ -19,6 +21,7 @@ use crate::state::model::State;
 /// The watch lags our own patch.
 const WATCH_LAG: Duration = Duration::from_secs(2);
 const CORDON: &str = "cordon";
+const START_GUARD: &str = "start guard";
 
 pub struct Performer<'a> {
     pub engine: &'a mut Engine,
@@ -41,8 +44,10 @@ impl Performer<'_> {
         let seen = scene.zip(facts.kubelet()).map(|(scene, kubelet)| Seen { scene, facts, kubelet });
         match (step, seen) {
             (Step::ResumeJournal, _) => self.resume_journal().await,
-            (Step::Record { managed, retry }, _) => self.record(|state| hear(state, managed, retry)),
-            (Step::UpdateProbation(update), _) => self.record(|state| update_probation(state, update)),
+            (Step::Record { managed, retry }, _) => self.record(|state| record_node(state, managed, retry)),
+            (Step::UpdateProbation(update), _) => {
+                self.record(|state| update_probation(state, update, clock::boot_id(), clock::uptime()))
+            }
             (Step::RollBack(failure), Some(seen)) => {
                 let outcome = self.engine.roll_back(self.lock, seen.scene, failure, self.progress).await;
                 outcome.failure().inspect(|why| log::warn!("probation failed: {why}"));
@@ -55,6 +60,7 @@ impl Performer<'_> {
                 }
                 self.memory.original_kept = true;
             }
+            (Step::GuardStarts, Some(seen)) => self.guard_starts(&seen.kubelet.unit).await,
             (Step::Adopt(desired), Some(seen)) => {
                 self.record(|state| state.adopt(&desired, seen.kubelet.binary.clone(), facts.mode));
             }
@@ -83,6 +89,31 @@ impl Performer<'_> {
         if let Err(reason) = self.engine.record(self.lock, change) {
             log::debug!("{reason}");
         }
+    }
+
+    async fn guard_starts(&mut self, unit: &str) {
+        let hook = async {
+            // A daemon that someone has started by hand may be anywhere, and root must not run that at each start.
+            if std::env::var_os("NOTIFY_SOCKET").is_some() {
+                let retrying = self.memory.own_warnings.contains_key(START_GUARD);
+                if start_hook::place(unit, &own_binary()?)? || retrying {
+                    self.engine.systemd.reload().await?;
+                }
+            }
+            anyhow::Ok(())
+        };
+        let retry_at = match hook.await {
+            Ok(()) => {
+                self.memory.own_warnings.remove(START_GUARD);
+                None
+            }
+            Err(error) => {
+                let message = format!("the starts of {unit} are not guarded: {error:#}. The agent tries again");
+                self.memory.own_warnings.insert(START_GUARD, message);
+                Some(Instant::now() + Duration::from_secs(60))
+            }
+        };
+        self.memory.guarded = Some(Guarded { unit: unit.to_owned(), retry_at });
     }
 
     async fn resume_journal(&mut self) {
@@ -180,33 +211,8 @@ pub fn forget_cordon(memory: &mut Memory) {
     memory.own_warnings.remove(CORDON);
 }
 
-fn hear(state: &mut State, managed: bool, retry: Option<String>) {
-    state.managed = managed;
-    if retry != state.retry {
-        state.retry = retry;
-        state.forgive();
-    }
-}
-
-fn update_probation(state: &mut State, update: ProbationUpdate) {
-    match update {
-        ProbationUpdate::BeginAnew => {
-            if let Some(probation) = &mut state.probation {
-                probation.boot = clock::boot_id();
-                probation.began = clock::uptime();
-                probation.rebooted = true;
-            }
-        }
-        ProbationUpdate::Note(note) => state.notes.add(note),
-        ProbationUpdate::Condemn(note) => {
-            state.probation = None;
-            state.notes.add(note);
-        }
-        ProbationUpdate::End { api_in_reach } => {
-            state.probation = None;
-            if api_in_reach {
-                state.notes.retain(|note| note.code != Code::ProvenWithoutApi);
-            }
-        }
-    }
+/// As its unit names it. The kernel's own link reads "(deleted)" during an upgrade.
+fn own_binary() -> anyhow::Result<PathBuf> {
+    let named = std::env::args_os().next().map(PathBuf::from).filter(|path| path.is_absolute());
+    Ok(named.map_or_else(std::env::current_exe, Ok)?)
 }

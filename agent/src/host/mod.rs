@@ -9,12 +9,14 @@ pub mod input_file;
 pub mod installation;
 pub mod kubelet_log;
 pub mod layout;
+pub mod machine;
 pub mod probes;
 pub mod processes;
 pub mod service;
 pub mod settings_files;
 pub mod signals;
 pub mod snapshot;
+pub mod start_hook;
 pub mod systemd;
 pub mod tether;
 

@@ -12,7 +12,7 @@ use crate::contract::report::Mode;
 use crate::host::installation::{DAEMON_UNIT, GATE_UNIT, Installation, RECOVER_UNIT};
 use crate::host::layout::owner;
 use crate::host::systemd::{self, Job, Systemd, Unit};
-use crate::host::{processes, tether};
+use crate::host::{processes, start_hook, tether};
 use crate::state::lock::{HostLock, Lock};
 
 /// The daemon is stopped, and nothing is removed yet.
@@ -74,8 +74,12 @@ impl Removal {
             Ok(lock) => lock,
             Err(error) => return self.call_off().await.and(Err(error)),
         };
+        let unhooked = start_hook::remove_all()?;
         if let Some(systemd) = &self.systemd {
             retire_units(systemd).await?;
+            if unhooked {
+                systemd.reload().await?;
+            }
         }
         engine.record(&lock, |state| {
             state.probation = None;

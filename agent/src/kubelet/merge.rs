@@ -46,6 +46,19 @@ pub fn revert(current: &mut Object, before: &Object, after: &Object) {
     }
 }
 
+/// As `revert`, also where it has been edited again.
+pub fn restore(current: &mut Object, before: &Object, after: &Object) {
+    for key in before.keys().chain(after.keys()).filter(|key| before.get(*key) != after.get(*key)) {
+        match (current.get_mut(key), before.get(key), after.get(key)) {
+            (Some(Value::Object(inner)), Some(Value::Object(old)), Some(Value::Object(new))) => {
+                restore(inner, old, new)
+            }
+            (_, Some(old), _) => drop(current.insert(key.clone(), old.clone())),
+            (_, None, _) => drop(current.remove(key)),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -39,6 +39,8 @@ fn at_rest(facts: &Facts, memory: &Memory) -> Vec<Condition> {
                 all.extend(standing_config(facts, kubelet, memory));
             }
             all.extend(health(facts, kubelet, memory));
+            all.extend(slow_crash_loop(kubelet, memory));
+            all.extend(lost_by_hand(facts, kubelet));
         }
     }
     all.extend(earlier_failures(facts, memory));
@@ -161,6 +163,23 @@ fn health(facts: &Facts, kubelet: &Kubelet, memory: &Memory) -> Option<Condition
         Some(reason) => Some(Condition::new(reason.clone(), Blame::Host)),
         None => say(Code::WaitingForKubelet, Blame::Nobody, format!("{} is not up for good yet", kubelet.unit)),
     }
+}
+
+fn slow_crash_loop(kubelet: &Kubelet, memory: &Memory) -> Option<Condition> {
+    let message =
+        format!("the kubelet keeps exiting some minutes after each start. See `journalctl -u {}`", kubelet.unit);
+    say(Code::KubeletDown, Blame::Host, message).filter(|_| memory.slow_crashes.is_a_loop())
+}
+
+/// On a node in no pool, nothing repairs a config that was applied by hand.
+fn lost_by_hand(facts: &Facts, kubelet: &Kubelet) -> Option<Condition> {
+    let standing = &facts.state.standing;
+    let by_hand = standing.desired().is_some_and(|desired| desired.name.is_none());
+    let unheld = facts.role == Role::Daemon && !facts.state.managed && facts.paused.is_none();
+    let message =
+        "the kubelet no longer runs on the config that was applied by hand; apply it again if it is still meant";
+    let lost = by_hand && unheld && facts.mode == Mode::Apply && kubelet.is_healthy() && !kubelet.runs(standing);
+    lost.then(|| Condition::warning(Reason::new(Code::HostWarning, message), Blame::Host))
 }
 
 /// They are not the wanted config's, so they are not blamed on it.

@@ -27,7 +27,7 @@ pub enum OwnersProgress {
 impl Drift {
     pub fn find(facts: &Facts, kubelet: &Kubelet) -> Option<Self> {
         let standing = &facts.state.standing;
-        let desired = standing.desired().filter(|_| facts.is_managed())?;
+        let desired = standing.desired().filter(|_| facts.is_managed() && !kubelet.awaits_its_guard)?;
         match facts.mode {
             Mode::Apply => {
                 let target = plan::target(desired, &kubelet.disk, standing.merged.as_ref()).ok().map(|it| it.inputs);

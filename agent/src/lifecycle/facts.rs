@@ -1,5 +1,7 @@
 //! All that one look at the node has found.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use crate::contract::reason::Reason;
@@ -73,6 +75,8 @@ pub struct Kubelet {
     pub loaded: Option<Inputs>,
     /// Changes when it is upgraded.
     pub binary: Option<String>,
+    /// It has yet to start in this boot, and the guard will see to its files when it does.
+    pub awaits_its_guard: bool,
     /// The fields of the standing config that something beats.
     pub overridden: Vec<String>,
 }
@@ -85,7 +89,14 @@ pub enum ProbationFinding {
     /// It began in an earlier boot.
     Rebooted,
     PodsLost(Reason),
+    /// The processes that have crashed are not those on record.
+    Crashes(BTreeSet<String>),
     Failed(Failure),
+    /// It has failed under a live kubelet, and this is what going back would do.
+    TooCostly {
+        failure: Failure,
+        cost: String,
+    },
     /// The kubelet fails on a checkpoint that a reboot has made stale, which says nothing about the config.
     Excused,
     Passed {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::drift::Drift;
 use super::facts::{Facts, Kubelet};
-use super::outage::{Availability, Outage};
+use super::outage::{Availability, Outage, SlowCrashes};
 use super::outcome::{Outcome, Recovery};
 use super::repair_limiter::RepairLimiter;
 use super::retry::{Circumstances, RETRY, RetryState};
@@ -35,6 +35,7 @@ pub struct Memory {
     pub earlier_failure: Option<Condition>,
     pub reviewed: Option<Reviewed>,
     pub original_kept: bool,
+    pub guarded: Option<Guarded>,
     pub drift: Option<KeptDrift>,
     /// The watch lags our patch, and the API may be away.
     pub next_uncordon: Option<Instant>,
@@ -44,11 +45,20 @@ pub struct Memory {
     /// The config and the count of retries that `repairs` is about.
     repairs_of: Option<(Digest, u64)>,
     outage: Outage,
+    pub(super) slow_crashes: SlowCrashes,
     pub(super) availability: Availability,
     /// Kept, so that each turn of a crash loop is not a new report.
     pub(super) last_words: Option<LastWords>,
     pub(super) pod_lost_at: Option<Instant>,
     pub(super) pod_lost_for: Duration,
+}
+
+/// The unit whose starts were last put under guard.
+#[derive(Clone, Debug)]
+pub struct Guarded {
+    pub unit: String,
+    /// If that did not work.
+    pub retry_at: Option<Instant>,
 }
 
 /// The foreign files that were last counted, and their revision in the history.
@@ -96,6 +106,7 @@ impl Memory {
 
     fn see_health(&mut self, kubelet: &Kubelet, now: Instant) {
         self.availability = self.outage.see(&kubelet.status, kubelet.is_healthy(), now);
+        self.slow_crashes.see(&kubelet.status, now);
         let stopped = kubelet.is_stopped();
         if self.availability != Availability::Down || self.last_words.as_ref().is_some_and(|it| it.stopped != stopped) {
             self.last_words = None;
@@ -152,6 +163,9 @@ impl Memory {
 
     fn changed(&mut self, outcome: &Outcome, now: Instant) {
         self.next_uncordon = None;
+        if matches!(outcome, Outcome::Applied | Outcome::RolledBack(_)) {
+            self.slow_crashes = SlowCrashes::default();
+        }
         if let Outcome::RollbackOwed(why) = outcome {
             self.owed = Some((why.clone(), now + RETRY));
         }

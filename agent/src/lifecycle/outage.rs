@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use crate::host::service::Status;
+use crate::host::service::{Life, Status};
 
 /// Long enough for an administrator's stop and start, and for one crash and the pause after it.
 const GRACE: Duration = Duration::from_secs(12);
 /// After a second crash, a kubelet must live this long to count as up.
 const RECOVERY: Duration = Duration::from_secs(60);
+const LONGEST_LIFE_IN_A_LOOP: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Availability {
@@ -40,11 +41,47 @@ impl Outage {
     }
 }
 
+/// Crashes so far apart that each process counts as up in between.
+#[derive(Clone, Debug, Default)]
+pub struct SlowCrashes {
+    /// When the running process began, and systemd's count of restarts then.
+    running: Option<(Instant, u32)>,
+    count: u32,
+    longest_life: Duration,
+}
+
+impl SlowCrashes {
+    pub fn see(&mut self, status: &Status, now: Instant) {
+        if let Some((since, restarts)) = self.running
+            && (matches!(status.life, Life::Crashed { .. }) || status.restarts > restarts)
+            && (RECOVERY..LONGEST_LIFE_IN_A_LOOP).contains(&(now - since))
+        {
+            self.count += 1;
+            self.longest_life = self.longest_life.max(now - since);
+            self.running = None;
+        }
+        match &status.life {
+            Life::Running(process) => {
+                if process.age > self.longest_life * 2 {
+                    *self = Self::default();
+                }
+                self.running = now.checked_sub(process.age).map(|since| (since, status.restarts));
+            }
+            Life::Changing { .. } => {}
+            Life::Crashed { .. } | Life::Killed | Life::Stopped => self.running = None,
+        }
+    }
+
+    pub fn is_a_loop(&self) -> bool {
+        self.count >= 2
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::Availability::{BrieflyDown, Down, Up};
     use super::*;
-    use crate::host::service::{Life, Process};
+    use crate::host::service::Process;
 
     /// Each reading is the second, the count of restarts, and the age of a healthy process.
     fn availability(readings: &[(u64, u32, Option<u64>)]) -> Vec<Availability> {

@@ -13,7 +13,7 @@ use crate::contract::text::shorten;
 const LONGEST_BESIDE_OTHERS: usize = 600;
 
 /// Among conditions of one severity these come first, in this order. The rest stay as `conditions` lists them.
-const FIRST_AMONG_EQUALS: [Code; 11] = [
+const FIRST_AMONG_EQUALS: [Code; 12] = [
     Code::StateTooNew,
     Code::RollbackFailed,
     Code::InvalidSettings,
@@ -21,6 +21,7 @@ const FIRST_AMONG_EQUALS: [Code; 11] = [
     Code::RuntimeDown,
     Code::DiskUnusable,
     Code::KubeletDown,
+    Code::LastGoodLoaded,
     Code::WaitingForKubelet,
     Code::WaitingForPod,
     Code::PodsLost,

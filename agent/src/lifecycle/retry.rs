@@ -20,6 +20,8 @@ pub struct Circumstances {
     pub desired: Option<Desired>,
     settings: Settings,
     disk: Inputs,
+    /// The kubelet has read what is on disk.
+    loaded: bool,
     binary: Option<String>,
     healthy: bool,
     retries: u64,
@@ -31,6 +33,7 @@ impl Circumstances {
             desired: desired.cloned(),
             settings: facts.settings.clone(),
             disk: kubelet.disk.clone(),
+            loaded: kubelet.loaded.as_ref() == Some(&kubelet.disk),
             binary: kubelet.binary.clone(),
             healthy: kubelet.is_healthy(),
             retries: facts.state.retries,

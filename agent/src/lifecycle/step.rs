@@ -1,5 +1,6 @@
 //! The state machine. docs/architecture.md shows it.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::admission::admit;
@@ -32,6 +33,8 @@ pub enum Step {
     RollBack(Failure),
     UpdateProbation(ProbationUpdate),
     KeepOriginal,
+    /// Has systemd run `prestart` before each start of this unit.
+    GuardStarts,
     /// Takes a config as the standing one, since the kubelet has its files already.
     Adopt(Desired),
     Apply(Desired),
@@ -55,6 +58,7 @@ pub enum Step {
 #[derive(Clone, Debug, PartialEq)]
 pub enum ProbationUpdate {
     BeginAnew,
+    Crashes(BTreeSet<String>),
     Note(Reason),
     /// It ends on a failure that we may not undo.
     Condemn(Reason),
@@ -88,6 +92,9 @@ fn look_after(facts: &Facts, kubelet: &Kubelet, memory: &Memory, now: Instant) -
     if !memory.original_kept {
         return Some(Step::KeepOriginal);
     }
+    if memory.guarded.as_ref().is_none_or(|it| it.unit != kubelet.unit || it.retry_at.is_some_and(|at| now >= at)) {
+        return Some(Step::GuardStarts);
+    }
     let for_wanted = match facts.mode {
         _ if !facts.is_managed() => None,
         Mode::Apply => follow(facts, kubelet, memory, now),
@@ -113,10 +120,23 @@ fn record(facts: &Facts) -> Option<Step> {
 }
 
 fn serve_probation(facts: &Facts) -> Option<Step> {
-    let origin = facts.state.probation.as_ref()?.change.origin;
+    let change = &facts.state.probation.as_ref()?.change;
     let update = match &facts.probation {
         ProbationFinding::Nothing => return None,
-        ProbationFinding::Failed(failure) if origin != Origin::Gate => return Some(Step::RollBack(failure.clone())),
+        // It is itself the last config that outlasted a probation.
+        ProbationFinding::Failed(_) if !change.has_a_way_back() => ProbationUpdate::End { api_in_reach: false },
+        ProbationFinding::TooCostly { failure, cost } => {
+            let message = format!(
+                "{}. The agent did not roll back, because that {cost}. Correct or withdraw the config, which is then \
+                 planned like any change",
+                failure.what
+            );
+            ProbationUpdate::Condemn(Reason::new(Code::ProbationFailed, message))
+        }
+        ProbationFinding::Crashes(crashes) => ProbationUpdate::Crashes(crashes.clone()),
+        ProbationFinding::Failed(failure) if change.origin != Origin::Gate => {
+            return Some(Step::RollBack(failure.clone()));
+        }
         ProbationFinding::Failed(Failure { what, .. }) => {
             let message = format!(
                 "{what}. The file is OpenShift's again, so the agent did not roll back: revert the KubeletConfig"
@@ -217,10 +237,12 @@ fn wait(facts: &Facts, memory: &Memory, now: Instant) -> Step {
         (unwatched_trouble || facts.shutting_down).then(|| now + RETRY),
         in_probation.then(|| now + probation_poll),
         (memory.availability != Availability::Up).then(|| now + POLL_WHILE_DOWN),
+        memory.slow_crashes.is_a_loop().then(|| now + RETRY),
         memory.owed.as_ref().map(|(_, retry_at)| *retry_at),
         memory.apply.as_ref().map(|retry| retry.retry_at),
         memory.repair.as_ref().map(|retry| retry.retry_at),
         memory.reviewed.as_ref().and_then(|reviewed| reviewed.again_at),
+        memory.guarded.as_ref().and_then(|guarded| guarded.retry_at),
         memory.next_uncordon.filter(|_| facts.cordoned_by_us),
         memory.pod_lost_at.map(|since| since + POD_AWAY),
         memory.pod_lost_at.map(|since| since + POD_GONE),

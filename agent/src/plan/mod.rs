@@ -12,6 +12,7 @@ mod review;
 mod target;
 #[cfg(test)]
 mod tests;
+mod waiting_edits;
 
 pub use disruption::{CHECKPOINTS, Disruption};
 pub use facts::{

@@ -3,6 +3,7 @@
 use super::facts::{KubeletVerdict, Observed, Running};
 use super::planner::plan;
 use super::target::target;
+use super::waiting_edits;
 use crate::contract::reason::Reason;
 use crate::kubelet::effective::Effective;
 use crate::kubelet::problem::Problem;
@@ -20,6 +21,7 @@ pub struct Review {
 
 /// `desired` is what the files on disk come from.
 pub fn review(desired: &Desired, mut observed: Observed) -> Review {
+    let waiting = waiting_edits::find(&Desired::default(), &Observed { merged: None, ..observed.clone() });
     // The planner objects to nothing where it can leave the kubelet running.
     observed.running = Running::Unknown { last_good: Some(observed.disk.clone()) };
     observed.accepted = Some(observed.disk.clone());
@@ -30,7 +32,9 @@ pub fn review(desired: &Desired, mut observed: Observed) -> Review {
     let here = plan(desired, &observed);
     let refusal = here.refusal();
     let anywhere = plan(desired, &Observed { host: None, cluster: None, ..observed.clone() }).problems;
-    let (mut of_config, of_host): (Vec<_>, Vec<_>) = here.problems.into_iter().partition(|it| anywhere.contains(it));
+    let (mut of_config, mut of_host): (Vec<_>, Vec<_>) =
+        here.problems.into_iter().partition(|it| anywhere.contains(it));
+    of_host.extend(waiting);
     of_config.extend(harm_of(desired, &observed));
     Review { refusal, of_config, of_host }
 }

@@ -65,7 +65,10 @@ fn place(
         let named = |problem| in_file(path, problem);
         let base = match (&desired.complete, merged) {
             (Some(complete), _) => Some(complete.clone()),
-            (None, Some(merged)) => Some(merged.withdraw_from(disk.main()).map_err(named)?),
+            (None, Some(merged)) => match merged.without_edits_under(overlays, disk.main()) {
+                Some(base) => Some(base),
+                None => Some(merged.withdraw_from(disk.main()).map_err(named)?),
+            },
             (None, None) => disk.main().cloned(),
         };
         if into_main {
@@ -121,6 +124,28 @@ impl MergedOverlay {
         let result =
             on_disk.into_iter().chain([base]).find(says_it).cloned().unwrap_or_else(|| write_like(base, &value));
         Ok(Self { base: base.clone(), result })
+    }
+
+    /// The main file without our values, and without the edits that someone has made to them and `overlays` overwrite:
+    /// those must not come back when the overlay goes. `None` if there are none, or a tool has written the file anew.
+    fn without_edits_under(&self, overlays: &[Object], main: Option<&Content>) -> Option<Content> {
+        let main = main?;
+        let found = read(main, Role::Complete).ok()?;
+        let (before, after) = (read(&self.base, Role::Complete).ok()?, read(&self.result, Role::Complete).ok()?);
+        let (mut with_edits, mut without) = (found.clone(), found.clone());
+        merge::revert(&mut with_edits, &before, &after);
+        merge::restore(&mut without, &before, &after);
+        // A new file has none of our values, and is new in other fields too.
+        let is_an_edit = with_edits != found || without == before;
+        let merged_into = |base: &Object| {
+            let mut value = base.clone();
+            overlays.iter().for_each(|overlay| merge_as_a_drop_in(&mut value, overlay));
+            value
+        };
+        if !is_an_edit || with_edits == without || merged_into(&with_edits) != merged_into(&without) {
+            return None;
+        }
+        Some(if without == before { self.base.clone() } else { write_like(main, &without) })
     }
 
     /// The main file without our values. Whatever others have changed in it since then stays.

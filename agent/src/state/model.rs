@@ -1,6 +1,6 @@
 //! The content of state.json. Every later release must read what this one writes: add fields, with defaults.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use crate::contract::later::Later;
 use crate::contract::reason::{Code, NodeState, Reason};
 use crate::contract::report::Mode;
 use crate::host::layout::Layout;
+use crate::host::machine::Machine;
 use crate::kubelet::content::Content;
 use crate::kubelet::inputs::Inputs;
 use crate::machine_config::desired::Desired;
@@ -23,12 +24,18 @@ const MOST_FAILURES_KEPT: usize = 64;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct State {
+    /// Whose state it is.
+    pub machine: Option<Machine>,
     pub standing: Standing,
     pub baseline: Option<Baseline>,
     /// The journal: a change that has begun and is not over.
     pub transaction: Option<Transaction>,
     pub probation: Option<Probation>,
     pub failed: Vec<FailedConfig>,
+    /// The fingerprints of configs whose proof has timed out once. A second time counts against them.
+    pub timed_out: Vec<Digest>,
+    /// The fingerprints of files that the gate has refused, which OpenShift may still reboot on.
+    pub turned_away: Vec<Digest>,
     /// The last that we heard, there was a desired config. It stands in for the API during an outage.
     pub managed: bool,
     /// The last value of the retry annotation that we acted on.
@@ -87,6 +94,12 @@ pub struct Baseline {
     pub inputs: Inputs,
     /// The files' stamp while they held `inputs`.
     pub stamp: Option<Digest>,
+    /// The boot in which it ran.
+    #[serde(default)]
+    pub boot: Option<String>,
+    /// For the guard of its next start, which cannot ask systemd.
+    #[serde(default)]
+    pub layout: Option<Layout>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,6 +123,9 @@ pub struct FileChange {
     /// What a rollback leaves. That is the last good content, which need not be what was on disk.
     pub old: Option<Content>,
     pub new: Option<Content>,
+    /// The hash of what was on disk when the change was planned, if there was anything.
+    #[serde(default)]
+    pub found: Option<Digest>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -152,6 +168,19 @@ pub struct Before {
     pub served_tls: bool,
     /// The UIDs of the pods that were running.
     pub pods: Vec<String>,
+    /// The boot in which the change was last tried, and whether an earlier try ended in a reboot.
+    pub boot: Option<String>,
+    pub rebooted: bool,
+}
+
+impl Before {
+    /// Nothing but a crash loop then counts against a change.
+    pub fn of_a_kubelet_that_was_down() -> Self {
+        Self {
+            node: Some(Health { not_ready: Some("it was down".to_owned()), ..Health::default() }),
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -188,6 +217,8 @@ pub enum Fault {
     Config,
     /// Anything else. It is the config's if the old one then passes the whole proof, heartbeat included.
     Suspected,
+    /// Something took too long, as it does under load. The second time, it counts as `Suspected`.
+    Timeout,
     /// It is not the config's, which is tried again later.
     Host(Code),
     /// It counts as `Suspected`.
@@ -204,6 +235,62 @@ pub struct Probation {
     pub began: Duration,
     /// It began anew, in a later boot than the change.
     pub rebooted: bool,
+    /// The kubelet's processes that have crashed.
+    #[serde(default)]
+    pub crashes: BTreeSet<String>,
+}
+
+impl Probation {
+    pub fn begun(change: Change, boot: String, began: Duration) -> Self {
+        Self { change, boot, began, rebooted: false, crashes: BTreeSet::new() }
+    }
+
+    /// A config is good only once it has outlasted its probation. So a change on top of one that has not takes over its
+    /// doubts, and its way back.
+    pub fn inherit(&mut self, earlier: Self) {
+        let (change, first) = (&mut self.change, earlier.change);
+        let files = |layout: &Layout| (layout.config_file.clone(), layout.config_dir.clone());
+        if files(&change.layout) != files(&first.layout) {
+            return;
+        }
+        for file in first.files {
+            match change.files.iter_mut().find(|later| later.path == file.path) {
+                Some(later) => later.old = file.old,
+                None => change.files.push(file),
+            }
+        }
+        change.checkpoints.extend(first.checkpoints);
+        change.checkpoints.sort();
+        change.checkpoints.dedup();
+        change.previous = first.previous;
+        change.before.served_tls |= first.before.served_tls;
+        if let (Some(node), Some(Health { not_ready: None, .. })) = (&mut change.before.node, &first.before.node) {
+            node.not_ready = None;
+        }
+        if earlier.boot == self.boot {
+            self.crashes = earlier.crashes;
+        }
+    }
+}
+
+impl FileChange {
+    /// Whether the change was planned with `content` in mind. Anything else is another writer's.
+    pub fn expects(&self, content: Option<&Content>) -> bool {
+        content == self.old.as_ref() || content == self.new.as_ref() || content.map(Self::hash) == self.found
+    }
+
+    pub fn hash(content: &Content) -> Digest {
+        Digest::of([content.bytes()])
+    }
+}
+
+/// Adds to a list that must not grow without end.
+pub fn remember(list: &mut Vec<Digest>, desired: &Desired) {
+    let fingerprint = fingerprint(desired);
+    if !list.contains(&fingerprint) {
+        list.push(fingerprint);
+        list.drain(..list.len().saturating_sub(MOST_FAILURES_KEPT));
+    }
 }
 
 impl State {
@@ -252,6 +339,8 @@ impl State {
     /// What `resume` and the retry annotation do.
     pub fn forgive(&mut self) {
         self.failed.clear();
+        self.timed_out.clear();
+        self.turned_away.clear();
         self.notes = Notes::default();
         self.retries = self.retries.wrapping_add(1);
     }
@@ -340,6 +429,10 @@ impl Origin {
 impl Change {
     pub fn touches_the_host(&self) -> bool {
         self.restart || !self.files.is_empty()
+    }
+
+    pub fn has_a_way_back(&self) -> bool {
+        self.files.iter().any(|file| file.old != file.new)
     }
 
     /// `inputs` as they are once the change is made.

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::model::State;
-use super::unknown_parts;
+use super::{guarded_start, unknown_parts};
 use crate::contract::reason::{Code, Reason};
 use crate::host::files;
+use crate::host::machine::Machine;
 
 pub const FORMAT_VERSION: u32 = 1;
 const RESERVE_MARGIN: usize = 16 * 1024;
@@ -36,16 +37,29 @@ pub struct Store {
     on_disk: State,
     /// The same as JSON, with whatever a later release has added.
     stored: Value,
+    /// `None` opens the state of any machine.
+    machine: Option<Machine>,
 }
 
 enum Found {
     Whole { state: Box<State>, stored: Value },
     Damaged(String),
+    OtherMachines,
 }
 
 impl Store {
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), state: State::default(), on_disk: State::default(), stored: Value::Null }
+        Self {
+            folder: folder.into(),
+            state: State::default(),
+            on_disk: State::default(),
+            stored: Value::Null,
+            machine: None,
+        }
+    }
+
+    pub fn of_machine(folder: impl Into<PathBuf>, machine: Machine) -> Self {
+        Self { machine: Some(machine), ..Self::new(folder) }
     }
 
     pub fn folder(&self) -> &Path {
@@ -60,7 +74,7 @@ impl Store {
     pub fn peek(&self) -> Result<State, Reason> {
         Ok(match self.read()? {
             Found::Whole { state, .. } => *state,
-            Found::Damaged(_) => State::default(),
+            Found::Damaged(_) | Found::OtherMachines => State::default(),
         })
     }
 
@@ -73,7 +87,11 @@ impl Store {
                 }
                 self.on_disk = *state;
                 self.stored = stored;
+                if !self.stored.is_null() {
+                    self.bind();
+                }
             }
+            Found::OtherMachines => self.leave_to_its_machine().map_err(unusable)?,
             Found::Damaged(why) => {
                 let aside = self.folder.join("state.json.damaged");
                 files::rename(&self.path(), &aside).map_err(unusable)?;
@@ -87,6 +105,29 @@ impl Store {
                 self.state.notes.add(Reason::new(Code::StateReset, message));
             }
         }
+        Ok(())
+    }
+
+    fn bind(&mut self) {
+        if self.state.machine.is_none() {
+            self.state.machine = self.machine.clone();
+        }
+    }
+
+    fn leave_to_its_machine(&mut self) -> io::Result<()> {
+        let aside = self.folder.join(format!("other-machine-{}", jiff::Timestamp::now().as_second()));
+        files::create_folder(&aside, 0o700)?;
+        // The state last, so that a second try still knows whose the rest is.
+        for name in ["history", "paused", guarded_start::NAME, "state.json"] {
+            files::rename(&self.folder.join(name), &aside.join(name))?;
+        }
+        *self = Self { machine: self.machine.take(), ..Self::new(&self.folder) };
+        let message = format!(
+            "the state was another machine's, as in a cloned image, and is kept in {}. Leave that folder's parent out \
+             of images; `kubelet-agent resume` clears this note",
+            aside.display()
+        );
+        self.state.notes.add(Reason::new(Code::StateReset, message));
         Ok(())
     }
 
@@ -109,6 +150,11 @@ impl Store {
                 Ok(Found::Whole { state: serde_json::from_slice(&bytes)?, stored: serde_json::from_slice(&bytes)? })
             }),
         };
+        if let Ok(Found::Whole { state, .. }) = &found
+            && state.machine.as_ref().zip(self.machine.as_ref()).is_some_and(|(its, ours)| its.is_other_than(ours))
+        {
+            return Ok(Found::OtherMachines);
+        }
         // Not the parser's own words, which can quote a stored config.
         Ok(found.unwrap_or_else(|error| Found::Damaged(format!("at line {}", error.line()))))
     }
@@ -118,6 +164,7 @@ impl Store {
         if self.state == self.on_disk {
             return Ok(());
         }
+        self.bind();
         let json = self.json().map_err(unusable)?;
         let write = || {
             let bytes = bytes_of(&json)?;
@@ -202,6 +249,7 @@ pub fn unusable(error: io::Error) -> Reason {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::contract::digest::Digest;
 
     fn store_with(text: &str) -> (tempfile::TempDir, Store) {
         let folder = tempfile::tempdir().unwrap();
@@ -233,7 +281,7 @@ mod tests {
     fn what_a_later_release_added_opens_and_outlasts_a_save() {
         let mut later: Value =
             serde_json::from_str(include_str!("../../../tests/samples/state-v1/state.json")).unwrap();
-        later["machine"] = "new key".into();
+        later["novel"] = "new key".into();
         later["failed"][0]["reason"]["code"] = "Haunted".into();
         later["failed"][0]["count"] = 2.into();
         later["transaction"]["phase"] = serde_json::json!({"lingering": {"since": 1}});
@@ -248,9 +296,26 @@ mod tests {
             store.save().unwrap();
             later["retries"] = retries.into();
             let mut saved: Value = serde_json::from_slice(&fs::read(store.path()).unwrap()).unwrap();
-            saved.as_object_mut().unwrap().remove("moreNotes");
+            saved.as_object_mut().unwrap().retain(|key, _| later.get(key).is_some());
             assert_eq!(saved, later);
         }
+    }
+
+    #[test]
+    fn a_clone_sets_the_state_of_its_original_aside() {
+        let machine = |id: &str| Machine { id: Some(Digest::of([id.as_bytes()])), product: None };
+        let (folder, _) = store_with("{\"version\": 1, \"retries\": 9}");
+        fs::write(folder.path().join("paused"), "").unwrap();
+        let opened_by = |machine| {
+            let mut store = Store::of_machine(folder.path(), machine);
+            store.load().and_then(|()| store.save()).unwrap();
+            store.state
+        };
+        assert_eq!([machine("a"), machine("a"), Machine::default()].map(|it| opened_by(it).retries), [9; 3]);
+        assert_eq!(Store::of_machine(folder.path(), machine("b")).peek().unwrap(), State::default());
+        let clone = opened_by(machine("b"));
+        assert_eq!((clone.retries, &clone.notes.iter().next().unwrap().code), (0, &Code::StateReset));
+        assert!(!folder.path().join("paused").exists());
     }
 
     #[test]

@@ -52,13 +52,22 @@ fn a_lost_ready_and_a_port_that_stays_closed_are_rolled_back() {
     assert!(node.wait_reason("RolledBack").reason().contains("kubectl logs"));
     assert_eq!(node.configz()["serverTLSBootstrap"], Value::Null);
 
-    // The network plugin has no config while the kubelet has this one.
-    node.desire(&machine_config("unready", &kubelet_conf("maxPods: 71\nnodeStatusUpdateFrequency: 2s")));
+    // The kubelet itself would say so, but has no reason to for half a minute.
+    node.desire(&machine_config("unready", &kubelet_conf("maxPods: 71\nnodeStatusUpdateFrequency: 30s")));
     node.wait_done("unready");
-    let cni = "/etc/cni/net.d/lab.conflist";
-    node.sh(&format!(
-        "mv {cni} /root/cni; systemd-run -q -u cni sh -c \"while grep -q 'maxPods: 71' {KUBELET_CONF}; do sleep 0.1; done; cp /root/cni {cni}\""
-    ));
+    wait_for("the rollback to begin", || {
+        let mut object = node.object();
+        let rolling_back = Annotations::of(&object).state() != "Done";
+        for ready in
+            object["status"]["conditions"].as_array_mut().unwrap().iter_mut().filter(|it| it["type"] == "Ready")
+        {
+            if ready["status"] == "True" && !rolling_back {
+                json_patch::merge(ready, &json!({"status": "False", "message": "PLEG is not healthy"}));
+                lab.patch(&format!("{}/status", node.path()), &json!({"status": {"conditions": [ready]}}));
+            }
+        }
+        rolling_back
+    });
     assert!(node.wait_reason("RolledBack").reason().contains("not Ready"));
     assert_eq!(node.read(KUBELET_CONF), BASE_CONF);
 }

@@ -5,6 +5,7 @@ mod blame;
 mod disks;
 mod inject;
 mod kills;
+mod last_good;
 mod power_cut;
 mod proxy;
 mod soak;

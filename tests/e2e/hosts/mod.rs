@@ -6,6 +6,7 @@ mod kubeadm;
 mod openshift;
 mod openshift_daemon;
 mod rancher;
+mod rewritten;
 
 use crate::support::*;
 

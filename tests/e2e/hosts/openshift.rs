@@ -58,6 +58,16 @@ fn the_gate_lands_good_changes_without_a_reboot_and_halts_on_bad_ones() {
     assert!(node.kubelet_is_healthy());
     daemon.validate();
 
+    // Another MachineConfig makes OpenShift's daemon write the rejected bytes again, and reboot without the gate.
+    for (name, lines) in [("failed", FATAL_LINES), ("unseen", "imageGCLowThresholdPercent: 200")] {
+        daemon.reboot_into(&format!("rendered-{name}"), &format!("{upgraded}{lines}\n"));
+        wait_for("the kubelet", || node.kubelet_is_healthy());
+        assert_eq!(node.read(KUBELET_CONF), upgraded);
+        assert!(node.wait_reason("LastGoodLoaded").reason().contains("last good copy"));
+        daemon.revert_to("rendered-upgraded", &upgraded);
+        assert_eq!(node.wait_done("rendered-upgraded").reason(), "");
+    }
+
     // With no copy, the gate still restarts and proves.
     let forget = || node.sh("systemctl stop kubelet-agent; rm -r /var/lib/kubelet-agent");
     forget();

@@ -46,9 +46,19 @@ impl<'lab> OpenShiftDaemon<'lab> {
 
     /// An update that changes more than the policy covers.
     pub fn update_with_reboot(&mut self, name: &str, conf: &str) {
+        self.reboot_into(name, conf);
+        wait_for("the kubelet", || self.node.kubelet_is_healthy());
+        self.finish(name, conf);
+    }
+
+    pub fn reboot_into(&mut self, name: &str, conf: &str) {
         self.begin(name, conf);
         self.node.reboot();
-        wait_for("the kubelet", || self.node.kubelet_is_healthy());
+    }
+
+    /// After a content mismatch, a person has put this daemon back on a config whose file is in place.
+    pub fn revert_to(&mut self, name: &str, conf: &str) {
+        self.annotate(json!({openshift::DESIRED_CONFIG: name}));
         self.finish(name, conf);
     }
 

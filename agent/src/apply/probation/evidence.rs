@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use crate::apply::proof::is_only_the_network;
 use crate::cluster::own_node::Health;
 use crate::host::service::{Life, Status};
 use crate::state::model::{Before, Failure, Fault};
@@ -24,7 +25,8 @@ pub struct Signs {
 #[derive(Default)]
 pub struct Evidence {
     last: Option<Status>,
-    crashes: BTreeSet<String>,
+    pub crashes: BTreeSet<String>,
+    network_is_down: bool,
     not_ready_since: Option<Duration>,
     port_closed_since: Option<Duration>,
 }
@@ -55,6 +57,8 @@ impl Evidence {
         let running = status.process().is_some();
         let was_ready = before.node.as_ref().is_none_or(|node| node.not_ready.is_none());
         let not_ready = signs.node.as_ref().and_then(|node| node.not_ready.as_ref()).filter(|_| running && was_ready);
+        self.network_is_down = not_ready.is_some_and(|why| is_only_the_network(why));
+        let not_ready = not_ready.filter(|_| !self.network_is_down);
         let lasted = |since: &mut Option<Duration>, holds: bool| {
             *since = holds.then(|| since.unwrap_or(*now));
             since.is_some_and(|since| now.saturating_sub(since) >= grace)
@@ -75,10 +79,11 @@ impl Evidence {
         Some(Failure { what, fault: Fault::Suspected, invocation: None })
     }
 
-    /// Probation does not end in the middle of a doubt.
-    pub fn is_open(&self) -> bool {
-        let crashed = self.last.as_ref().is_some_and(|last| matches!(last.life, Life::Crashed { given_up: false, .. }));
-        crashed || self.not_ready_since.is_some() || self.port_closed_since.is_some()
+    /// Probation does not end in the middle of a doubt. After a crash, one process must outlast all of its `duration`.
+    pub fn is_open(&self, duration: Duration) -> bool {
+        let lasted = self.last.as_ref().and_then(Status::process).is_some_and(|process| process.age >= duration);
+        let crashed = !self.crashes.is_empty() && !lasted;
+        crashed || self.network_is_down || self.not_ready_since.is_some() || self.port_closed_since.is_some()
     }
 }
 
@@ -142,5 +147,34 @@ mod tests {
         assert!(!fails([not_ready(0), not_ready(59)]));
         assert!(fails([not_ready(0), not_ready(60)]));
         assert!(!fails([not_ready(0), Signs { node: None, ..signs(30, "a", false) }, not_ready(60)]));
+    }
+
+    #[test]
+    fn a_network_plugins_outage_counts_against_nothing_and_keeps_the_probation_open() {
+        let cause = |second, why: &str| Signs {
+            node: Some(Health { not_ready: Some(why.into()), ..Health::default() }),
+            ..signs(second, "a", false)
+        };
+        let network = "container runtime network not ready: NetworkReady=false";
+        assert!(!fails([cause(0, network), cause(600, network)]));
+        let both = format!("[PLEG is not healthy, {network}]");
+        assert!(fails([cause(0, &both), cause(60, &both)]));
+        let mut evidence = Evidence::default();
+        evidence.weigh(cause(0, network), &Before::default(), Duration::from_secs(60));
+        assert!(evidence.is_open(Duration::ZERO));
+    }
+
+    #[test]
+    fn after_one_crash_a_process_must_outlast_the_whole_probation() {
+        let mut evidence = Evidence::default();
+        evidence.weigh(signs(160, "a", true), &Before::default(), Duration::ZERO);
+        let mut open_at = |age| {
+            let mut reading = signs(170 + age, "b", false);
+            let Life::Running(process) = &mut reading.status.life else { panic!("it runs") };
+            process.age = Duration::from_secs(age);
+            evidence.weigh(reading, &Before::default(), Duration::ZERO);
+            evidence.is_open(Duration::from_secs(300))
+        };
+        assert_eq!([open_at(159), open_at(300)], [true, false]);
     }
 }

@@ -8,6 +8,7 @@ use evidence::{Evidence, Signs};
 
 use super::host::Host;
 use super::look::Scene;
+use super::planning::{self, Trust};
 use super::service::host_trouble;
 use super::survey::stale_checkpoint;
 use crate::cluster::link::with_short_deadline;
@@ -18,7 +19,8 @@ use crate::contract::text::some_of;
 use crate::host::{clock, kubelet_log, probes};
 use crate::kubelet::effective::{Effective, same_meaning};
 use crate::lifecycle::ProbationFinding;
-use crate::state::model::{Change, Failure, Probation};
+use crate::state::history::OwnFiles;
+use crate::state::model::{Change, Failure, Fault, Origin, State};
 
 /// Pods that a restarted kubelet rejects show as `Failed` after about 8 s.
 const PODS_SETTLE: Duration = Duration::from_secs(15);
@@ -36,13 +38,15 @@ pub struct ProbationWatch {
 
 impl ProbationWatch {
     /// `node` is `None` while the API cannot be reached.
-    pub async fn look(&mut self, scene: &Scene, probation: &Probation, node: Option<Health>) -> ProbationFinding {
+    pub async fn look(&mut self, scene: &Scene, state: &State, node: Option<Health>) -> ProbationFinding {
+        let Some(probation) = &state.probation else { return ProbationFinding::Nothing };
         if probation.boot != clock::boot_id() {
             return ProbationFinding::Rebooted;
         }
         let about = Some((probation.boot.clone(), probation.began));
         if self.about != about {
             *self = Self { about, ..Self::default() };
+            self.evidence.crashes = probation.crashes.clone();
         }
         let (host, before) = (&scene.host, &probation.change.before);
         let api_in_reach = node.is_some();
@@ -52,9 +56,13 @@ impl ProbationWatch {
             if probation.rebooted && is_about_a_checkpoint(host, &failure).await {
                 return ProbationFinding::Excused;
             }
-            return ProbationFinding::Failed(failure);
+            return weigh_rollback(scene, state, &probation.change, failure).await;
         }
-        let over = served >= host.settings.probation.duration && !self.evidence.is_open();
+        if self.evidence.crashes != probation.crashes {
+            return ProbationFinding::Crashes(self.evidence.crashes.clone());
+        }
+        let duration = host.settings.probation.duration;
+        let over = served >= duration && !self.evidence.is_open(duration);
         if !self.pods_counted
             && !probation.rebooted
             && (served >= PODS_SETTLE || over)
@@ -88,6 +96,23 @@ impl ProbationWatch {
         let host_is_well = on_our_files && host_trouble(host, Some(&change.undone(disk))).await.is_none();
         Signs { status: survey.status.clone(), host_is_well, node, port_closed, now: clock::uptime() }
     }
+}
+
+/// Under a dead kubelet a rollback goes at once. Under a live one it is planned like any change.
+async fn weigh_rollback(scene: &Scene, state: &State, change: &Change, failure: Failure) -> ProbationFinding {
+    if failure.fault == Fault::Config || change.origin == Origin::Gate {
+        return ProbationFinding::Failed(failure);
+    }
+    let old = OwnFiles::of(&change.undone(&scene.survey.disk.inputs)).as_desired();
+    let planned = planning::plan(&scene.host, state, &scene.survey, &old, Trust::RanHere).await;
+    let cost = match (&planned.cluster, &planned.refusal, planned.plan.pods_at_risk.as_slice()) {
+        // The doubt stays open until the API says which pods there are.
+        (Some(Err(_)), ..) => return ProbationFinding::Nothing,
+        (_, Some(refusal), _) => format!("is refused ({})", refusal.message),
+        (_, None, []) => return ProbationFinding::Failed(failure),
+        (_, None, pods) => format!("would cost {}", some_of(pods, 4)),
+    };
+    ProbationFinding::TooCostly { failure, cost }
 }
 
 async fn is_about_a_checkpoint(host: &Host, failure: &Failure) -> bool {

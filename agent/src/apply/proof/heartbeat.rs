@@ -18,6 +18,7 @@ pub enum Heard {
     Heartbeat,
     ApiIsDown,
     Failed(String),
+    TimedOut(String),
 }
 
 /// Times are counted from the first question.
@@ -47,6 +48,12 @@ impl HeartbeatWait {
         match answer {
             Some(NodeFinding::Good) => return Heard::Heartbeat,
             Some(NodeFinding::Bad(what)) => return Heard::Failed(what),
+            // It is often back in a moment. If not, the kubelet has done its part, and probation waits for the rest.
+            Some(NodeFinding::NetworkIsDown) if now >= self.patience => return Heard::Heartbeat,
+            Some(NodeFinding::NetworkIsDown) => {
+                self.last_call = now;
+                return Heard::NotYet;
+            }
             Some(NodeFinding::Pending(what)) => {
                 self.in_reach += now.saturating_sub(self.last_call);
                 self.last_answer = now;
@@ -58,11 +65,11 @@ impl HeartbeatWait {
         self.last_call = now;
         let api_is_down = self.failed_calls >= OUTAGE_CALLS && now.saturating_sub(self.last_answer) >= OUTAGE;
         if self.in_reach >= self.patience {
-            Heard::Failed(format!("{} for {:?}", self.missing, self.patience))
+            Heard::TimedOut(format!("{} for {:?}", self.missing, self.patience))
         } else if api_is_down && self.in_reach <= EXCUSABLE {
             Heard::ApiIsDown
         } else if now >= self.patience * DEADLINE_FACTOR {
-            Heard::Failed(format!("{} in the {}s that the API was in reach", self.missing, self.in_reach.as_secs()))
+            Heard::TimedOut(format!("{} in the {}s that the API was in reach", self.missing, self.in_reach.as_secs()))
         } else {
             Heard::NotYet
         }
@@ -90,13 +97,13 @@ mod tests {
 
     #[test]
     fn time_in_reach_adds_up_across_failed_calls() {
-        assert_eq!(silent_kubelet(|second| second % 59 == 30), (Heard::Failed("no heartbeat for 60s".into()), 64));
+        assert_eq!(silent_kubelet(|second| second % 59 == 30), (Heard::TimedOut("no heartbeat for 60s".into()), 64));
     }
 
     #[test]
     fn one_slow_call_is_no_outage() {
         for slow in [0, 55] {
-            assert_eq!(silent_kubelet(|second| second == slow), (Heard::Failed("no heartbeat for 60s".into()), 64));
+            assert_eq!(silent_kubelet(|second| second == slow), (Heard::TimedOut("no heartbeat for 60s".into()), 64));
         }
     }
 
@@ -104,13 +111,20 @@ mod tests {
     fn an_outage_excuses_only_a_kubelet_that_was_not_missed_before_it() {
         assert_eq!(silent_kubelet(|_| true), (Heard::ApiIsDown, 12));
         assert_eq!(silent_kubelet(|second| second >= 2), (Heard::ApiIsDown, 14));
-        let missed = Heard::Failed("no heartbeat in the 55s that the API was in reach".into());
+        let missed = Heard::TimedOut("no heartbeat in the 55s that the API was in reach".into());
         assert_eq!(silent_kubelet(|second| second >= 55), (missed, 183));
+    }
+
+    #[test]
+    fn a_network_plugin_is_waited_for_and_not_held_against_the_config() {
+        let mut wait = HeartbeatWait::new(Duration::from_secs(60));
+        let heard = [59, 60].map(|second| wait.see(Some(NodeFinding::NetworkIsDown), Duration::from_secs(second)));
+        assert_eq!(heard, [Heard::NotYet, Heard::Heartbeat]);
     }
 
     #[test]
     fn the_whole_has_a_deadline() {
         let (end, second) = silent_kubelet(|second| second % 9 != 0);
-        assert!(matches!(end, Heard::Failed(_)) && second <= 184, "{end:?} after {second}");
+        assert!(matches!(end, Heard::TimedOut(_)) && second <= 184, "{end:?} after {second}");
     }
 }

@@ -10,6 +10,8 @@ use crate::state::model::{Failure, Fault};
 /// A late death comes within 0.15 s of the restart job on an idle node, and within a third of the job on a starved one.
 pub const SETTLE: Duration = Duration::from_millis(1500);
 const LONGEST_SETTLE: Duration = Duration::from_secs(15);
+/// Without a heartbeat, which a kubelet that dies late never sends.
+const LONGEST_SETTLE_ALONE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, PartialEq)]
 pub enum Finding {
@@ -72,7 +74,7 @@ impl Judge {
             }
             (Stage::Starting, Life::Changing { .. }) if now < self.timeout => Finding::Pending(self.timeout - now),
             (Stage::Starting, Life::Changing { launched: true }) => {
-                failed(format!("the kubelet did not finish starting in {:?}", self.timeout), Fault::Suspected, status)
+                failed(format!("the kubelet did not finish starting in {:?}", self.timeout), Fault::Timeout, status)
             }
             (Stage::Starting, Life::Changing { launched: false }) => host(
                 &format!("the restart job hung for {:?} before the kubelet was started", self.timeout),
@@ -101,7 +103,19 @@ pub enum NodeFinding {
     Good,
     /// Not so far, and this is what is missing.
     Pending(String),
+    /// All is well but the network plugin, which no config of the kubelet breaks.
+    NetworkIsDown,
     Bad(String),
+}
+
+/// Why a node is not `Ready`. The kubelet puts several causes in brackets, so this is the only one.
+pub fn is_only_the_network(why: &str) -> bool {
+    why.starts_with("container runtime network not ready")
+}
+
+/// A kubelet that took long to answer healthz takes long to get to what kills it, too.
+pub fn settle_time_after(healthz: Duration) -> Duration {
+    (healthz * 3).min(LONGEST_SETTLE_ALONE)
 }
 
 /// `before` is from before the change, and `last_heartbeat` from just before this restart.
@@ -113,6 +127,7 @@ pub fn judge_node(now: &Health, before: &Health, last_heartbeat: Option<jiff::Ti
         return NodeFinding::Bad(format!("the node came under {pressure}"));
     }
     match (&before.not_ready, &now.not_ready) {
+        (None, Some(why)) if is_only_the_network(why) => NodeFinding::NetworkIsDown,
         (None, Some(why)) => NodeFinding::Pending(format!("the node was not Ready ({why})")),
         _ => NodeFinding::Good,
     }

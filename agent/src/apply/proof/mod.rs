@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use heartbeat::{Heard, HeartbeatWait};
 use jiff::Timestamp;
-pub use judge::SETTLE;
-use judge::{Finding, Judge, judge_node};
-use tokio::time::{Instant, sleep, timeout};
+use judge::{Finding, Judge, judge_node, settle_time_after};
+pub use judge::{SETTLE, is_only_the_network};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::failpoint::failpoint;
 use super::host::Host;
@@ -34,8 +34,12 @@ const API_POLL: Duration = Duration::from_secs(1);
 /// A rollback waits no longer than this for an API that it does not need.
 const ROLLBACK_API_PATIENCE: Duration = Duration::from_millis(500);
 
+fn failure(what: String, fault: Fault) -> Failure {
+    Failure { what, fault, invocation: None }
+}
+
 fn systemd_failure(error: impl std::fmt::Display) -> Failure {
-    Failure { what: format!("{error:#}"), fault: Fault::Host(Code::HostError), invocation: None }
+    failure(format!("{error:#}"), Fault::Host(Code::HostError))
 }
 
 pub async fn stop(host: &Host) -> Result<(), Failure> {
@@ -78,13 +82,14 @@ pub async fn prove(host: &Host, before: &Before, direction: Direction, restart: 
         }
         failpoint(if direction == Direction::Forward { "restarted" } else { "rollback-restarted" });
     }
-    let mut process =
-        ProcessWatch { host, judge: Judge::new(job, host.settings.proof.restart_timeout), began: Instant::now() };
+    let began = Instant::now();
+    let judge = Judge::new(job, host.settings.proof.restart_timeout);
+    let mut process = ProcessWatch { host, judge, began, direction };
     if let Err(verdict) = process.until_stable(&mut changes).await {
         return verdict;
     }
     let config = Snapshot::take(&host.layout).ok().and_then(|disk| Effective::of(&disk.inputs).ok());
-    let signs = signs_of_life(host, config.as_ref().and_then(probes::healthz_address), expectation);
+    let signs = signs_of_life(host, config.as_ref().and_then(probes::healthz_address), expectation, began);
     let outcome = tokio::select! {
         outcome = signs => outcome,
         verdict = process.until_lost(&mut changes) => return verdict,
@@ -93,7 +98,7 @@ pub async fn prove(host: &Host, before: &Before, direction: Direction, restart: 
     match (process.until_stable(&mut changes).await, outcome) {
         (Err(verdict), _) => verdict,
         (Ok(()), Ok(heartbeat)) => Verdict::Proven { heartbeat },
-        (Ok(()), Err(what)) => Verdict::Failed(Failure { what, fault: Fault::Suspected, invocation: None }),
+        (Ok(()), Err(failure)) => Verdict::Failed(failure),
     }
 }
 
@@ -101,13 +106,18 @@ struct ProcessWatch<'a> {
     host: &'a Host,
     judge: Judge,
     began: Instant,
+    direction: Direction,
 }
 
 impl ProcessWatch<'_> {
     async fn until_stable(&mut self, changes: &mut Changes) -> Result<(), Verdict> {
         let poll = if matches!(self.host.layout.launch, Launch::Supervised { .. }) { POLL_FOR_CHILD } else { POLL };
         loop {
-            let status = self.host.status().await.map_err(|reason| Verdict::Failed(systemd_failure(reason.message)))?;
+            let status = self.host.status().await.map_err(|reason| match self.direction {
+                // A config can starve systemd too.
+                Direction::Forward => Verdict::Failed(failure(reason.message, Fault::Timeout)),
+                Direction::Back => Verdict::Failed(systemd_failure(reason.message)),
+            })?;
             match self.judge.see(&status, self.began.elapsed()) {
                 Finding::Pending(within) => changes.next_or(within.min(poll)).await,
                 Finding::Stable => return Ok(()),
@@ -171,29 +181,45 @@ impl<'a> Expectation<'a> {
 }
 
 /// `Ok(false)` if the API could not be asked. The settle time is over by now, so the first look is usually the last.
-async fn signs_of_life(host: &Host, healthz: Option<SocketAddr>, expectation: Expectation<'_>) -> Result<bool, String> {
+async fn signs_of_life(
+    host: &Host,
+    healthz: Option<SocketAddr>,
+    expectation: Expectation<'_>,
+    restarted: Instant,
+) -> Result<bool, Failure> {
     let patience = host.settings.proof.heartbeat_timeout;
     let began = Instant::now();
+    let mut settled_at = began;
     while let Some(address) = healthz
         && let Err(why) = probes::healthz(address).await
     {
         if began.elapsed() >= patience {
-            return Err(format!("healthz at {address} failed for {patience:?} ({why})"));
+            return Err(failure(format!("healthz at {address} failed for {patience:?} ({why})"), Fault::Timeout));
         }
         sleep(POLL).await;
+        settled_at = Instant::now() + settle_time_after(restarted.elapsed());
     }
-    let Expectation::Heartbeat { link, before, last } = expectation else {
-        return Ok(matches!(expectation, Expectation::Nothing));
+    let heard = match &expectation {
+        Expectation::Heartbeat { link, before, last } => heartbeat(link, before, *last, patience).await?,
+        Expectation::Nothing | Expectation::Unreachable => false,
     };
+    if !heard {
+        sleep_until(settled_at).await;
+    }
+    Ok(heard || matches!(expectation, Expectation::Nothing))
+}
+
+/// `Ok(false)` if the API is down.
+async fn heartbeat(link: &Link, before: &Health, last: Option<Timestamp>, patience: Duration) -> Result<bool, Failure> {
     let (mut wait, began) = (HeartbeatWait::new(patience), Instant::now());
     loop {
-        let answer =
-            with_short_deadline(own_node::get(link)).await.ok().map(|node| judge_node(&node.health, &before, last));
-        match wait.see(answer, began.elapsed()) {
+        let node = with_short_deadline(own_node::get(link)).await.ok();
+        match wait.see(node.map(|node| judge_node(&node.health, before, last)), began.elapsed()) {
             Heard::NotYet => sleep(if began.elapsed() < API_POLL { POLL } else { API_POLL }).await,
             Heard::Heartbeat => return Ok(true),
             Heard::ApiIsDown => return Ok(false),
-            Heard::Failed(what) => return Err(what),
+            Heard::Failed(what) => return Err(failure(what, Fault::Suspected)),
+            Heard::TimedOut(what) => return Err(failure(what, Fault::Timeout)),
         }
     }
 }

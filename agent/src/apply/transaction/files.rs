@@ -30,6 +30,17 @@ impl Side {
     }
 }
 
+/// A file that cannot be read is left for the write to fail on.
+pub fn is_someone_elses(file: &FileChange) -> bool {
+    files::read(&file.path).is_ok_and(|found| !file.expects(found.as_ref()))
+}
+
+pub fn plan_on_what_is_there(file: &mut FileChange) {
+    if let Ok(found) = files::read(&file.path) {
+        file.found = found.as_ref().map(FileChange::hash);
+    }
+}
+
 /// Does all that takes space, for both directions: after this, each is only a rename.
 pub fn stage(changes: &[FileChange]) -> io::Result<()> {
     for file in changes {

@@ -38,6 +38,8 @@ pub trait Kubelet {
     async fn host_trouble(&self, change: &Change) -> Option<Failure>;
     async fn last_words(&self, invocation: &str) -> Option<String>;
     async fn confirm(&self, change: &Change, direction: Direction, baseline: Option<&Baseline>) -> Confirmation;
+    /// Differs after a reboot.
+    fn boot(&self) -> String;
     /// Where and when probation starts, if it is on.
     fn probation_start(&self) -> Option<(String, std::time::Duration)>;
 }

@@ -7,23 +7,32 @@ mod outcome;
 #[cfg(test)]
 mod tests;
 
+use std::path::PathBuf;
+
 use files::Side;
 pub use kubelet::{Confirmation, Direction, Kubelet, Verdict};
 
+use super::rebase::rebase;
 use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::Code;
+use crate::kubelet::inputs::OUR_DROP_IN;
 use crate::lifecycle::{Outcome, Recovery};
+use crate::state::history::{History, OwnFiles};
 use crate::state::model::{Change, Failure, Fault, Origin, Phase, Transaction};
 use crate::state::store::{self, Store};
 
 /// A config that keeps taking the agent or the host down with it must not be tried for ever.
 const MOST_ATTEMPTS: u32 = 6;
 
-pub async fn begin(store: &mut Store, change: Change, summary: String, kubelet: &impl Kubelet) -> Outcome {
+pub async fn begin(store: &mut Store, mut change: Change, summary: String, kubelet: &impl Kubelet) -> Outcome {
     if !change.touches_the_host() {
         outcome::commit(store, change, summary, true, kubelet).await;
         return Outcome::Applied;
     }
+    if change.files.iter().any(files::is_someone_elses) {
+        return Outcome::Superseded;
+    }
+    change.before.boot = Some(kubelet.boot());
     store.state.transaction = Some(Transaction { change: change.clone(), phase: Phase::Trying { attempt: 1 } });
     let mut ready = store.reserve().and_then(|()| store.save());
     if ready.is_ok() {
@@ -39,9 +48,19 @@ pub async fn begin(store: &mut Store, change: Change, summary: String, kubelet: 
 }
 
 pub async fn resume(store: &mut Store, pending: Transaction, kubelet: &impl Kubelet) -> Recovery {
-    let Transaction { change, phase } = pending;
+    let Transaction { mut change, phase } = pending;
+    let rebooted = change.before.boot.replace(kubelet.boot()).is_some_and(|boot| boot != kubelet.boot());
+    let host_went_down = |what: &str| Failure { what: what.to_owned(), fault: Fault::Config, invocation: None };
     let outcome = match phase {
+        // One reboot can be anyone's doing.
+        Phase::Trying { .. } if rebooted && change.before.rebooted => {
+            roll_back(store, change, host_went_down("the host went down twice"), kubelet).await
+        }
+        Phase::RollingBack(Failure { what, fault: Fault::Timeout, .. }) if rebooted => {
+            roll_back(store, change, host_went_down(&format!("{what}, and then the host went down")), kubelet).await
+        }
         Phase::Trying { attempt } => {
+            change.before.rebooted |= rebooted;
             drive(store, change, "finished after an interruption".into(), attempt.saturating_add(1), kubelet).await
         }
         Phase::RollingBack(failure) => roll_back(store, change, failure, kubelet).await,
@@ -65,8 +84,7 @@ async fn drive(store: &mut Store, change: Change, summary: String, first: u32, k
         match try_once(store, &change, attempt, kubelet).await.unwrap_or_else(Verdict::Failed) {
             // The daemon would find this as drift, but a command has no second look.
             Verdict::Proven { .. } if change.origin == Origin::Manual && !Side::New.is_on_disk(&change.files) => {
-                let what = "something else rewrote the kubelet's file during the restart".to_owned();
-                failure = Failure { what, fault: Fault::Host(Code::RolledBack), invocation: None };
+                failure = rewritten();
             }
             Verdict::Proven { heartbeat } => {
                 kubelet.reached("proven").await;
@@ -108,6 +126,9 @@ async fn try_once(
         clear_checkpoints(change, kubelet).await?;
     }
     for file in &change.files {
+        if files::is_someone_elses(file) {
+            return Err(rewritten());
+        }
         files::put_in_place(file, Side::New).map_err(disk_failure)?;
         kubelet.reached("written").await;
     }
@@ -127,12 +148,24 @@ async fn clear_checkpoints(change: &Change, kubelet: &impl Kubelet) -> Result<()
     Ok(())
 }
 
+fn rewritten() -> Failure {
+    let what = "something else rewrote the kubelet's file during the change".to_owned();
+    Failure { what, fault: Fault::Host(Code::RolledBack), invocation: None }
+}
+
 fn disk_failure(error: std::io::Error) -> Failure {
     Failure { what: error.to_string(), fault: Fault::Host(Code::DiskUnusable), invocation: None }
 }
 
 /// Needs neither the API nor free space, and goes on even where the journal cannot be written.
-pub async fn roll_back(store: &mut Store, change: Change, failure: Failure, kubelet: &impl Kubelet) -> Outcome {
+pub async fn roll_back(store: &mut Store, mut change: Change, mut failure: Failure, kubelet: &impl Kubelet) -> Outcome {
+    if change.origin != Origin::Gate && make_way_for_other_writers(store, &mut change) {
+        // Nobody knows whose bytes the kubelet failed on.
+        if !matches!(failure.fault, Fault::Host(_)) {
+            failure.what = format!("{}, and {}", rewritten().what, failure.what);
+            failure.fault = Fault::Host(Code::RolledBack);
+        }
+    }
     store.state.transaction = Some(Transaction { change: change.clone(), phase: Phase::RollingBack(failure.clone()) });
     store.save_or_log();
     kubelet.rolling_back(&failure);
@@ -142,9 +175,27 @@ pub async fn roll_back(store: &mut Store, change: Change, failure: Failure, kube
     outcome::fail(store, change, failure, restored, kubelet).await
 }
 
+/// Keeps a copy of what others have written during the change, and plans the way back on it. Says whether they have.
+fn make_way_for_other_writers(store: &Store, change: &mut Change) -> bool {
+    if !change.files.iter().any(files::is_someone_elses) {
+        return false;
+    }
+    let read = |path: Option<PathBuf>| crate::host::files::read(&path?).ok()?;
+    let drop_in = change.layout.config_dir.as_ref().map(|folder| folder.join(OUR_DROP_IN));
+    let found = OwnFiles { main: read(change.layout.config_file.clone()), drop_in: read(drop_in) };
+    if let Some(main) = &found.main {
+        rebase(change, main);
+    }
+    if let Err(error) = History::in_state_folder(store.folder()).keep_found(found, "written during a change") {
+        log::warn!("what someone wrote during the change is not in the history: {error}");
+    }
+    change.files.iter_mut().for_each(files::plan_on_what_is_there);
+    true
+}
+
 /// Returns whether the API had its say in the proof.
 async fn restore(store: &Store, change: &Change, failure: &Failure, kubelet: &impl Kubelet) -> Result<bool, Failure> {
-    if change.files.iter().all(|file| file.old == file.new) && change.checkpoints.is_empty() {
+    if !change.has_a_way_back() && change.checkpoints.is_empty() {
         return Err(Failure {
             what: "there is no last good copy to restore".into(),
             fault: Fault::Suspected,

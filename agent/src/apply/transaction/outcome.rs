@@ -2,12 +2,13 @@
 
 use super::files;
 use super::kubelet::{Direction, Kubelet};
+use crate::apply::rebase::rebase;
 use crate::contract::annotations::RETRY;
 use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
 use crate::lifecycle::Outcome;
 use crate::state::history::{History, OwnFiles, RevisionKind};
-use crate::state::model::{Change, Failure, Fault, Notes, Origin, Probation, fingerprint};
+use crate::state::model::{Change, Failure, Fault, Notes, Origin, Probation, fingerprint, remember};
 use crate::state::store::Store;
 
 pub async fn commit(store: &mut Store, mut change: Change, summary: String, heartbeat: bool, kubelet: &impl Kubelet) {
@@ -28,14 +29,21 @@ pub async fn commit(store: &mut Store, mut change: Change, summary: String, hear
             state.notes.add(Reason::new(Code::ProvenWithoutApi, message));
         }
     }
-    if change.restart && change.origin != Origin::Repair {
-        state.probation = kubelet.probation_start().map(|(boot, began)| Probation {
-            change: change.clone(),
-            boot,
-            began,
-            rebooted: false,
-        });
+    if change.origin == Origin::Repair {
+        let main = change.files.iter().find(|file| Some(&file.path) == change.layout.config_file.as_ref());
+        if let Some((probation, found)) = state.probation.as_mut().zip(main.and_then(|file| file.old.as_ref())) {
+            rebase(&mut probation.change, found);
+        }
+    } else if change.restart {
+        let earlier = state.probation.take();
+        state.probation = kubelet.probation_start().map(|(boot, began)| Probation::begun(change.clone(), boot, began));
+        if let Some((probation, earlier)) = state.probation.as_mut().zip(earlier) {
+            probation.inherit(earlier);
+        }
     }
+    let proven = change.goal.desired().map(fingerprint);
+    state.timed_out.retain(|config| Some(config) != proven.as_ref());
+    state.turned_away.retain(|config| Some(config) != proven.as_ref());
     if change.origin != Origin::Repair && (touched || new) {
         record(store, RevisionKind::Applied, &change, summary);
     }
@@ -49,17 +57,20 @@ enum Finding {
     ConfigIsBad,
     /// The old config seems to work, but without the API that is not known.
     Unclear,
+    /// It may only have been a busy moment.
+    FirstTimeout,
     /// The old config fails too.
     BothFail,
     HostAtFault,
 }
 
-fn finding(fault: &Fault, restored: &Result<bool, Failure>) -> Finding {
+fn finding(fault: &Fault, timed_out_before: bool, restored: &Result<bool, Failure>) -> Finding {
     match (fault, restored) {
         (Fault::Host(_), _) => Finding::HostAtFault,
         (_, Err(_)) => Finding::BothFail,
-        (Fault::Config, Ok(_)) | (Fault::Suspected | Fault::Unknown(_), Ok(true)) => Finding::ConfigIsBad,
-        (Fault::Suspected | Fault::Unknown(_), Ok(false)) => Finding::Unclear,
+        (Fault::Timeout, Ok(_)) if !timed_out_before => Finding::FirstTimeout,
+        (Fault::Config, Ok(_)) | (_, Ok(true)) => Finding::ConfigIsBad,
+        (_, Ok(false)) => Finding::Unclear,
     }
 }
 
@@ -76,10 +87,12 @@ pub async fn fail(
         Ok(_) => None,
         Err(second) => Some(in_its_own_words(second, kubelet).await),
     };
-    let finding = finding(&failure.fault, &restored);
+    let timed_out_before = change.goal.desired().is_some_and(|it| store.state.timed_out.contains(&fingerprint(it)));
+    let finding = finding(&failure.fault, timed_out_before, &restored);
     let reason = explain(&change, failure.fault, finding, &cause, second.as_deref());
     // A config that is only in doubt must not go on to the next node either.
-    let blame = if finding == Finding::HostAtFault { Blame::Host } else { Blame::Config };
+    let blame =
+        if matches!(finding, Finding::HostAtFault | Finding::FirstTimeout) { Blame::Host } else { Blame::Config };
     if matches!(restored, Err(Failure { fault: Fault::Host(Code::HostError | Code::DiskUnusable), .. })) {
         // A file is not back, or the kubelet that we stopped is not started.
         return Outcome::RollbackOwed(Condition::new(reason, blame));
@@ -91,14 +104,18 @@ pub async fn fail(
     let state = &mut store.state;
     let standing = std::mem::replace(&mut state.standing, change.previous.clone());
     let mut failed = Vec::from_iter(change.goal.desired());
-    if standing != change.previous {
+    if standing.applied != change.previous.applied {
         // It was on probation, and the same meaning may have arrived since under other bytes.
         failed.extend(standing.desired());
         state.probation = None;
         state.notes = Notes::default();
     }
-    if matches!(finding, Finding::ConfigIsBad | Finding::BothFail) {
-        failed.into_iter().for_each(|desired| state.remember_failure(desired, &reason));
+    for desired in failed {
+        match finding {
+            Finding::ConfigIsBad | Finding::BothFail => state.remember_failure(desired, &reason),
+            Finding::FirstTimeout => remember(&mut state.timed_out, desired),
+            Finding::Unclear | Finding::HostAtFault => {}
+        }
     }
     if finding == Finding::ConfigIsBad {
         record(store, RevisionKind::Failed, &change, cause);

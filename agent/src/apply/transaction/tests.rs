@@ -23,6 +23,7 @@ struct Model {
     running: RefCell<Option<Files>>,
     /// The agent is killed when this reaches zero.
     steps_left: Cell<Option<u32>>,
+    boots: Cell<u32>,
 }
 
 impl Model {
@@ -81,6 +82,10 @@ impl Kubelet for Model {
         Confirmation::default()
     }
 
+    fn boot(&self) -> String {
+        self.boots.get().to_string()
+    }
+
     fn probation_start(&self) -> Option<(String, Duration)> {
         None
     }
@@ -92,6 +97,7 @@ fn change_in(folder: &Path, model: &Model, old: &Files, new: &Files) -> Change {
         path: path.clone(),
         old: content(old),
         new: content(new),
+        found: None,
     };
     let layout = Layout {
         unit: "model.service".into(),
@@ -139,6 +145,7 @@ proptest! {
             checkpoint: checkpoint.then(|| state.path().join("cpu_manager_state")),
             running: RefCell::default(),
             steps_left: Cell::default(),
+ boots: Cell::default(),
         };
         for (path, text) in model.paths.iter().zip(&old) {
             text.iter().for_each(|text| fs::write(path, text).unwrap());
@@ -181,7 +188,13 @@ fn a_stage_that_a_later_release_invented_is_rolled_back_without_blame() {
     let (host, state) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let path = host.path().join("0.conf");
     fs::write(&path, "new").unwrap();
-    let model = Model { paths: vec![path], checkpoint: None, running: RefCell::default(), steps_left: Cell::default() };
+    let model = Model {
+        paths: vec![path],
+        checkpoint: None,
+        running: RefCell::default(),
+        steps_left: Cell::default(),
+        boots: Cell::default(),
+    };
     let (old, new) = (vec![Some("old".to_owned())], vec![Some("new".to_owned())]);
     let phase = serde_json::from_str(r#"{"lingering": {"since": 1}}"#).unwrap();
     let pending = Transaction { change: change_in(host.path(), &model, &old, &new), phase };
@@ -189,4 +202,31 @@ fn a_stage_that_a_later_release_invented_is_rolled_back_without_blame() {
     let recovery = resume(&mut store, pending, &model).now_or_never().unwrap();
     assert!(matches!(&recovery, Recovery::Undone(why) if why.blame == Blame::Host), "{recovery:?}");
     assert_eq!((model.running.take(), store.state.failed.len()), (Some(old), 0));
+}
+
+/// The agent is killed once the new file is in place, and the host boots `reboots` times. Returns the configs held.
+fn held_after(phase: Phase, reboots: u32) -> usize {
+    let (host, state) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let path = host.path().join("0.conf");
+    fs::write(&path, "new").unwrap();
+    let (running, steps_left, boots) = Default::default();
+    let model = Model { paths: vec![path], checkpoint: None, running, steps_left, boots };
+    let mut change = change_in(host.path(), &model, &vec![Some("old".into())], &vec![Some("new".into())]);
+    change.before.boot = Some(model.boot());
+    let mut store = Store::new(state.path());
+    store.state.transaction = Some(Transaction { change, phase });
+    for boot in 0..=reboots {
+        model.boots.set(boot);
+        model.steps_left.set((boot < reboots).then_some(0));
+        let pending = store.state.transaction.clone().unwrap();
+        assert_eq!(resume(&mut store, pending, &model).now_or_never().is_some(), boot == reboots);
+    }
+    store.state.bad_hashes().len()
+}
+
+#[test]
+fn a_config_that_the_host_does_not_survive_is_held() {
+    let timeout = Phase::RollingBack(Failure { what: "no answer".into(), fault: Fault::Timeout, invocation: None });
+    assert_eq!([0, 1].map(|reboots| held_after(timeout.clone(), reboots)), [0, 1]);
+    assert_eq!([0, 1, 2].map(|reboots| held_after(Phase::Trying { attempt: 1 }, reboots)), [0, 0, 1]);
 }

@@ -1,6 +1,7 @@
 //! Tables of situations, each with the step that is due and what the node says.
 
 mod reports;
+mod starts;
 mod steps;
 
 use std::time::{Duration, Instant, SystemTime};
@@ -16,7 +17,9 @@ use crate::kubelet::inputs::Inputs;
 use crate::kubelet::testing::{config, host};
 use crate::machine_config::desired::Desired;
 use crate::settings::Settings;
-use crate::state::model::{Before, Change, Failure, Fault, Origin, Phase, Probation, Standing, State, Transaction};
+use crate::state::model::{
+    Before, Change, Failure, Fault, FileChange, Origin, Phase, Probation, Standing, State, Transaction,
+};
 
 const STANDING: &str = "maxPods: 1";
 
@@ -60,7 +63,7 @@ fn change(origin: Origin) -> Change {
     Change {
         origin,
         layout,
-        files: vec![],
+        files: vec![FileChange { path: "/k/config".into(), old: None, new: Some(config(STANDING)), found: None }],
         restart: true,
         checkpoints: vec![],
         fields: vec![],
@@ -81,6 +84,7 @@ fn node() -> Node {
         loaded: Some(files(STANDING)),
         binary: None,
         overridden: vec![],
+        awaits_its_guard: false,
     };
     let standing = Standing::default().with(&desired("old", STANDING), None, None);
     let facts = Facts {
@@ -104,6 +108,7 @@ fn node() -> Node {
     };
     let mut memory = Memory::default();
     memory.original_kept = true;
+    memory.guarded = Some(Guarded { unit: "kubelet.service".into(), retry_at: None });
     Node { facts, memory, now: Instant::now() }.wanting(desired("old", STANDING)).reviewed(vec![])
 }
 
@@ -159,8 +164,7 @@ impl Node {
 
     fn on_probation(self, origin: Origin, finding: ProbationFinding) -> Self {
         self.with(|facts| {
-            let probation =
-                Probation { change: change(origin), boot: "b".into(), began: Duration::ZERO, rebooted: false };
+            let probation = Probation::begun(change(origin), "b".into(), Duration::ZERO);
             facts.state.probation = Some(probation);
             facts.probation = finding;
         })

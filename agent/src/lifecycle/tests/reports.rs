@@ -133,3 +133,23 @@ fn a_shutdown_is_no_news_and_the_node_hears_nothing_until_we_know_what_it_wants(
     assert_eq!(audience(&node().with(|facts| facts.wanted = Wanted::Unknown).facts), Audience::Host);
     assert_eq!(audience(&node().with(|facts| facts.shutting_down = true).facts), Audience::Nobody);
 }
+
+#[test]
+fn a_kubelet_that_dies_minutes_after_each_start_is_not_done_until_one_lasts() {
+    let aged = |seconds| {
+        let process = Process { id: "1".into(), age: Duration::from_secs(seconds), started: SystemTime::UNIX_EPOCH };
+        move |node: Node| {
+            node.with_kubelet(|kubelet| {
+                kubelet.status.life = Life::Running(process);
+                kubelet.loaded = Some(files(STANDING));
+                kubelet.trouble = None;
+            })
+        }
+    };
+    let one_life = |node: Node| aged(2)(node).later(158).crashed().later(10);
+    assert_reports(vec![
+        ("one crash", aged(100)(one_life(node())), "Done"),
+        ("two", aged(100)(one_life(one_life(node()))), "Degraded KubeletDown/Host"),
+        ("one has lasted", aged(321)(one_life(one_life(node()))), "Done"),
+    ]);
+}

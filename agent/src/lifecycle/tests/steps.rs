@@ -154,3 +154,28 @@ fn the_guard_retires_once_a_daemon_runs_or_nothing_is_pending() {
         ("nothing", guard().with(|facts| facts.daemon_running = false), "Retire"),
     ]);
 }
+
+#[test]
+fn a_failed_probation_is_rolled_back_only_where_that_helps() {
+    let too_costly = ProbationFinding::TooCostly { failure: failure(), cost: "would cost a pod".into() };
+    let back_at_the_good_one = node().on_probation(Origin::Daemon, failed_probation()).with(|facts| {
+        facts.state.probation.iter_mut().for_each(|probation| probation.change.files.clear());
+    });
+    assert_steps(vec![
+        ("too costly", node().on_probation(Origin::Daemon, too_costly), "UpdateProbation"),
+        ("nowhere to go", back_at_the_good_one, "UpdateProbation"),
+    ]);
+}
+
+#[test]
+fn every_start_is_guarded_and_a_file_rewritten_at_boot_is_left_to_the_guard() {
+    let booting = node().edited().kubelet_is(Life::Stopped).with_kubelet(|kubelet| kubelet.awaits_its_guard = true);
+    assert_steps(vec![
+        (
+            "another unit",
+            node().wanting_new().with_kubelet(|kubelet| kubelet.unit = "k3s.service".into()),
+            "GuardStarts",
+        ),
+        ("booting", booting.reviewed(vec![]), "Wait"),
+    ]);
+}

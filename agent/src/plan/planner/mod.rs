@@ -13,7 +13,7 @@ use super::disruption::{self, Disruption};
 use super::facts::{Observed, Running};
 use super::outcome::Plan;
 use super::target::{Target, target};
-use super::{capacity, overridden};
+use super::{capacity, overridden, waiting_edits};
 use crate::contract::text;
 use crate::kubelet::diff;
 use crate::kubelet::effective::{Effective, in_file, same_meaning};
@@ -110,6 +110,7 @@ impl Planner<'_> {
 
         found.extend(self.fatal().into_iter().map(soften));
         if !left_alone {
+            found.extend(waiting_edits::find(self.desired, self.observed));
             found.extend(self.data_loss());
             found.extend(self.harm());
             let refused = self.protected();

@@ -5,6 +5,7 @@ mod field_cases;
 mod host;
 mod overlays;
 
+use super::overridden::Overridden;
 use super::*;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::Severity::{self, Error, Warning};

@@ -7,7 +7,6 @@ use proptest::prelude::*;
 use super::*;
 use crate::kubelet::diff;
 use crate::kubelet::testing::{any_lines, seeded};
-use crate::plan::overridden::Overridden;
 
 fn without_folder(lines: &str) -> Inputs {
     Inputs { config_dir: None, ..host(lines, &[], "") }
@@ -99,4 +98,25 @@ proptest! {
         let ours = target(&overlays(&[&a, &b]), &disk, None).unwrap().inputs;
         prop_assert_eq!(diff::between(&host(&main, &[("a", &a), ("b", &b)], ""), &ours), Ok(vec![]));
     }
+}
+
+#[test]
+fn an_edit_that_was_repaired_does_not_come_back_when_the_overlay_goes_and_an_upgrades_value_does() {
+    let desired = overlays(&["maxPods: 2"]);
+    let applied = target(&desired, &without_folder("maxPods: 1"), None).unwrap();
+    for (found, left) in [("maxPods: 777", "maxPods: 1"), ("maxPods: 99\neventBurst: 4", "maxPods: 99\neventBurst: 4")]
+    {
+        let repaired = target(&desired, &without_folder(found), applied.merged.as_ref()).unwrap();
+        let withdrawn = target(&Desired::default(), &repaired.inputs, repaired.merged.as_ref()).unwrap();
+        assert_eq!(diff::between(&withdrawn.inputs, &without_folder(left)), Ok(vec![]), "{found}");
+    }
+}
+
+#[test]
+fn an_edit_that_waits_on_disk_is_named_by_the_plan_that_would_load_it_and_by_the_review() {
+    let node = Observed { disk: host("eventBurst: 4", &[], ""), ..node("") };
+    assert_has(&plan(&overlays(&["maxPods: 2"]), &node), Warning, "", "eventBurst: 100 -> 4");
+    let warnings = review(&Desired::default(), node.clone()).of_host;
+    assert!(matches!(&warnings[..], [one] if one.message.contains("eventBurst: 100 -> 4")), "{warnings:?}");
+    assert_eq!(change(&node, "maxPods: 2").problems, [], "a whole file replaces the edit");
 }

@@ -1,0 +1,187 @@
+//! Guards one start of the kubelet. It asks neither the API nor systemd, and takes no lock: whoever holds that may be
+//! waiting for this very start.
+
+use std::io;
+use std::path::Path;
+
+use super::engine::Engine;
+use super::rebase::rebase;
+use crate::contract::reason::{Code, Reason};
+use crate::contract::report::Mode;
+use crate::host::files::{self, Staged};
+use crate::host::layout::{Layout, owner};
+use crate::host::snapshot::Snapshot;
+use crate::host::{clock, facts, settings_files};
+use crate::kubelet::effective::same_meaning;
+use crate::kubelet::inputs::Inputs;
+use crate::lifecycle::{BeforeStart, StartFacts, before_start};
+use crate::plan::{self, KubeletVerdict, Observed, Running, Target};
+use crate::state::guarded_start::GuardedStart;
+use crate::state::history::OwnFiles;
+use crate::state::lock::Lock;
+use crate::state::model::{Baseline, Before, Change, FileChange, Origin, Probation, State};
+use crate::state::{self, pause};
+
+/// Returns what it did, if anything.
+pub async fn guard_start() -> anyhow::Result<Option<String>> {
+    let state = Engine::stored_state()?;
+    let Some(Baseline { inputs: last_good, boot, layout: Some(layout), .. }) = &state.baseline else { return Ok(None) };
+    let snapshot = Snapshot::take(layout)?;
+    let disk = &snapshot.inputs;
+    let decision = before_start(&StartFacts {
+        state: &state,
+        disk,
+        last_good,
+        mode: owner::mode(),
+        paused: pause::since().is_some(),
+        drift: settings_files::load().unwrap_or_default().drift,
+        first_of_boot: *boot != Some(clock::boot_id()),
+        written_since_boot: clock::boot_time().is_some_and(|boot| snapshot.newest_file >= boot),
+    });
+    match decision {
+        BeforeStart::Leave => Ok(None),
+        BeforeStart::FinishRollback(old) => {
+            write(disk, &old)?;
+            Ok(Some("put the old config back, which an interrupted rollback still owed".to_owned()))
+        }
+        BeforeStart::LoadLastGood => load_last_good(disk, last_good, "has failed or been refused here"),
+        BeforeStart::AskKubelet => {
+            let verdict =
+                async |inputs| facts::gather(layout.binary.as_deref(), &layout.root_dir, inputs).await.verdict;
+            let last_good = with_own_files(disk, last_good);
+            match verdict(disk).await {
+                KubeletVerdict::Rejected(error) if verdict(&last_good).await == KubeletVerdict::Accepted => {
+                    load_last_good(disk, &last_good, &format!("is rejected by the kubelet ({error})"))
+                }
+                _ => Ok(None),
+            }
+        }
+        BeforeStart::PutBack(target) => put_back(&state, layout, disk, last_good, target).await,
+    }
+}
+
+fn load_last_good(disk: &Inputs, last_good: &Inputs, why: &str) -> anyhow::Result<Option<String>> {
+    write(disk, &with_own_files(disk, last_good))?;
+    let what = format!("the config on disk {why}, so the kubelet was started on the last good copy");
+    let note = match owner::mode() {
+        Mode::Apply => {
+            Reason::new(Code::Drift, format!("{what}. To try those bytes again, run `kubelet-agent resume`"))
+        }
+        Mode::Observe => Reason::new(
+            Code::LastGoodLoaded,
+            format!("{what}. OpenShift's daemon will report a content mismatch: revert the KubeletConfig"),
+        ),
+    };
+    GuardedStart { found: OwnFiles::of(disk), merged: None, untried: None, note: Some(note) }.write(folder())?;
+    Ok(Some(what))
+}
+
+async fn put_back(
+    state: &State,
+    layout: &Layout,
+    disk: &Inputs,
+    last_good: &Inputs,
+    target: Target,
+) -> anyhow::Result<Option<String>> {
+    let Some(applied) = state.applied() else { return Ok(None) };
+    let mut untried = None;
+    if !same_meaning(&target.inputs, last_good) || applied.binary != layout.binary_stamp() {
+        let observed = Observed {
+            disk: disk.clone(),
+            running: Running::Loaded(disk.clone()),
+            merged: state.standing.merged.clone(),
+            accepted: Some(target.inputs.clone()),
+            host: Some(facts::gather(layout.binary.as_deref(), &layout.root_dir, &target.inputs).await),
+            cluster: None,
+            allowed: settings_files::load().unwrap_or_default().allow,
+            version: None,
+        };
+        let plan = plan::plan(&applied.desired, &observed);
+        if let Some(refusal) = plan.refusal() {
+            return Ok(Some(format!("left the standing config off the rewritten file: {}", refusal.message)));
+        }
+        let mut goal = state.standing.clone();
+        goal.merged = target.merged.clone();
+        untried = Some(Change {
+            origin: Origin::Repair,
+            layout: layout.clone(),
+            files: differences(disk, &target.inputs),
+            restart: true,
+            checkpoints: plan.checkpoints.iter().map(|name| layout.root_dir.join(name)).collect(),
+            previous: goal.clone(),
+            goal,
+            fields: Vec::new(),
+            before: Before::of_a_kubelet_that_was_down(),
+        });
+    }
+    write(disk, &target.inputs)?;
+    GuardedStart { found: OwnFiles::of(disk), merged: target.merged, untried, note: None }.write(folder())?;
+    Ok(Some("put the standing config back on a file that was rewritten".to_owned()))
+}
+
+fn folder() -> &'static Path {
+    Path::new(state::FOLDER)
+}
+
+/// `disk`, but for the files that we may write.
+fn with_own_files(disk: &Inputs, from: &Inputs) -> Inputs {
+    let mut inputs = disk.clone();
+    for path in disk.config_file.clone().into_iter().chain(disk.our_drop_in()) {
+        inputs.set(&path, from.files.get(&path).cloned());
+    }
+    inputs
+}
+
+fn differences(disk: &Inputs, target: &Inputs) -> Vec<FileChange> {
+    let own = disk.config_file.clone().into_iter().chain(disk.our_drop_in());
+    let change = |path| {
+        let (old, new) = (disk.files.get(&path).cloned(), target.files.get(&path).cloned());
+        (old != new).then_some(FileChange { path, old, new, found: None })
+    };
+    own.filter_map(change).collect()
+}
+
+fn write(disk: &Inputs, target: &Inputs) -> io::Result<()> {
+    for FileChange { path, old, new, .. } in differences(disk, target) {
+        // Under a name of its own, since a transaction may have staged files too.
+        let staged = Staged::beside(&path, "start");
+        if let Some(content) = &new {
+            files::create_folder(files::folder_of(&path), 0o755)?;
+            staged.write(content.bytes())?;
+        }
+        if files::read(&path)? != old {
+            staged.discard()?;
+            return Err(io::Error::other(format!("{} was written again meanwhile", path.display())));
+        }
+        if new.is_some() { staged.install() } else { files::remove(&path) }?;
+    }
+    Ok(())
+}
+
+impl Engine {
+    /// Takes what the guard has done into the state and the history.
+    pub(super) fn take_in_guarded_start(&mut self, _: &Lock) {
+        let Some(GuardedStart { found, merged, untried, note }) = GuardedStart::read(self.store.folder()) else {
+            return;
+        };
+        if let Err(error) = self.history().keep_found(found.clone(), "replaced before a start of the kubelet") {
+            log::warn!("the file that was replaced before the kubelet's start is not in the history: {error}");
+        }
+        let state = &mut self.store.state;
+        if merged.is_some() && state.transaction.is_none() {
+            state.standing.merged = merged;
+        }
+        match (&mut state.probation, untried) {
+            (Some(probation), Some(_)) => found.main.iter().for_each(|main| rebase(&mut probation.change, main)),
+            (None, Some(change)) if state.transaction.is_none() && !self.settings.probation.duration.is_zero() => {
+                state.probation = Some(Probation::begun(change, clock::boot_id(), clock::uptime()));
+            }
+            _ => {}
+        }
+        note.into_iter().for_each(|note| state.notes.add(note));
+        self.store.save_or_log();
+        if let Err(error) = files::remove(&GuardedStart::path(self.store.folder())) {
+            log::warn!("{error}");
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! `prestart`: what systemd runs before each start of the kubelet.
+
+use super::on_host;
+use super::output::{self, Exit};
+use crate::apply;
+
+/// Enough to ask a slow kubelet binary twice. The signal ends this process whatever it is doing.
+const DEADLINE_SECONDS: u32 = 25;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub async fn run(_: Args) -> anyhow::Result<Exit> {
+    nix::unistd::alarm::set(DEADLINE_SECONDS);
+    on_host::require_root("prestart")?;
+    if let Some(done) = apply::guard_start().await? {
+        output::tell(&format!("kubelet-agent: {done}"));
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,25 @@
+//! What others have changed on disk since the kubelet started, which its next start switches on.
+
+use super::facts::{Observed, Running};
+use super::target::target;
+use crate::contract::text::some_of;
+use crate::kubelet::diff;
+use crate::kubelet::problem::Problem;
+use crate::machine_config::desired::Desired;
+
+/// Leaves out what `desired` overwrites.
+pub(super) fn find(desired: &Desired, observed: &Observed) -> Option<Problem> {
+    let Running::Loaded(loaded) = &observed.running else { return None };
+    if *loaded == observed.disk {
+        return None;
+    }
+    let on = |inputs| target(desired, inputs, observed.merged.as_ref()).ok();
+    let edits = diff::between(&on(loaded)?.inputs, &on(&observed.disk)?.inputs).ok()?;
+    let edits: Vec<_> = edits.iter().map(ToString::to_string).collect();
+    let message = format!(
+        "someone has changed the kubelet's files since it started, and its next start switches that on: {}. Restart \
+         it, or undo the edit",
+        some_of(&edits, 6)
+    );
+    (!edits.is_empty()).then(|| Problem::warning("", message))
+}
