@@ -16,11 +16,11 @@ use crate::host::settings_files;
 use crate::host::systemd::Systemd;
 use crate::lifecycle::Recovery;
 use crate::settings::{DrainPolicy, Settings};
-use crate::state;
 use crate::state::guarded_start::GuardedStart;
 use crate::state::lock::{HostLock, Lock};
 use crate::state::model::{Phase, State};
 use crate::state::store::{self, Store};
+use crate::state::{self, activity};
 
 /// From the command line; these beat the settings.
 #[derive(Clone, Default)]
@@ -102,6 +102,7 @@ impl Engine {
             }
         };
         let lock = lock.map_err(store::unusable)?;
+        activity::clear().map_err(store::unusable)?;
         self.store.load()?;
         self.take_in_guarded_start(&lock);
         Ok(lock)

@@ -19,7 +19,7 @@ use crate::host::installation::RECOVER_UNIT;
 use crate::host::layout::owner;
 use crate::host::snapshot::Snapshot;
 use crate::host::systemd::Job;
-use crate::host::{files, probes};
+use crate::host::{files, probes, start_hook};
 use crate::kubelet::inputs::Inputs;
 use crate::lifecycle::Outcome;
 use crate::plan::{Disruption, Plan};
@@ -148,7 +148,7 @@ async fn drain_for(scene: &Scene, change: &mut Change, observer: &dyn Observer) 
         return Some(Outcome::Refused(Condition::new(reason, Blame::Config)));
     };
     let mut expected = survey.disk.inputs.clone();
-    if change.origin == Origin::Gate {
+    if change.origin == Origin::Gate && !start_hook::exists(&host.layout.unit) {
         // OpenShift has written the new file already, and a reboot during the drain must not start the kubelet on it.
         for (file, old) in change.files.iter().filter_map(|file| Some((file, file.old.as_ref()?))) {
             if let Err(error) = files::replace(&file.path, old.bytes()) {

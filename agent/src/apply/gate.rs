@@ -1,15 +1,19 @@
 //! What OpenShift's daemon starts in place of a reboot, once it has written the kubelet's file.
 
 use super::engine::Engine;
+use super::look::Scene;
 use super::observer::Observer;
-use super::prepare::Request;
+use super::prepare::{Answer, Request};
+use super::survey::confirmed_by_configz;
+use crate::cluster::drain;
 use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
 use crate::host::files;
 use crate::lifecycle::{Outcome, Recovery};
 use crate::machine_config::desired::Desired;
+use crate::plan::Disruption;
 use crate::state::lock::Lock;
-use crate::state::model::remember;
+use crate::state::model::{fingerprint, remember};
 
 pub struct GateEnding {
     pub outcome: Outcome,
@@ -34,8 +38,12 @@ impl Engine {
         };
         let Some(why) = outcome.failure() else { return GateEnding { outcome, not_restored: None } };
         let not_restored = self.put_back(written.as_ref()).err();
-        if let (Outcome::Refused(_), Some(written)) = (&outcome, &written) {
-            remember(&mut self.store.state.turned_away, written);
+        let turned_away = &mut self.store.state.turned_away;
+        match (&outcome, &written) {
+            (Outcome::Refused(_), Some(written)) => remember(turned_away, written),
+            // It was there only for the drain.
+            (_, Some(written)) => turned_away.retain(|config| *config != fingerprint(written)),
+            (_, None) => {}
         }
         // The daemon finds refusals, failed bytes and its settings by itself.
         let known = written.is_some_and(|written| self.state().failure_of(&written).is_some());
@@ -62,9 +70,33 @@ impl Engine {
         if let Some(failed) = self.state().failure_of(&desired) {
             return Outcome::RolledBack(Condition::new(failed.reason.clone(), Blame::Config));
         }
-        let prepared = self.prepare(&scene, Request::Gate(desired)).await;
+        self.distrust_a_stale_copy(&scene).await;
+        let prepared = self.prepare(&scene, Request::Gate(desired.clone())).await;
         observer.planned(&prepared.plan);
+        if prepared.plan.disruption == Disruption::Drain && matches!(prepared.answer, Answer::GoAhead(_)) {
+            // Draining again would evict the pods that have come back, for nothing.
+            if let Some(note) = self.state().notes.iter().find(|note| note.code == Code::DrainFailed)
+                && !drain::unblocked(&self.link, scene.survey.healthy).await
+            {
+                return Outcome::Blocked(Condition::new(note.clone(), Blame::Config));
+            }
+            // The file can then stay through the drain, as its owner expects: no start of the kubelet will load it.
+            if let Err(reason) = self.record(lock, |state| remember(&mut state.turned_away, &desired)) {
+                return blocked(reason);
+            }
+        }
         self.execute_once(lock, &scene, &prepared, observer).await
+    }
+
+    /// While no daemon ran, OpenShift may have rebooted the kubelet onto a config that we never saw.
+    async fn distrust_a_stale_copy(&mut self, Scene { host, survey }: &Scene) {
+        if let Some(baseline) = &self.state().baseline
+            && survey.healthy
+            && survey.loaded.is_none()
+            && !confirmed_by_configz(host, &baseline.inputs).await
+        {
+            self.store.state.baseline = None;
+        }
     }
 
     /// By the last good copy's path, since discovery may be what has failed.

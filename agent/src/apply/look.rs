@@ -105,6 +105,7 @@ impl Engine {
             wanted: Wanted::Unknown,
             retry: None,
             cordoned_by_us: false,
+            owner_is_stuck: false,
         }
     }
 

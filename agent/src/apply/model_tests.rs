@@ -215,6 +215,7 @@ impl World {
             wanted: Wanted::Config { name: self.wanted.name.clone(), content: Box::new(Ok(self.wanted.clone())) },
             retry: None,
             cordoned_by_us: false,
+            owner_is_stuck: false,
         }
     }
 

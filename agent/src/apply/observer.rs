@@ -2,6 +2,7 @@
 
 use crate::contract::reason::Reason;
 use crate::plan::Plan;
+use crate::state::activity;
 
 pub trait Observer {
     /// A reason whose state is `Working`.
@@ -24,4 +25,28 @@ pub struct Unattended;
 
 impl Observer for Unattended {
     fn progress(&self, _: Reason) {}
+}
+
+/// Tells the daemon too, which waits for the lock and is the one that speaks for the Node.
+pub(super) struct Relayed<'a> {
+    pub to: &'a dyn Observer,
+    pub who: &'static str,
+}
+
+impl Observer for Relayed<'_> {
+    fn progress(&self, reason: Reason) {
+        let relayed = Reason::new(reason.code.clone(), format!("{}: {}", self.who, reason.message));
+        if let Err(error) = activity::write(&relayed) {
+            log::warn!("the Node will not show this step: {error}");
+        }
+        self.to.progress(reason);
+    }
+
+    fn remark(&self, line: &str) {
+        self.to.remark(line);
+    }
+
+    fn cancelled(&self) -> bool {
+        self.to.cancelled()
+    }
 }

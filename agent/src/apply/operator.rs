@@ -4,8 +4,8 @@ use anyhow::Context as _;
 
 use super::engine::Engine;
 use super::look::Scene;
-use super::observer::Observer;
-use super::prepare::{Prepared, owned_by_openshift};
+use super::observer::{Observer, Relayed};
+use super::prepare::{Answer, Prepared, owned_by_openshift};
 use crate::cluster::link::with_short_deadline;
 use crate::cluster::{desired_config, own_node, reporting};
 use crate::contract::condition::{Blame, Condition};
@@ -19,7 +19,7 @@ use crate::machine_config::desired::Desired;
 use crate::plan::Disruption;
 use crate::state::history::{OwnFiles, Revision};
 use crate::state::lock::{HostLock, Lock};
-use crate::state::model::State;
+use crate::state::model::{Origin, State};
 use crate::state::pause;
 
 impl Engine {
@@ -31,7 +31,9 @@ impl Engine {
         prepared: &Prepared,
         observer: &dyn Observer,
     ) -> Outcome {
-        let outcome = match (self.execute(lock, scene, prepared, observer).await, self.store.save()) {
+        let by_gate = matches!(&prepared.answer, Answer::GoAhead(change) if change.origin == Origin::Gate);
+        let relayed = Relayed { to: observer, who: if by_gate { "the gate" } else { "a kubelet-agent command" } };
+        let outcome = match (self.execute(lock, scene, prepared, &relayed).await, self.store.save()) {
             (Outcome::Applied, Err(reason)) => Outcome::Blocked(Condition::new(reason, Blame::Host)),
             (Outcome::Superseded, _) => {
                 let message = "the drain was called off, or the kubelet's files changed meanwhile. Nothing was written";

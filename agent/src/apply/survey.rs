@@ -147,7 +147,7 @@ async fn answers_healthz(inputs: &Inputs) -> bool {
     }
 }
 
-async fn confirmed_by_configz(host: &Host, inputs: &Inputs) -> bool {
+pub async fn confirmed_by_configz(host: &Host, inputs: &Inputs) -> bool {
     let Ok(config) = Effective::of(inputs) else { return false };
     running_config(host, &config).await.is_ok_and(|running| live::agrees(&config, &running))
 }

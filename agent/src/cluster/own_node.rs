@@ -91,6 +91,14 @@ impl OwnNode {
         self.annotation(openshift::DESIRED_CONFIG)
     }
 
+    /// OpenShift's daemon has found another kubelet.conf than it expects, and applies nothing any more.
+    pub fn openshift_sees_a_mismatch(&self) -> bool {
+        let reason = self.annotation(openshift::REASON).unwrap_or_default();
+        self.annotation(openshift::STATE) == Some("Degraded")
+            && reason.contains("content mismatch")
+            && reason.contains("kubelet.conf")
+    }
+
     pub fn cordoned_by_us(&self) -> bool {
         self.annotations.contains_key(annotations::CORDONED)
     }

@@ -86,6 +86,7 @@ codes! {
     RollbackFailed => Degraded,
     ProbationFailed => Degraded,
     LastGoodLoaded => Degraded,
+    OwnerStuck => Degraded,
     DrainFailed => Degraded,
     KubeletDown => Degraded,
     KubeletChanged => Degraded,

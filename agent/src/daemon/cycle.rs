@@ -15,7 +15,7 @@ use crate::host::file_watch::Coverage;
 use crate::host::installation::DAEMON_UNIT;
 use crate::lifecycle::{self, Memory, Role, Step};
 use crate::state::lock::Lock;
-use crate::state::model::Origin;
+use crate::state::{activity, pause};
 
 pub struct Cycle<'a> {
     role: Role,
@@ -83,27 +83,24 @@ impl<'a> Cycle<'a> {
 
     async fn lock(&mut self) -> Result<Lock, Reason> {
         let mut facts = self.engine.facts_without_a_look(self.role);
-        let say_who_has_it = async {
+        let say_what_its_holder_does = async {
             loop {
                 tokio::time::sleep(Duration::from_millis(200)).await;
                 let Ok(state) = Engine::stored_state() else { continue };
-                let Some(transaction) = &state.transaction else { continue };
-                let who = if transaction.change.origin == Origin::Gate {
-                    "the gate"
-                } else {
-                    "another kubelet-agent command"
-                };
+                let finishing = Reason::new(Code::Applying, "a kubelet-agent command is finishing a change");
                 let mut memory = self.memory.clone();
-                memory.activity = Some(Reason::new(Code::Applying, format!("{who} is changing the kubelet's config")));
-                facts.wanted = self.source.wanted(self.shared);
-                facts.state = state;
-                self.announcer.announce(&facts, &memory);
-                return std::future::pending().await;
+                memory.activity = activity::read().or(state.transaction.is_some().then_some(finishing));
+                if memory.activity.is_some() {
+                    facts.wanted = self.source.wanted(self.shared);
+                    facts.paused = pause::since();
+                    facts.state = state;
+                    self.announcer.announce(&facts, &memory);
+                }
             }
         };
         tokio::select! {
             lock = self.engine.lock(&Unattended) => lock,
-            never = say_who_has_it => never,
+            never = say_what_its_holder_does => never,
         }
     }
 
@@ -120,6 +117,7 @@ impl<'a> Cycle<'a> {
         facts.stopping = self.shared.is_stopping();
         if let Some(node) = node {
             facts.retry = node.annotation(annotations::RETRY).map(str::to_owned);
+            facts.owner_is_stuck = node.openshift_sees_a_mismatch();
             facts.cordoned_by_us = node.cordoned_by_us();
             if !facts.cordoned_by_us {
                 perform::forget_cordon(&mut self.memory);

@@ -61,7 +61,8 @@ pub async fn follow_node(link: &Link, shared: &Shared) -> Infallible {
         // Not for heartbeats, and not for our own reports.
         let of_interest = |contact: &Contact| {
             let node = contact.node()?;
-            Some((node.annotation(RETRY).map(str::to_owned), node.cordoned_by_us(), node.health.not_ready.is_some()))
+            let flags = [node.cordoned_by_us(), node.health.not_ready.is_some(), node.openshift_sees_a_mismatch()];
+            Some((node.annotation(RETRY).map(str::to_owned), flags))
         };
         if of_interest(&last) != of_interest(&contact) {
             shared.wake.notify_one();

@@ -43,6 +43,7 @@ fn at_rest(facts: &Facts, memory: &Memory) -> Vec<Condition> {
             all.extend(lost_by_hand(facts, kubelet));
         }
     }
+    all.extend(stuck_owner(facts));
     all.extend(earlier_failures(facts, memory));
     all.extend(facts.state_unsaved.iter().map(of_host));
     all.extend(hands_off(facts));
@@ -120,6 +121,13 @@ fn left_to_owner(facts: &Facts, kubelet: &Kubelet, memory: &Memory) -> Option<Co
             say(Code::WaitingForOwner, Blame::Nobody, message)
         }
     }
+}
+
+fn stuck_owner(facts: &Facts) -> Option<Condition> {
+    let message = "OpenShift's machine-config daemon is stuck on a content mismatch of kubelet.conf, as when it dies while \
+                   the gate has the old file in place. Revert a config that failed; then create \
+                   /run/machine-config-daemon-force on the node, which makes it apply the desired config and reboot";
+    say(Code::OwnerStuck, Blame::Host, message).filter(|_| facts.mode == Mode::Observe && facts.owner_is_stuck)
 }
 
 /// Why the standing config is not in effect.

@@ -39,6 +39,8 @@ pub struct Facts {
     /// The value of the Node's retry annotation.
     pub retry: Option<String>,
     pub cordoned_by_us: bool,
+    /// OpenShift's daemon says that the kubelet's file is not what it expects.
+    pub owner_is_stuck: bool,
 }
 
 /// Who is looking.

@@ -1,5 +1,6 @@
 //! What the agent keeps on the host. docs/state.md describes the format.
 
+pub mod activity;
 pub mod guarded_start;
 pub mod history;
 pub mod lock;

@@ -45,6 +45,7 @@ fn the_gate_lands_good_changes_without_a_reboot_and_halts_on_bad_ones() {
     node.settings("");
 
     let pinned = kubelet_conf("cpuManagerPolicy: static\nkubeReserved: {cpu: 100m}");
+    a_budget_blocks_the_gates_drain(&node, &mut daemon, &pinned);
     daemon.update("rendered-pinned", &pinned).unwrap();
     assert_eq!(node.wait_done("rendered-pinned").reason(), "");
     assert!(node.read("/var/lib/kubelet/cpu_manager_state").contains("static"));
@@ -64,9 +65,20 @@ fn the_gate_lands_good_changes_without_a_reboot_and_halts_on_bad_ones() {
         wait_for("the kubelet", || node.kubelet_is_healthy());
         assert_eq!(node.read(KUBELET_CONF), upgraded);
         assert!(node.wait_reason("LastGoodLoaded").reason().contains("last good copy"));
+        daemon.find_a_mismatch();
+        node.wait_annotations("the remedy", |seen| seen.reason().contains("machine-config-daemon-force"));
         daemon.revert_to("rendered-upgraded", &upgraded);
         assert_eq!(node.wait_done("rendered-upgraded").reason(), "");
     }
+
+    // A copy from before an update that no daemon saw is not put back: the kubelet would then differ from the disk.
+    node.sh("systemctl -q disable --now kubelet-agent kubelet-agent-recover; jq '.probation = null' /var/lib/kubelet-agent/state.json >/run/state; cp /run/state /var/lib/kubelet-agent/state.json");
+    let unseen = format!("{pinned}maxPods: 46\n");
+    daemon.update_with_reboot("rendered-unseen-good", &unseen);
+    let fatal = format!("{unseen}{FATAL_LINES}\n");
+    assert_eq!(daemon.update("rendered-after-unseen", &fatal), Err(fatal));
+    wait_for("the kubelet on OpenShift's own file", || node.kubelet_is_healthy());
+    assert_eq!(node.configz()["maxPods"], 46);
 
     // With no copy, the gate still restarts and proves.
     let forget = || node.sh("systemctl stop kubelet-agent; rm -r /var/lib/kubelet-agent");
@@ -78,4 +90,22 @@ fn the_gate_lands_good_changes_without_a_reboot_and_halts_on_bad_ones() {
     let fatal = format!("{unaided}{FATAL_LINES}\n");
     assert_eq!(daemon.update("rendered-hopeless", &fatal), Err(fatal));
     wait_for("the gate to say that it could not restore", || node.journal(GATE).contains("no last good copy"));
+}
+
+fn a_budget_blocks_the_gates_drain(node: &Node, daemon: &mut OpenShiftDaemon, conf: &str) {
+    node.lab.kubectl(&["create", "pdb", "keep-app", "--selector=app=app", "--min-available=1"]);
+    node.settings("[drain]\ntimeout = '6s'");
+    std::thread::scope(|threads| {
+        threads.spawn(|| daemon.update("rendered-blocked", conf).unwrap_err());
+        node.wait_annotations("the pod", |seen| seen.code() == "Draining" && seen.reason().contains("default/app"));
+        assert_eq!(node.read(KUBELET_CONF), conf, "OpenShift's daemon finds its own file, should it die now");
+    });
+    assert!(node.wait_reason("DrainFailed").reason().contains("default/app"));
+
+    let (container, recorder) = (node.run_pod("back-again"), node.record());
+    daemon.update("rendered-blocked", conf).unwrap_err();
+    assert_eq!(node.container_of("back-again"), Some(container));
+    assert!(recorder.seen().iter().all(|seen| !seen.has(annotations::CORDONED)));
+    node.lab.kubectl(&["delete", "pdb", "keep-app"]);
+    node.settings("");
 }

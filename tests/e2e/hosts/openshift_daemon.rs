@@ -56,6 +56,13 @@ impl<'lab> OpenShiftDaemon<'lab> {
         self.node.reboot();
     }
 
+    /// What it does when it starts, and the file is not the one that it last wrote.
+    pub fn find_a_mismatch(&mut self) {
+        let reason =
+            format!("unexpected on-disk state validating against a config: content mismatch for file {KUBELET_CONF:?}");
+        self.annotate(json!({openshift::STATE: "Degraded", openshift::REASON: reason}));
+    }
+
     /// After a content mismatch, a person has put this daemon back on a config whose file is in place.
     pub fn revert_to(&mut self, name: &str, conf: &str) {
         self.annotate(json!({openshift::DESIRED_CONFIG: name}));

@@ -105,6 +105,7 @@ fn node() -> Node {
         wanted: Wanted::Unknown,
         retry: None,
         cordoned_by_us: false,
+        owner_is_stuck: false,
     };
     let mut memory = Memory::default();
     memory.original_kept = true;
