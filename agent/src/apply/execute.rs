@@ -19,14 +19,14 @@ use crate::host::installation::RECOVER_UNIT;
 use crate::host::layout::owner;
 use crate::host::snapshot::Snapshot;
 use crate::host::systemd::Job;
-use crate::host::{files, probes};
+use crate::host::{files, probes, start_hook};
 use crate::kubelet::inputs::Inputs;
 use crate::lifecycle::Outcome;
 use crate::plan::{Disruption, Plan};
 use crate::settings::DrainPolicy;
 use crate::state::history::{History, OwnFiles};
 use crate::state::lock::Lock;
-use crate::state::model::{Change, Failure, Origin};
+use crate::state::model::{Change, Failure, FileChange, Origin};
 use crate::state::{pause, store};
 
 impl Engine {
@@ -81,7 +81,10 @@ impl Engine {
 
     /// Undoes the change that is on probation.
     pub async fn roll_back(&mut self, _: &Lock, scene: &Scene, failure: Failure, observer: &dyn Observer) -> Outcome {
-        let Some(probation) = self.store.state.probation.take() else { return Outcome::Superseded };
+        let Some(mut probation) = self.store.state.probation.take() else { return Outcome::Superseded };
+        for file in &mut probation.change.files {
+            file.found = scene.survey.disk.inputs.files.get(&file.path).map(FileChange::hash);
+        }
         let by_hand = probation.change.origin == Origin::Manual;
         let kubelet = HostKubelet { host: &scene.host, observer };
         let outcome = transaction::roll_back(&mut self.store, probation.change, failure, &kubelet).await;
@@ -145,7 +148,7 @@ async fn drain_for(scene: &Scene, change: &mut Change, observer: &dyn Observer) 
         return Some(Outcome::Refused(Condition::new(reason, Blame::Config)));
     };
     let mut expected = survey.disk.inputs.clone();
-    if change.origin == Origin::Gate {
+    if change.origin == Origin::Gate && !start_hook::exists(&host.layout.unit) {
         // OpenShift has written the new file already, and a reboot during the drain must not start the kubelet on it.
         for (file, old) in change.files.iter().filter_map(|file| Some((file, file.old.as_ref()?))) {
             if let Err(error) = files::replace(&file.path, old.bytes()) {

@@ -4,8 +4,8 @@ use anyhow::Context as _;
 
 use super::engine::Engine;
 use super::look::Scene;
-use super::observer::Observer;
-use super::prepare::{Prepared, owned_by_openshift};
+use super::observer::{Observer, Relayed};
+use super::prepare::{Answer, Prepared, owned_by_openshift};
 use crate::cluster::link::with_short_deadline;
 use crate::cluster::{desired_config, own_node, reporting};
 use crate::contract::condition::{Blame, Condition};
@@ -13,12 +13,13 @@ use crate::contract::digest::Digest;
 use crate::contract::reason::{Code, Reason};
 use crate::contract::report::Mode;
 use crate::host::layout::owner;
+use crate::host::start_hook;
 use crate::lifecycle::{Outcome, Recovery};
 use crate::machine_config::desired::Desired;
 use crate::plan::Disruption;
 use crate::state::history::{OwnFiles, Revision};
 use crate::state::lock::{HostLock, Lock};
-use crate::state::model::State;
+use crate::state::model::{Origin, State};
 use crate::state::pause;
 
 impl Engine {
@@ -30,16 +31,27 @@ impl Engine {
         prepared: &Prepared,
         observer: &dyn Observer,
     ) -> Outcome {
-        let outcome = match (self.execute(lock, scene, prepared, observer).await, self.store.save()) {
+        let by_gate = matches!(&prepared.answer, Answer::GoAhead(change) if change.origin == Origin::Gate);
+        let relayed = Relayed { to: observer, who: if by_gate { "the gate" } else { "a kubelet-agent command" } };
+        let outcome = match (self.execute(lock, scene, prepared, &relayed).await, self.store.save()) {
             (Outcome::Applied, Err(reason)) => Outcome::Blocked(Condition::new(reason, Blame::Host)),
             (Outcome::Superseded, _) => {
-                let message = "the drain was called off, or the kubelet's files changed during it. Nothing was written";
+                let message = "the drain was called off, or the kubelet's files changed meanwhile. Nothing was written";
                 Outcome::Blocked(Condition::new(Reason::new(Code::DrainFailed, message), Blame::Host))
             }
             (outcome, _) => outcome,
         };
         if matches!(outcome, Outcome::Refused(_)) {
             return outcome;
+        }
+        if outcome == Outcome::Applied
+            && self.state().standing.merged.is_some()
+            && !start_hook::exists(&scene.host.layout.unit)
+        {
+            observer.remark(
+                "No agent guards this kubelet's starts, so these values go when a tool such as kubeadm rewrites its \
+                 file. `kubelet-agent install` changes that.",
+            );
         }
         if prepared.plan.disruption == Disruption::Drain
             && scene.host.link.is_some()

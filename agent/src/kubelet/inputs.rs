@@ -38,6 +38,17 @@ impl Inputs {
         self.config_dir.as_ref().map(|dir| dir.join(OUR_DROP_IN))
     }
 
+    /// The files that we may write.
+    pub fn own_paths(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        self.config_file.clone().into_iter().chain(self.our_drop_in())
+    }
+
+    pub fn with_own_files_of(&self, other: &Self) -> Self {
+        let mut inputs = self.clone();
+        self.own_paths().for_each(|path| inputs.set(&path, other.files.get(&path).cloned()));
+        inputs
+    }
+
     /// Replaces, creates or removes one file.
     pub fn set(&mut self, path: &Path, content: Option<Content>) {
         match content {
