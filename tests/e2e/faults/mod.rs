@@ -11,4 +11,5 @@ mod proxy;
 mod soak;
 mod subject;
 mod systemd;
+mod usage;
 mod writers;

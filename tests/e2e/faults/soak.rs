@@ -8,14 +8,11 @@ use fastrand::Rng;
 
 use super::inject::OWN_DISKS;
 use super::subject::{Config, Subject};
+use super::usage::{Usage, assert_flat};
+use crate::install::lab_with_image;
 use crate::support::*;
 
 const NODES: usize = 3;
-/// Caches and the allocator's arenas fill during the first changes.
-const WARM_UP: usize = 20;
-const MOST_GROWTH_KIB: u64 = 1024;
-/// Connections come and go.
-const MOST_EXTRA_DESCRIPTORS: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Change {
@@ -25,6 +22,8 @@ enum Change {
     Comment,
     Draining,
     FatalDraining,
+    /// A good change, and during its probation one that dies after `Done`. It meets no fault.
+    DiesLate,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,21 +36,83 @@ enum Fault {
     KubeletRestart,
     FullDisk,
     NewCertificate,
+    /// A tool of the host writes its own file.
+    Rewrite,
+    NetworkOutage,
+    PodDeleted,
 }
 
-const CHANGES: [Change; 10] = {
+const CHANGES: [Change; 21] = {
     use Change::*;
-    [Good, Fatal, Draining, Good, FatalDraining, Good, Fatal, Invalid, Comment, Good]
+    [
+        Good,
+        Fatal,
+        Draining,
+        Good,
+        FatalDraining,
+        Good,
+        Fatal,
+        Invalid,
+        Comment,
+        Good,
+        DiesLate,
+        Good,
+        Fatal,
+        Draining,
+        Good,
+        FatalDraining,
+        Good,
+        Fatal,
+        Invalid,
+        Comment,
+        Good,
+    ]
 };
-/// The first node's agent is never killed, so that a leak would show.
-const SURVIVABLE: [Fault; 6] = {
-    use Fault::*;
-    [ApiDown, BusRestart, FullDisk, KubeletRestart, NewCertificate, None]
-};
-const DEADLY: [Fault; 8] = {
-    use Fault::*;
-    [Kill, Kill, Kill, Reboot, Kill, Kill, KubeletRestart, ApiDown]
-};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Host {
+    /// Its agent is never killed, so that a leak would show.
+    Steady,
+    /// It writes the kubelet's file anew at each boot.
+    Rewriting,
+    WithDaemonSet,
+}
+
+const HOSTS: [Host; NODES] = [Host::Steady, Host::Rewriting, Host::WithDaemonSet];
+
+impl Host {
+    fn faults(self) -> &'static [Fault] {
+        use Fault::*;
+        match self {
+            Self::Steady => &[ApiDown, BusRestart, FullDisk, KubeletRestart, NewCertificate, NetworkOutage, None],
+            Self::Rewriting => &[Kill, Reboot, Kill, Rewrite, Kill, Kill, KubeletRestart, Kill],
+            Self::WithDaemonSet => &[Kill, PodDeleted, Kill, Reboot, Kill, Kill, ApiDown, Kill],
+        }
+    }
+
+    fn prepare(self, subject: &mut Subject) {
+        let node = subject.node.clone();
+        subject.kubelet_unit("[Service]\nRestartSec=3\n");
+        match self {
+            Self::Steady => subject.separate_disks(&OWN_DISKS),
+            Self::Rewriting => {
+                node.write("/etc/own-kubelet.conf", BASE_CONF);
+                let rewrite = format!("install -m644 /etc/own-kubelet.conf {KUBELET_CONF}");
+                let unit = format!("[Unit]\nBefore=kubelet.service\n[Service]\nType=oneshot\nExecStart={rewrite}\n");
+                node.write("/etc/systemd/system/rewrite.service", unit);
+                node.sh("systemctl -q add-wants multi-user.target rewrite.service");
+            }
+            Self::WithDaemonSet => {
+                let manifests = node.lab.cli(&["manifests", "--no-controller"]).ok();
+                let only_here = format!("kubernetes.io/hostname: {}", node.name);
+                node.lab.apply_yaml(&manifests.replace("kubernetes.io/os: linux", &only_here));
+                let first = subject.with("");
+                return subject.apply(&first);
+            }
+        }
+        subject.start();
+    }
+}
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
@@ -60,14 +121,14 @@ fn setting(name: &str, default: u64) -> u64 {
 #[test]
 fn the_promises_hold_after_every_change() {
     let (changes, seed) = (setting("SOAK_CHANGES", 18) as usize, setting("SOAK_SEED", 1));
-    let (lab, began) = (Lab::up(NODES), Instant::now());
+    let (lab, began) = (lab_with_image(&["default"; NODES]), Instant::now());
     lab.install_api();
     let rounds: Vec<(Change, Fault)> = thread::scope(|scope| {
         let nodes: Vec<_> = (lab.nodes().enumerate())
             .map(|(index, node)| {
                 let share = (index..changes).step_by(NODES).count();
                 let rng = Rng::with_seed(seed.wrapping_mul(NODES as u64).wrapping_add(index as u64));
-                scope.spawn(move || soak(Subject::new(node), share, index == 0, rng))
+                scope.spawn(move || soak(Subject::new(node), share, HOSTS[index], rng))
             })
             .collect();
         nodes.into_iter().flat_map(|node| node.join().expect("a promise was broken")).collect()
@@ -91,15 +152,25 @@ fn deal<T: Copy>(kinds: &[T], count: usize, rng: &mut Rng) -> Vec<T> {
     cards
 }
 
-fn soak(mut subject: Subject, count: usize, steady: bool, mut rng: Rng) -> Vec<(Change, Fault)> {
-    if steady {
-        subject.separate_disks(&OWN_DISKS);
-    }
-    subject.start();
-    let faults = deal(if steady { &SURVIVABLE } else { &DEADLY }, count, &mut rng);
-    let rounds: Vec<_> = deal(&CHANGES, count, &mut rng).into_iter().zip(faults).collect();
+fn soak(mut subject: Subject, count: usize, host: Host, mut rng: Rng) -> Vec<(Change, Fault)> {
+    host.prepare(&mut subject);
+    let faults = deal(host.faults(), count, &mut rng);
+    let rounds = deal(&CHANGES, count, &mut rng).into_iter().zip(faults);
+    let rounds: Vec<_> =
+        rounds.map(|(change, fault)| (change, if change == Change::DiesLate { Fault::None } else { fault })).collect();
     let (agent, mut usage) = (subject.node.agent_pid(), Vec::new());
-    for (change, fault) in &rounds {
+    let mut bystander = None;
+    for (number, (change, fault)) in rounds.iter().enumerate() {
+        let (name, container) = bystander.take().unwrap_or_else(|| {
+            let name = format!("on-{}-{number}", subject.node.name);
+            (name.clone(), subject.node.run_pod(&name))
+        });
+        if *change == Change::DiesLate {
+            dies_in_probation(&mut subject);
+            assert_eq!(subject.node.container_of(&name).as_ref(), Some(&container));
+            bystander = Some((name, container));
+            continue;
+        }
         let config = make(&mut subject, *change);
         // The first milliseconds hold the most steps, so short delays are the likelier.
         let delay = Duration::from_secs(4).mul_f64(rng.f64().powi(2));
@@ -110,7 +181,15 @@ fn soak(mut subject: Subject, count: usize, steady: bool, mut rng: Rng) -> Vec<(
         sleep(delay);
         inflict(&subject, *fault, &config, Duration::from_millis(rng.u64(500..3000)));
         settle(&mut subject, *change, &config, &recorder);
-        if steady {
+        // A kubelet that starts on the tool's file can leave a checkpoint that takes a drain.
+        if matches!(change, Change::Draining | Change::FatalDraining) || matches!(fault, Fault::Reboot | Fault::Rewrite)
+        {
+            subject.node.lab.kubectl(&["delete", "pod", &name, "--ignore-not-found", "--wait=false"]);
+        } else {
+            assert_eq!(subject.node.container_of(&name).as_ref(), Some(&container), "{} cost a pod", config.name);
+            bystander = Some((name, container));
+        }
+        if host == Host::Steady {
             assert_eq!(subject.node.agent_pid(), agent, "the agent was restarted");
             usage.push(Usage::of(&subject.node, agent));
         }
@@ -121,7 +200,7 @@ fn soak(mut subject: Subject, count: usize, steady: bool, mut rng: Rng) -> Vec<(
 
 fn make(subject: &mut Subject, change: Change) -> Config {
     match change {
-        Change::Good => subject.good(),
+        Change::Good | Change::DiesLate => subject.good(),
         Change::Fatal => subject.fatal(),
         Change::Invalid => subject.with("imageGCLowThresholdPercent: 200"),
         Change::Comment => subject.with(""),
@@ -130,12 +209,47 @@ fn make(subject: &mut Subject, change: Change) -> Config {
     }
 }
 
+/// The node goes back past both changes.
+fn dies_in_probation(subject: &mut Subject) {
+    let node = subject.node.clone();
+    // This ends the standing config's probation.
+    node.sh("kubelet-agent pause; kubelet-agent resume");
+    let lasted = subject.standing.clone();
+    for _ in 0..2 {
+        let config = subject.good();
+        subject.apply(&config);
+    }
+    let deadly = std::mem::replace(&mut subject.standing, lasted);
+    println!("{}: DiesLate", deadly.name);
+    // On SIGABRT the kubelet exits by itself, as on a panic.
+    let crash = format!("while grep -qx '# {}' {KUBELET_CONF}; do pkill -ABRT -x kubelet; sleep 1; done", deadly.name);
+    node.sh(&format!("systemd-run -q --collect sh -c \"{crash}\""));
+    wait_for("the rollback", || subject.blames(&deadly) && node.annotations().current() != deadly.name);
+    subject.ends_with("RolledBack", &deadly);
+}
+
 fn inflict(subject: &Subject, fault: Fault, config: &Config, length: Duration) {
     let node = &subject.node;
     match fault {
         Fault::None => {}
         Fault::Kill => drop(node.sh("systemctl kill --kill-who=main -s KILL kubelet-agent")),
-        Fault::Reboot => node.reboot(),
+        Fault::Reboot => {
+            node.reboot();
+            wait_for("the boot's rewrite", || !node.sh("systemctl list-jobs").contains("rewrite"));
+            wait_for("one of our files", || node.read(KUBELET_CONF) != BASE_CONF);
+        }
+        Fault::Rewrite => {
+            node.write(KUBELET_CONF, BASE_CONF);
+            wait_for("one of our files", || node.read(KUBELET_CONF) != BASE_CONF);
+        }
+        Fault::NetworkOutage => {
+            node.sh("mv /etc/cni/net.d/lab.conflist /root/");
+            sleep(length);
+            node.sh("mv /root/lab.conflist /etc/cni/net.d/");
+        }
+        Fault::PodDeleted => {
+            drop(node.lab.kubectl(&["-n", "kubelet-agent", "delete", "pods", "--all", "--wait=false"]))
+        }
         Fault::BusRestart => drop(node.sh("systemctl reset-failed dbus; systemctl restart dbus")),
         Fault::KubeletRestart => drop(node.sh("systemctl reset-failed kubelet; systemctl --no-block restart kubelet")),
         Fault::NewCertificate => drop(subject.rotate_certificate()),
@@ -155,7 +269,7 @@ fn inflict(subject: &Subject, fault: Fault, config: &Config, length: Duration) {
 
 fn settle(subject: &mut Subject, change: Change, config: &Config, recorder: &Recorder) {
     let code = match change {
-        Change::Good | Change::Comment | Change::Draining => {
+        Change::Good | Change::Comment | Change::Draining | Change::DiesLate => {
             subject.ends_done(config);
             return assert!(!subject.blames(config));
         }
@@ -168,40 +282,4 @@ fn settle(subject: &mut Subject, change: Change, config: &Config, recorder: &Rec
     subject.ends_with(code, config);
     let seen = recorder.wait(code, |seen| seen.observed() == config.name && seen.code() == code);
     assert!(seen.iter().all(|seen| seen.current() != config.name), "{seen:#?}");
-}
-
-#[derive(Clone, Copy)]
-struct Usage {
-    /// Anonymous memory: the pages of the binary come and go with the machine's page cache.
-    kibibytes: u64,
-    descriptors: u64,
-}
-
-impl Usage {
-    fn of(node: &Node, pid: u32) -> Self {
-        let numbers = node.sh(&format!("grep RssAnon /proc/{pid}/status | tr -dc '0-9\\n'; ls /proc/{pid}/fd | wc -l"));
-        let (kibibytes, descriptors) = numbers.split_once('\n').unwrap();
-        Self { kibibytes: kibibytes.parse().unwrap(), descriptors: descriptors.parse().unwrap() }
-    }
-}
-
-/// Compares the medians of the first and the last quarter. A short run says something only about descriptors.
-fn assert_flat(usage: &[Usage]) {
-    let warm = usage.len() >= 2 * WARM_UP;
-    let usage = if warm { &usage[WARM_UP..] } else { usage };
-    if usage.is_empty() {
-        return;
-    }
-    let ends = |measure: fn(&Usage) -> u64| {
-        let quarter = usage.len().div_ceil(4);
-        [&usage[..quarter], &usage[usage.len() - quarter..]].map(|part| {
-            let mut values: Vec<u64> = part.iter().map(measure).collect();
-            values.sort_unstable();
-            values[(values.len() - 1) / 2]
-        })
-    };
-    let (memory, descriptors) = (ends(|it| it.kibibytes), ends(|it| it.descriptors));
-    println!("first and last quarter: {memory:?} KiB of anonymous memory, {descriptors:?} file descriptors");
-    assert!(descriptors[1] <= descriptors[0] + MOST_EXTRA_DESCRIPTORS, "file descriptors leak");
-    assert!(!warm || memory[1] <= memory[0] + MOST_GROWTH_KIB, "memory leaks");
 }
