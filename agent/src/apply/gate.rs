@@ -13,7 +13,7 @@ use crate::lifecycle::{Outcome, Recovery};
 use crate::machine_config::desired::Desired;
 use crate::plan::Disruption;
 use crate::state::lock::Lock;
-use crate::state::model::{fingerprint, remember};
+use crate::state::model::{fingerprint, is_the_gates_failure, remember};
 
 pub struct GateEnding {
     pub outcome: Outcome,
@@ -45,9 +45,13 @@ impl Engine {
             (_, Some(written)) => turned_away.retain(|config| *config != fingerprint(written)),
             (_, None) => {}
         }
-        // The daemon finds refusals, failed bytes and its settings by itself.
+        self.store.state.notes.retain(|note| !is_the_gates_failure(note));
+        // The daemon finds refusals, failed bytes, its settings and its kubelet by itself.
         let known = written.is_some_and(|written| self.state().failure_of(&written).is_some());
-        if !known && !matches!(outcome, Outcome::Refused(_)) && why.code != Code::InvalidSettings {
+        if !known
+            && !matches!(outcome, Outcome::Refused(_))
+            && !matches!(why.code, Code::InvalidSettings | Code::UnsupportedHost)
+        {
             self.store.state.notes.add(why.reason());
         }
         self.store.save_or_log();

@@ -46,12 +46,14 @@ fn fatal_line(log: &str) -> Option<String> {
         line.starts_with(levels) && line.get(1..5).is_some_and(|date| date.bytes().all(|byte| byte.is_ascii_digit()))
     };
     let fatal = |line: &&str| {
-        line.starts_with("panic: ") || line.starts_with("Error: ") || FATAL.iter().any(|mark| line.contains(mark))
+        ["panic: ", "fatal error: ", "Error: "].iter().any(|start| line.starts_with(start))
+            || FATAL.iter().any(|mark| line.contains(mark))
     };
     let lines = || log.lines().rev().filter(|line| !line.trim().is_empty());
     let error = || lines().find(|line| is_klog(line, &['E', 'F']));
-    let line =
-        lines().find(fatal).or_else(error).or_else(|| lines().next().filter(|line| !is_klog(line, &['I', 'W'])))?;
+    // Go ends a crash dump with the processor's registers.
+    let last = || lines().next().filter(|line| !is_klog(line, &['I', 'W']) && !line.contains(" 0x"));
+    let line = lines().find(fatal).or_else(error).or_else(last)?;
     let message = line.split_once("] ").filter(|_| is_klog(line, &['E', 'F'])).map_or(line, |(_, message)| message);
     let message = message.strip_prefix("\"command failed\" err=").unwrap_or(message);
     // After a failed validation the kubelet prints its whole config, secrets included.
@@ -72,6 +74,7 @@ mod tests {
                    E0101 00:00:00.3 7 b.go:2] \"unrelated\"\n";
         assert_eq!(fatal_line(log).unwrap(), "Failed to start ContainerManager: policy 'x' differs");
         assert_eq!(fatal_line("panic: unknown gate\n\ngoroutine 1:\nmain.main()\n").unwrap(), "panic: unknown gate");
+        assert_eq!(fatal_line("fs     0x0\ngs     0x0\n"), None);
         assert_eq!(fatal_line("I0101 00:00:00.1 7 a.go:1] fine\n"), None);
     }
 

@@ -65,7 +65,7 @@ fn outage_and_cost(subject: Subject) {
     node.sh("mv /etc/cni/net.d/lab.conflist /root/");
     wait_for("the outage", || !is_ready());
     holds_for(Duration::from_secs(12), "the config stays", || node.annotations().is_done("roomy"));
-    node.sh("mv /root/lab.conflist /etc/cni/net.d/");
+    node.sh("cp /root/lab.conflist /etc/cni/net.d/");
     wait_for("its end", is_ready);
 
     // This one does fail, but the way back has room for one pod only.
@@ -103,6 +103,7 @@ fn timeouts_and_slow_crashes(mut subject: Subject) {
     let crash =
         format!("while sleep 11; do ! grep -q '# {}' {KUBELET_CONF} || pkill -ABRT -x kubelet; done", config.name);
     node.sh(&format!("systemd-run -q -u crasher sh -c \"{crash}\""));
+    assert!(node.wait_reason("RolledBack").reason().contains("kept exiting"));
     subject.ends_with("RolledBack", &config);
     assert!(!on_probation(&node));
 }

@@ -245,7 +245,7 @@ fn inflict(subject: &Subject, fault: Fault, config: &Config, length: Duration) {
         Fault::NetworkOutage => {
             node.sh("mv /etc/cni/net.d/lab.conflist /root/");
             sleep(length);
-            node.sh("mv /root/lab.conflist /etc/cni/net.d/");
+            node.sh("cp /root/lab.conflist /etc/cni/net.d/");
         }
         Fault::PodDeleted => {
             drop(node.lab.kubectl(&["-n", "kubelet-agent", "delete", "pods", "--all", "--wait=false"]))
