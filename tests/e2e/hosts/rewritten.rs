@@ -82,7 +82,9 @@ fn an_upgrade_during_a_failing_proof_is_kept(node: &Node, original: &str) {
     );
     node.sh("systemctl daemon-reload");
     node.desire(&overlay_config("fatal", FATAL_LINES));
-    assert!(node.wait_reason("RolledBack").reason().contains("something else rewrote"));
+    // The first failure is not held against the config, since nobody knows which file the kubelet had.
+    assert!(node.wait_reason("RolledBack").reason().contains(FATAL_ERROR));
+    assert!(node.agent_journal().contains("something else rewrote") && !node.exists("/root/upgraded.yaml"));
     node.set_desired("empty");
     node.wait_done("empty");
     assert_eq!((node.read(CONFIG), &node.configz()["registryPullQPS"]), (upgraded.clone(), &json!(8)));
