@@ -7,7 +7,7 @@ use super::look::Scene;
 use super::observer::Observer;
 use super::prepare::{Answer, Prepared, obstacle, old_config, owned_by_openshift};
 use super::service::HostKubelet;
-use super::transaction;
+use super::{limits, transaction};
 use crate::cluster::error::ApiError;
 use crate::cluster::link::briefly;
 use crate::cluster::own_node;
@@ -76,6 +76,7 @@ impl Engine {
             if let Err(why) = self.arm_recovery(change.origin, observer).await {
                 return Outcome::Blocked(why);
             }
+            limits::record(&mut change, &mut self.store.state.original_limits, &scene.survey.disk.inputs);
             observer.progress(Reason::new(Code::Applying, format!("restarting the kubelet for {}", summary(plan))));
         }
         transaction::begin(&mut self.store, change, summary(plan), &HostKubelet { host, observer }).await

@@ -7,6 +7,7 @@ mod execute;
 mod failpoint;
 mod gate;
 mod host;
+mod limits;
 mod look;
 mod observer;
 mod operator;

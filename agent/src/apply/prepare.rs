@@ -159,7 +159,7 @@ impl Engine {
             previous: state.standing.clone(),
             before: match &planned.cluster {
                 Some(Ok(seen)) => {
-                    Before { node: Some(seen.health.clone()), pods: seen.running_pods.clone(), served_tls: false }
+                    Before { node: Some(seen.health.clone()), pods: seen.running_pods.clone(), ..Before::default() }
                 }
                 _ => Before::default(),
             },

@@ -1,10 +1,13 @@
-//! What the kubelet's next start would meet, as conditions.
+//! What the kubelet's next start would meet, and what earlier configs have left behind, as conditions.
+
+use std::path::Path;
 
 use super::engine::Engine;
 use super::look::Scene;
-use super::planning;
+use super::{limits, planning};
 use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
+use crate::contract::text::some_of;
 use crate::host::{facts, probes};
 use crate::kubelet::effective::Effective;
 use crate::kubelet::inputs::Inputs;
@@ -50,9 +53,24 @@ impl Engine {
                 Condition::warning(Reason::new(code.clone(), format!("{at_next_start}{problem}")), blame)
             }
         };
+        if let Some(loaded) = &survey.loaded {
+            let left = limits::left_behind(&self.state().original_limits, loaded);
+            review.of_host.extend(left.map(|message| Problem::warning("", message)));
+            review.of_host.extend(left_pinned(root, loaded));
+        }
         let of_host = review.of_host.into_iter().map(warning(Code::HostWarning, Blame::Host));
         of_host.chain(review.of_config.into_iter().map(warning(Code::ConfigWarning, Blame::Config))).collect()
     }
+}
+
+fn left_pinned(root_dir: &Path, loaded: &Inputs) -> Option<Problem> {
+    let pods = facts::left_pinned(root_dir, &Effective::of(loaded).ok()?);
+    let message = format!(
+        "containers of {} are still pinned to the CPUs that the static policy gave them. Delete these pods, or \
+         restart their containers",
+        some_of(&pods, 8)
+    );
+    (!pods.is_empty()).then(|| Problem::warning("cpuManagerPolicy", message))
 }
 
 async fn serves_tls(disk: &Inputs) -> bool {

@@ -6,7 +6,7 @@ use super::failpoint::failpoint;
 use super::host::Host;
 use super::observer::Observer;
 use super::transaction::{Confirmation, Direction, Kubelet, Verdict};
-use super::{proof, survey};
+use super::{limits, proof, survey};
 use crate::contract::reason::{Code, Reason};
 use crate::host::layout;
 use crate::host::snapshot::Snapshot;
@@ -14,6 +14,7 @@ use crate::host::{clock, kubelet_log, probes};
 use crate::kubelet::effective::{Effective, same_meaning};
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::live;
+use crate::plan::limits::Limit;
 use crate::state::model::{Baseline, Change, Failure, Fault, FileChange};
 
 pub struct HostKubelet<'a> {
@@ -75,6 +76,18 @@ impl Kubelet for HostKubelet<'_> {
             }
         }
         confirmation
+    }
+
+    async fn lift_limits(&self, change: &Change, direction: Direction, originals: &[Limit]) {
+        limits::lift(self.host, change, direction, originals).await;
+    }
+
+    async fn settle_limits(&self, change: &Change, direction: Direction, originals: &mut Vec<Limit>) {
+        limits::settle(self.host, change, direction, originals).await;
+    }
+
+    fn blame_limits(&self, change: &Change, failure: Failure) -> Failure {
+        limits::blame(change, failure)
     }
 
     fn probation_start(&self) -> Option<(String, Duration)> {

@@ -1,5 +1,6 @@
 //! All contact with the machine.
 
+pub mod cgroups;
 pub mod clock;
 pub mod facts;
 pub mod file_watch;
@@ -9,6 +10,7 @@ pub mod input_file;
 pub mod installation;
 pub mod kubelet_log;
 pub mod layout;
+pub mod pinned_pods;
 pub mod probes;
 pub mod processes;
 pub mod service;

@@ -152,6 +152,10 @@ impl Memory {
 
     fn changed(&mut self, outcome: &Outcome, now: Instant) {
         self.next_uncordon = None;
+        // The files are as they were, but the failed config may have left something on the host.
+        if let (Outcome::RolledBack(_), Some(reviewed)) = (outcome, &mut self.reviewed) {
+            reviewed.again_at = Some(now);
+        }
         if let Outcome::RollbackOwed(why) = outcome {
             self.owed = Some((why.clone(), now + RETRY));
         }

@@ -4,7 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::facts::{Checkpoint, HostFacts};
+use super::capacity;
+use super::facts::{Checkpoint, ClusterFacts, HostFacts};
+use crate::contract::text::some_of;
 use crate::kubelet::diff::Change;
 use crate::kubelet::effective::Effective;
 use crate::kubelet::fields::{self, Impact};
@@ -94,6 +96,23 @@ pub(super) fn caveats(changes: &[Change], from: &Effective, to: &Effective) -> V
         Some(Problem::warning(&change.field, message))
     };
     changes.iter().filter_map(caveat).collect()
+}
+
+/// Without the static policy the kubelet no longer touches any container's CPUs, not even to give them back.
+pub(super) fn left_pinned(from: &Effective, to: &Effective, cluster: Option<&ClusterFacts>) -> Option<Problem> {
+    const POLICY: &str = "cpuManagerPolicy";
+    if (from.text(POLICY), to.text(POLICY)) != ("static", "none") {
+        return None;
+    }
+    let staying = match cluster {
+        Some(cluster) => cluster.pods.iter().filter(|pod| !pod.evictable).map(capacity::name).collect(),
+        None => vec!["DaemonSet and static pods".to_owned()],
+    };
+    let message = format!(
+        "the drain leaves {}, whose containers stay on the CPUs that they have now; restart them after the change",
+        some_of(&staying, 8)
+    );
+    (!staying.is_empty()).then(|| Problem::warning(POLICY, message))
 }
 
 fn impact(change: &Change) -> Impact {

@@ -4,6 +4,7 @@ mod capacity;
 mod disruption;
 mod facts;
 mod host_checks;
+pub mod limits;
 mod outcome;
 mod overridden;
 mod planner;

@@ -17,6 +17,7 @@ use crate::kubelet::content::Content;
 use crate::kubelet::inputs::Inputs;
 use crate::machine_config::desired::Desired;
 use crate::plan::MergedOverlay;
+use crate::plan::limits::Limit;
 
 const MOST_FAILURES_KEPT: usize = 64;
 
@@ -35,6 +36,9 @@ pub struct State {
     pub retry: Option<String>,
     /// How often an operator has asked for another try.
     pub retries: u64,
+    /// The host's own values of the cgroup limits that a config has set.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub original_limits: Vec<Limit>,
     #[serde(flatten)]
     pub notes: Notes,
 }
@@ -152,6 +156,9 @@ pub struct Before {
     pub served_tls: bool,
     /// The UIDs of the pods that were running.
     pub pods: Vec<String>,
+    /// The cgroup limits that the old or the new config sets.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<Limit>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! What the transaction asks of a kubelet, real or modelled.
 
+use crate::plan::limits::Limit;
 use crate::state::model::{Baseline, Change, Failure};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +39,14 @@ pub trait Kubelet {
     async fn host_trouble(&self, change: &Change) -> Option<Failure>;
     async fn last_words(&self, invocation: &str) -> Option<String>;
     async fn confirm(&self, change: &Change, direction: Direction, baseline: Option<&Baseline>) -> Confirmation;
+    /// Takes off the cgroup limits of the config that is going, ahead of a start.
+    async fn lift_limits(&self, _: &Change, _: Direction, _originals: &[Limit]) {}
+    /// The same once that config's kubelet is gone, for good.
+    async fn settle_limits(&self, _: &Change, _: Direction, _originals: &mut Vec<Limit>) {}
+    /// Turns a failure of the host into the config's, if its limit caused it.
+    fn blame_limits(&self, _: &Change, failure: Failure) -> Failure {
+        failure
+    }
     /// Where and when probation starts, if it is on.
     fn probation_start(&self) -> Option<(String, std::time::Duration)>;
 }

@@ -70,6 +70,7 @@ async fn drive(store: &mut Store, change: Change, summary: String, first: u32, k
             }
             Verdict::Proven { heartbeat } => {
                 kubelet.reached("proven").await;
+                kubelet.settle_limits(&change, Direction::Forward, &mut store.state.original_limits).await;
                 outcome::commit(store, change, summary, heartbeat, kubelet).await;
                 kubelet.reached("committed").await;
                 return Outcome::Applied;
@@ -82,6 +83,7 @@ async fn drive(store: &mut Store, change: Change, summary: String, first: u32, k
     if !matches!(failure.fault, Fault::Host(_)) {
         failure = kubelet.host_trouble(&change).await.unwrap_or(failure);
     }
+    failure = kubelet.blame_limits(&change, failure);
     kubelet.reached("failed").await;
     roll_back(store, change, failure, kubelet).await
 }
@@ -105,6 +107,7 @@ async fn try_once(
         started = change.restart && kubelet.runs_disk(store.state.baseline.as_ref(), true).await && written;
     }
     if !started {
+        kubelet.lift_limits(change, Direction::Forward, &store.state.original_limits).await;
         clear_checkpoints(change, kubelet).await?;
     }
     for file in &change.files {
@@ -137,7 +140,9 @@ pub async fn roll_back(store: &mut Store, change: Change, failure: Failure, kube
     store.save_or_log();
     kubelet.rolling_back(&failure);
     kubelet.reached("rolling-back").await;
+    kubelet.lift_limits(&change, Direction::Back, &store.state.original_limits).await;
     let restored = restore(store, &change, &failure, kubelet).await;
+    kubelet.settle_limits(&change, Direction::Back, &mut store.state.original_limits).await;
     kubelet.reached("rollback-proven").await;
     outcome::fail(store, change, failure, restored, kubelet).await
 }
@@ -165,6 +170,8 @@ async fn restore(store: &Store, change: &Change, failure: &Failure, kubelet: &im
     for attempt in 1..=MOST_ATTEMPTS {
         let started = kubelet.runs_disk(store.state.baseline.as_ref(), attempt > 1).await;
         if !started {
+            // The failed kubelet may have started once more meanwhile.
+            kubelet.lift_limits(change, Direction::Back, &store.state.original_limits).await;
             clear_checkpoints(change, kubelet).await?;
         }
         match kubelet.prove(change, Direction::Back, !started).await {

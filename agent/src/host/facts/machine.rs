@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::read_to_string;
 use std::path::Path;
 
-use nix::sys::statfs::{TMPFS_MAGIC, statfs};
 use nix::sys::statvfs::statvfs;
 
 use crate::kubelet::cpu_list;
@@ -63,10 +62,6 @@ fn process_ids() -> Option<Supply> {
 
 pub fn swap_on() -> bool {
     read_to_string("/proc/swaps").is_ok_and(|table| table.trim().lines().count() > 1)
-}
-
-pub fn cgroup_v1() -> bool {
-    statfs("/sys/fs/cgroup").is_ok_and(|mount| mount.filesystem_type() == TMPFS_MAGIC)
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::{cgroups, pinned_pods};
 use crate::kubelet::effective::Effective;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::validate;
@@ -52,13 +53,27 @@ fn read_machine(root_dir: &Path, target: &Inputs) -> HostFacts {
         supplies: machine::supplies(root_dir),
         huge_pages: machine::huge_pages(),
         swap_on: machine::swap_on(),
-        cgroup_v1: machine::cgroup_v1(),
+        cgroup_v1: cgroups::is_v1(),
         sysctls: if config.is_on("protectKernelDefaults") { sysctl::read(Path::new("/")) } else { Default::default() },
         files: files.collect(),
         foreign_addresses: addresses.filter(|address| is_foreign(*address)).collect(),
         checkpoints: checkpoints.collect(),
         log_folder: validate::pod_logs::new_folder(&config, None).map(pod_logs::look).unwrap_or_default(),
         ..HostFacts::default()
+    }
+}
+
+/// The pods that are still on the CPUs which a static CPU manager gave them. `config` is the running one.
+pub fn left_pinned(root_dir: &Path, config: &Effective) -> Vec<String> {
+    let [(file, policy), _] = CHECKPOINTS;
+    // Without this, the pinning is someone else's, such as a plugin of the runtime.
+    let was_static =
+        checkpoint(&root_dir.join(file).with_extension("previous")) == Some(Checkpoint::Policy("static".into()));
+    match machine::online("cpu") {
+        Some(online) if was_static && config.text(policy) == "none" => {
+            pinned_pods::find(Path::new(config.text("podLogsDir")), &online)
+        }
+        _ => Vec::new(),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod call;
 mod changes;
+mod limits;
 mod private_socket;
 mod shutdown;
 mod unit;

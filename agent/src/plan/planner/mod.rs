@@ -150,6 +150,7 @@ impl Planner<'_> {
             plan.pods_at_risk = fit.pods_at_risk;
             problems = fit.problems;
             problems.extend(disruption::caveats(&plan.changes, from, &self.to));
+            problems.extend(disruption::left_pinned(from, &self.to, cluster));
         }
         let fields: Vec<_> = plan.changes.iter().map(|change| change.field.as_str()).collect();
         let restart = match &self.observed.running {

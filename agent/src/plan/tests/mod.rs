@@ -3,6 +3,7 @@
 mod classes;
 mod field_cases;
 mod host;
+mod limits;
 mod overlays;
 
 use super::*;
