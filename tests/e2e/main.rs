@@ -12,3 +12,4 @@ mod pools;
 mod support;
 mod upgrade;
 mod validation;
+mod vm;

@@ -1,0 +1,42 @@
+//! What only a node with its own kernel shows. A boot takes minutes, so each test is many steps on one machine.
+
+mod leftovers;
+mod machine;
+mod main_job;
+mod power;
+mod slow_host;
+
+use machine::Vm;
+
+#[test]
+#[ignore = "needs scripts/test --all"]
+fn under_selinux_a_config_comes_and_goes_without_a_trace() {
+    let lab = machine::lab();
+    let vm = Vm::up(&lab, "selinux", 2);
+    main_job::under_selinux(&vm);
+    leftovers::limits_follow_the_config_and_go_with_it(&vm);
+    leftovers::limits_are_restored_after_a_kill_in_the_rollback(&vm);
+    leftovers::a_container_that_stays_pinned_is_named(&vm);
+    leftovers::a_limit_that_starves_the_host_is_rolled_back(&vm);
+}
+
+#[test]
+#[ignore = "needs scripts/test --all"]
+fn under_apparmor_the_node_outlasts_power_cuts_and_a_shutdown() {
+    let lab = machine::lab();
+    let vm = Vm::up(&lab, "apparmor", 1);
+    main_job::under_apparmor(&vm);
+    power::a_cut_in_a_fatal_change_ends_on_the_old_config(&vm);
+    power::a_cut_in_a_good_change_ends_on_the_new_config(&vm);
+    power::a_shutdown_leaves_the_report_as_it_was(&vm);
+}
+
+#[test]
+#[ignore = "needs scripts/test --all"]
+fn on_a_slow_or_starved_host_blame_follows_evidence() {
+    let lab = machine::lab();
+    let vm = Vm::up(&lab, "apparmor", 1);
+    slow_host::a_load_spike_bans_nothing(&vm);
+    slow_host::a_late_death_without_the_api_is_not_proven(&vm);
+    slow_host::a_config_that_took_the_host_down_is_held(&vm);
+}
