@@ -9,7 +9,7 @@ use super::prepare::{Answer, Prepared, obstacle, old_config, owned_by_openshift}
 use super::service::HostKubelet;
 use super::{limits, transaction};
 use crate::cluster::error::ApiError;
-use crate::cluster::link::briefly;
+use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node;
 use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
@@ -73,9 +73,7 @@ impl Engine {
             if let Some(address) = old_config(scene, &change).as_ref().and_then(probes::server_address) {
                 change.before.served_tls = probes::serves_tls(address).await;
             }
-            if let Err(why) = self.arm_recovery(change.origin, observer).await {
-                return Outcome::Blocked(why);
-            }
+            self.arm_recovery(change.origin, observer).await;
             limits::record(&mut change, &mut self.store.state.original_limits, &scene.survey.disk.inputs);
             observer.progress(Reason::new(Code::Applying, format!("restarting the kubelet for {}", summary(plan))));
         }
@@ -118,21 +116,13 @@ impl Engine {
 
     /// The recovery unit waits for our lock, so it takes over the moment we die. A daemon that systemd itself restarts
     /// has no need of it.
-    async fn arm_recovery(&self, origin: Origin, observer: &dyn Observer) -> Result<(), Condition> {
+    async fn arm_recovery(&self, origin: Origin, observer: &dyn Observer) {
         if origin.is_daemon() && std::env::var_os("NOTIFY_SOCKET").is_some() {
-            return Ok(());
+            return;
         }
-        let Err(error) = self.systemd.enqueue(Job::Restart, RECOVER_UNIT).await else { return Ok(()) };
-        // Nothing starts a pod again while the kubelet is down, whereas a person can run `recover`.
-        if origin.is_daemon() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
-            let message = format!(
-                "{error:#}. A daemon in a pod changes nothing without that unit. Have the pod run `install --pod`, \
-                 as `kubelet-agent manifests` does"
-            );
-            return Err(Condition::new(Reason::new(Code::HostError, message), Blame::Host));
+        if let Err(error) = self.systemd.enqueue(Job::Restart, RECOVER_UNIT).await {
+            observer.remark(&format!("If this process is killed now, run `kubelet-agent recover`: {error:#}"));
         }
-        observer.remark(&format!("If this process is killed now, run `kubelet-agent recover`: {error:#}"));
-        Ok(())
     }
 }
 
@@ -172,7 +162,7 @@ async fn drain_for(scene: &Scene, change: &mut Change, observer: &dyn Observer) 
         Drained::TimedOut(reason) => return Some(Outcome::Blocked(Condition::new(reason, Blame::Config))),
     }
     // What befell the node during the drain is not the config's doing.
-    if let Ok(node) = briefly(own_node::get(link)).await {
+    if let Ok(node) = with_short_deadline(own_node::get(link)).await {
         change.before.node = Some(node.health);
     }
     match Snapshot::take(&host.layout) {

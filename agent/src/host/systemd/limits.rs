@@ -3,7 +3,7 @@
 use anyhow::Context as _;
 use zbus::Variant;
 
-use super::{MANAGER, MANAGER_PATH, Systemd};
+use super::manager::{MANAGER, MANAGER_PATH, Systemd};
 use crate::kubelet::cpu_list;
 use crate::plan::limits::{Limit, Resource};
 
