@@ -6,6 +6,7 @@ mod host;
 mod limits;
 mod overlays;
 
+use super::overridden::Overridden;
 use super::*;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::Severity::{self, Error, Warning};
