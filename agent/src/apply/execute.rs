@@ -7,7 +7,7 @@ use super::look::Scene;
 use super::observer::Observer;
 use super::prepare::{Answer, Prepared, obstacle, old_config, owned_by_openshift};
 use super::service::HostKubelet;
-use super::transaction;
+use super::{limits, transaction};
 use crate::cluster::cordon::{self, NotLifted};
 use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node;
@@ -74,6 +74,7 @@ impl Engine {
                 change.before.served_tls = probes::serves_tls(address).await;
             }
             self.arm_recovery(change.origin, observer).await;
+            limits::record(&mut change, &mut self.store.state.original_limits, &scene.survey.disk.inputs);
             observer.progress(Reason::new(Code::Applying, format!("restarting the kubelet for {}", summary(plan))));
         }
         transaction::begin(&mut self.store, change, summary(plan), &HostKubelet { host, observer }).await

@@ -166,6 +166,10 @@ impl Memory {
         if matches!(outcome, Outcome::Applied | Outcome::RolledBack(_)) {
             self.slow_crashes = SlowCrashes::default();
         }
+        // The files are as they were, but the failed config may have left something on the host.
+        if let (Outcome::RolledBack(_), Some(reviewed)) = (outcome, &mut self.reviewed) {
+            reviewed.again_at = Some(now);
+        }
         if let Outcome::RollbackOwed(why) = outcome {
             self.owed = Some((why.clone(), now + RETRY));
         }

@@ -2,6 +2,7 @@
 
 mod call;
 mod changes;
+mod limits;
 mod manager;
 mod private_socket;
 mod shutdown;
