@@ -96,7 +96,7 @@ fn differs(limit: &Limit) -> Option<String> {
 
 /// A bus or a runtime that fails under the change's own limit is no fault of the host's.
 pub fn blame(change: &Change, failure: Failure) -> Failure {
-    if !matches!(failure.fault, Fault::Host(Code::HostError | Code::RuntimeDown)) {
+    if !matches!(failure.fault, Fault::Timeout | Fault::Host(Code::HostError | Code::RuntimeDown)) {
         return failure;
     }
     let starves = |was: &Limit| {

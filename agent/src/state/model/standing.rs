@@ -1,0 +1,76 @@
+//! The config that is in effect.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::contract::digest::Digest;
+use crate::machine_config::desired::Desired;
+use crate::plan::MergedOverlay;
+
+/// What is in effect. A rollback restores it as a whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Standing {
+    pub applied: Option<Applied>,
+    pub merged: Option<MergedOverlay>,
+    /// The last MachineConfig that was applied. A manual change leaves it in place.
+    pub rendered: Option<Rendered>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Applied {
+    pub desired: Desired,
+    pub at: Timestamp,
+    /// The kubelet binary that it was checked against.
+    pub binary: Option<String>,
+    pub unverified: Vec<String>,
+    /// Fields for which `/configz` shows another value, though no flag or drop-in explains it.
+    pub contradicted: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rendered {
+    pub name: String,
+    pub hash: Digest,
+    pub ignored: BTreeMap<String, Digest>,
+}
+
+impl Standing {
+    /// Whether the files that `desired` asks for are what stands, under whatever name.
+    pub fn has_files_of(&self, desired: &Desired) -> bool {
+        self.desired().is_some_and(|standing| fingerprint(standing) == fingerprint(desired))
+    }
+
+    /// This standing with `desired` in effect. The time stays where the bytes are the same.
+    pub fn with(&self, desired: &Desired, merged: Option<MergedOverlay>, binary: Option<String>) -> Self {
+        let hash = desired.hash();
+        let applied = match self.applied.clone().filter(|_| self.has_files_of(desired)) {
+            Some(same) => Applied { desired: desired.clone(), binary, ..same },
+            None => Applied {
+                desired: desired.clone(),
+                at: Timestamp::now(),
+                binary,
+                unverified: vec![],
+                contradicted: vec![],
+            },
+        };
+        let rendered = desired.name.clone().map(|name| Rendered { name, hash, ignored: desired.ignored_sections() });
+        Self { applied: Some(applied), merged, rendered: rendered.or_else(|| self.rendered.clone()) }
+    }
+
+    pub fn desired(&self) -> Option<&Desired> {
+        self.applied.as_ref().map(|applied| &applied.desired)
+    }
+}
+
+/// Unlike the hash, it tells a complete file from an overlay of the same bytes.
+pub fn fingerprint(desired: &Desired) -> Digest {
+    let complete = desired.complete.as_ref().map(|content| content.bytes().len());
+    let overlays: Vec<_> = desired.overlays.values().map(|content| content.bytes().len().to_string()).collect();
+    let shape = format!("{} {} {}", desired.hash(), complete.unwrap_or(0), overlays.join(" "));
+    Digest::of([shape.as_bytes()])
+}
