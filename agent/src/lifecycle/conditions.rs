@@ -126,7 +126,7 @@ fn left_to_owner(facts: &Facts, kubelet: &Kubelet, memory: &Memory) -> Option<Co
 fn stuck_owner(facts: &Facts) -> Option<Condition> {
     let message = "OpenShift's machine-config daemon is stuck on a content mismatch of kubelet.conf, as when it dies while \
                    the gate has the old file in place. Revert a config that failed; then create \
-                   /run/machine-config-daemon-force on the node, which makes it apply the desired config and reboot";
+                   /run/machine-config-daemon-force, which reboots the node";
     say(Code::OwnerStuck, Blame::Host, message).filter(|_| facts.mode == Mode::Observe && facts.owner_is_stuck)
 }
 

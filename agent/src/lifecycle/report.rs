@@ -9,8 +9,8 @@ use crate::contract::reason::{Code, NodeState, Reason};
 use crate::contract::report::Report;
 use crate::contract::text::shorten;
 
-/// So that one long message leaves room for the next in a reason.
-const LONGEST_BESIDE_OTHERS: usize = 600;
+/// In a reason. The longest are shortened first, so that none is crowded out.
+const ROOM_FOR_MESSAGES: usize = 1000;
 
 /// Among conditions of one severity these come first, in this order. The rest stay as `conditions` lists them.
 const FIRST_AMONG_EQUALS: [Code; 12] = [
@@ -89,11 +89,15 @@ fn reason(conditions: &[Condition]) -> Option<Reason> {
         Severity::Note => worst.severity == Severity::Note,
         Severity::Progress | Severity::Warning => false,
     };
-    let others: Vec<_> = others.iter().filter(worth_adding).map(|other| format!(". Also, {other}")).collect();
+    let others: Vec<_> = others.iter().filter(worth_adding).collect();
     if others.is_empty() {
         return Some(worst.reason());
     }
-    Some(Reason::new(worst.code.clone(), shorten(&worst.message, LONGEST_BESIDE_OTHERS) + &others.concat()))
+    let parts = others.iter().map(|other| format!(". Also, {other}"));
+    let parts: Vec<_> = [worst.message.clone()].into_iter().chain(parts).collect();
+    let fits = |longest: &usize| parts.iter().map(|part| part.len().min(*longest)).sum::<usize>() <= ROOM_FOR_MESSAGES;
+    let longest = (0..=ROOM_FOR_MESSAGES).rfind(fits).unwrap_or_default();
+    Some(Reason::new(worst.code.clone(), parts.iter().map(|part| shorten(part, longest)).collect::<String>()))
 }
 
 /// Who hears the reports of a process that keeps looking.

@@ -154,3 +154,11 @@ fn a_kubelet_that_dies_minutes_after_each_start_is_not_done_until_one_lasts() {
         ("one has lasted", aged(321)(one_life(one_life(node()))), "Done"),
     ]);
 }
+
+#[test]
+fn a_long_message_crowds_no_other_out_of_the_reason() {
+    let long = |code| Condition::new(Reason::new(code, format!("cause {} remedy", "x".repeat(900))), Blame::Host);
+    let all = [long(Code::KubeletDown), long(Code::RolledBack), long(Code::InvalidConfig)];
+    let message = report(&node().facts, &all).reason.unwrap().message;
+    assert_eq!([message.matches("cause").count(), message.matches("remedy").count()], [3, 3], "{message}");
+}
