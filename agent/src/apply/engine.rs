@@ -121,6 +121,7 @@ impl Engine {
         match recovery {
             Recovery::StillOwed(why) => return Err(why.reason()),
             Recovery::Undone(why) => observer.remark(&format!("An interrupted change was undone first. {why}")),
+            Recovery::Unproven(why) => observer.remark(&format!("An interrupted change stays unproven. {why}")),
             Recovery::Nothing | Recovery::Finished => {}
         }
         Ok(lock)

@@ -49,7 +49,7 @@ impl Engine {
         let our_pause = pause::stamp();
         let outcome = self.carry_out(scene, &prepared.plan, change, observer).await;
         if pauses
-            && outcome != Outcome::Applied
+            && !matches!(outcome, Outcome::Applied | Outcome::Unproven(_))
             && pause::stamp() == our_pause
             && let Err(error) = pause::clear()
         {

@@ -34,7 +34,7 @@ impl Engine {
         let written = self.written_file();
         let outcome = match recovery {
             Recovery::StillOwed(why) => Outcome::RollbackOwed(why),
-            Recovery::Nothing | Recovery::Finished | Recovery::Undone(_) => self.prove_written(&lock, observer).await,
+            _ => self.prove_written(&lock, observer).await,
         };
         let Some(why) = outcome.failure() else { return GateEnding { outcome, not_restored: None } };
         let not_restored = self.put_back(written.as_ref()).err();

@@ -24,6 +24,7 @@ mod review;
 mod service;
 mod survey;
 mod transaction;
+mod way_back;
 
 pub use engine::{Engine, Overrides};
 pub use gate::GateEnding;

@@ -69,7 +69,9 @@ fn load_last_good(disk: &Inputs, last_good: &Inputs, why: &str) -> anyhow::Resul
         }
         Mode::Observe => Reason::new(
             Code::LastGoodLoaded,
-            format!("{what}. OpenShift's daemon will report a content mismatch: revert the KubeletConfig"),
+            format!(
+                "{what}. OpenShift's daemon will report a content mismatch: revert the KubeletConfig, or run `kubelet-agent resume` to allow those bytes"
+            ),
         ),
     };
     GuardedStart { found: OwnFiles::of(disk), merged: None, untried: None, note: Some(note) }.write(folder())?;

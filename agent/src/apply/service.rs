@@ -5,8 +5,12 @@ use std::time::Duration;
 use super::failpoint::failpoint;
 use super::host::Host;
 use super::observer::Observer;
+use super::survey::Survey;
 use super::transaction::{Confirmation, Direction, Kubelet, Verdict};
+use super::way_back::{self, WayBack};
 use super::{limits, proof, rancher, survey};
+use crate::cluster::link::with_short_deadline;
+use crate::cluster::own_pods;
 use crate::contract::reason::{Code, Reason};
 use crate::host::layout;
 use crate::host::snapshot::Snapshot;
@@ -15,7 +19,7 @@ use crate::kubelet::effective::{Effective, same_meaning};
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::live;
 use crate::plan::limits::Limit;
-use crate::state::model::{Baseline, Change, Failure, Fault, FileChange};
+use crate::state::model::{Baseline, Change, Failure, Fault, FileChange, State};
 
 pub struct HostKubelet<'a> {
     pub host: &'a Host,
@@ -76,6 +80,20 @@ impl Kubelet for HostKubelet<'_> {
             }
         }
         confirmation
+    }
+
+    async fn cost_of_rollback(&self, change: &Change) -> Option<String> {
+        let pods = with_short_deadline(own_pods::list(self.host.link.as_ref()?)).await.ok()?;
+        // The old config ran with all the others.
+        pods.iter().find(|pod| !pod.finished() && !change.before.pods.contains(&pod.metadata.uid))?;
+        let mut state = State::default();
+        let mut survey = Survey::take(self.host, &mut state).await.ok()?;
+        survey.status.process()?;
+        survey.loaded = Some(survey.disk.inputs.clone());
+        match way_back::plan(self.host, &state, &survey, change).await {
+            WayBack::Costly(cost) => Some(cost),
+            WayBack::Clear | WayBack::Unknown => None,
+        }
     }
 
     fn boot(&self) -> String {

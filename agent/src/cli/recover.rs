@@ -23,7 +23,9 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let (result, text) = match &recovery {
         Recovery::Nothing => ("nothing", "No change was interrupted.\n".to_owned()),
         Recovery::Finished => ("applied", "The interrupted change is finished and proven.\n".to_owned()),
-        Recovery::Undone(why) => ("failed", format!("The interrupted change failed. {why}\n")),
+        Recovery::Undone(why) | Recovery::Unproven(why) => {
+            ("failed", format!("The interrupted change failed. {why}\n"))
+        }
         Recovery::StillOwed(why) => {
             ("failed", format!("The interrupted change failed, and is not undone yet. {why}\n"))
         }

@@ -121,9 +121,9 @@ impl Performer<'_> {
         let recovery = self.engine.recover(self.lock, self.progress).await;
         match &recovery {
             Recovery::Finished => self.progress.shared.metrics.count_apply(None, began.elapsed()),
-            Recovery::Undone(why) => {
+            Recovery::Undone(why) | Recovery::Unproven(why) => {
                 self.progress.shared.metrics.count_apply(Some(why), began.elapsed());
-                log::warn!("an interrupted change was undone: {why}");
+                log::warn!("an interrupted change has failed: {why}");
             }
             Recovery::Nothing | Recovery::StillOwed(_) => {}
         }

@@ -11,6 +11,8 @@ pub enum Outcome {
     Blocked(Condition),
     /// The old files are back. The condition says whether the kubelet works on them.
     RolledBack(Condition),
+    /// Its proof failed under a live kubelet, and it stays because a rollback would cost pods.
+    Unproven(Condition),
     /// The rollback could not be finished, and stays in the journal.
     RollbackOwed(Condition),
     /// It was called off during its drain, or the files changed meanwhile. Nothing was written.
@@ -21,7 +23,11 @@ impl Outcome {
     pub fn failure(&self) -> Option<&Condition> {
         match self {
             Self::Applied | Self::Superseded => None,
-            Self::Refused(why) | Self::Blocked(why) | Self::RolledBack(why) | Self::RollbackOwed(why) => Some(why),
+            Self::Refused(why)
+            | Self::Blocked(why)
+            | Self::RolledBack(why)
+            | Self::Unproven(why)
+            | Self::RollbackOwed(why) => Some(why),
         }
     }
 }
@@ -32,6 +38,7 @@ pub enum Recovery {
     Nothing,
     Finished,
     Undone(Condition),
+    Unproven(Condition),
     StillOwed(Condition),
 }
 
@@ -39,7 +46,7 @@ impl Recovery {
     pub fn failure(&self) -> Option<&Condition> {
         match self {
             Self::Nothing | Self::Finished => None,
-            Self::Undone(why) | Self::StillOwed(why) => Some(why),
+            Self::Undone(why) | Self::Unproven(why) | Self::StillOwed(why) => Some(why),
         }
     }
 }

@@ -125,14 +125,7 @@ fn serve_probation(facts: &Facts) -> Option<Step> {
         ProbationFinding::Nothing => return None,
         // It is itself the last config that outlasted a probation.
         ProbationFinding::Failed(_) if !change.has_a_way_back() => ProbationUpdate::End { api_in_reach: false },
-        ProbationFinding::TooCostly { failure, cost } => {
-            let message = format!(
-                "{}. The agent did not roll back, because that {cost}. Correct or withdraw the config, which is then \
-                 planned like any change",
-                failure.what
-            );
-            ProbationUpdate::Condemn(Reason::new(Code::ProbationFailed, message))
-        }
+        ProbationFinding::TooCostly { failure, cost } => ProbationUpdate::Condemn(failure.not_rolled_back(cost)),
         ProbationFinding::Crashes(crashes) => ProbationUpdate::Crashes(crashes.clone()),
         ProbationFinding::Failed(failure) if change.origin != Origin::Gate => {
             return Some(Step::RollBack(failure.clone()));

@@ -95,6 +95,18 @@ fn timeouts_and_slow_crashes(mut subject: Subject) {
     assert!(!subject.blames(&config));
     wait_for("the second try to count", || subject.blames(&config));
 
+    // Pods come in while the proof is slow, and the old config has no room for them.
+    node.desire(&machine_config("tiny", &kubelet_conf("maxPods: 1")));
+    node.wait_done("tiny");
+    node.desire(&machine_config("swamped", &kubelet_conf("maxPods: 20\nhealthzPort: 10247")));
+    wait_for("the new kubelet", || node.max_pods() == 20);
+    let names = ["rush-1", "rush-2"];
+    names.iter().for_each(|name| drop(node.lab.apply(&pod(name, &node.name))));
+    assert!(node.wait_reason("ProbationFailed").reason().contains("would cost default/rush-1"));
+    let config = subject.good();
+    subject.apply(&config);
+    wait_for("both pods", || names.iter().all(|name| node.container_of(name).is_some()));
+
     // Each process lives most of a probation, so the second crash comes after its end.
     node.settings("[probation]\nduration = '15s'");
     let config = subject.good();

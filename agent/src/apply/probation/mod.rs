@@ -8,10 +8,10 @@ use evidence::{Evidence, Signs};
 
 use super::host::Host;
 use super::look::Scene;
-use super::planning::{self, Trust};
 use super::rancher;
 use super::service::host_trouble;
 use super::survey::stale_checkpoint;
+use super::way_back::{self, WayBack};
 use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node::Health;
 use crate::cluster::own_pods;
@@ -21,7 +21,6 @@ use crate::host::{clock, kubelet_log, probes};
 use crate::kubelet::effective::{Effective, same_meaning};
 use crate::kubelet::inputs::Inputs;
 use crate::lifecycle::ProbationFinding;
-use crate::state::history::OwnFiles;
 use crate::state::model::{Change, Failure, Fault, Origin, State};
 
 /// Pods that a restarted kubelet rejects show as `Failed` after about 8 s.
@@ -112,20 +111,15 @@ async fn weigh_rollback(scene: &Scene, state: &State, change: &Change, failure: 
     if failure.fault == Fault::Config || change.origin == Origin::Gate {
         return ProbationFinding::Failed(failure);
     }
-    // The doubt stays open until the unit could come back from a restart.
+    // The doubt stays open until the unit could come back from a restart, and the API says which pods there are.
     if rancher::obstacle(&scene.host, &scene.survey).await.is_some() {
         return ProbationFinding::Nothing;
     }
-    let old = OwnFiles::of(&change.undone(&scene.survey.disk.inputs)).as_desired();
-    let planned = planning::plan(&scene.host, state, &scene.survey, &old, Trust::RanHere).await;
-    let cost = match (&planned.cluster, &planned.refusal, planned.plan.pods_at_risk.as_slice()) {
-        // The doubt stays open until the API says which pods there are.
-        (Some(Err(_)), ..) => return ProbationFinding::Nothing,
-        (_, Some(refusal), _) => format!("is refused ({})", refusal.message),
-        (_, None, []) => return ProbationFinding::Failed(failure),
-        (_, None, pods) => format!("would cost {}", some_of(pods, 4)),
-    };
-    ProbationFinding::TooCostly { failure, cost }
+    match way_back::plan(&scene.host, state, &scene.survey, change).await {
+        WayBack::Clear => ProbationFinding::Failed(failure),
+        WayBack::Unknown => ProbationFinding::Nothing,
+        WayBack::Costly(cost) => ProbationFinding::TooCostly { failure, cost },
+    }
 }
 
 async fn is_about_a_checkpoint(host: &Host, failure: &Failure) -> bool {

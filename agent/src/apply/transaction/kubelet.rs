@@ -39,6 +39,10 @@ pub trait Kubelet {
     async fn host_trouble(&self, change: &Change) -> Option<Failure>;
     async fn last_words(&self, invocation: &str) -> Option<String>;
     async fn confirm(&self, change: &Change, direction: Direction, baseline: Option<&Baseline>) -> Confirmation;
+    /// What a rollback would do to pods that the new kubelet has admitted meanwhile, if anything.
+    async fn cost_of_rollback(&self, _: &Change) -> Option<String> {
+        None
+    }
     /// Differs after a reboot.
     fn boot(&self) -> String;
     /// Takes off the cgroup limits of the config that is going, ahead of a start.

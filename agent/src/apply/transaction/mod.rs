@@ -11,6 +11,7 @@ use std::path::PathBuf;
 
 use files::Side;
 pub use kubelet::{Confirmation, Direction, Kubelet, Verdict};
+use outcome::Proof;
 
 use super::rebase::rebase;
 use crate::contract::condition::{Blame, Condition};
@@ -26,7 +27,7 @@ const MOST_ATTEMPTS: u32 = 6;
 
 pub async fn begin(store: &mut Store, mut change: Change, summary: String, kubelet: &impl Kubelet) -> Outcome {
     if !change.touches_the_host() {
-        outcome::commit(store, change, summary, true, kubelet).await;
+        outcome::commit(store, change, summary, Proof::Whole, kubelet).await;
         return Outcome::Applied;
     }
     if change.files.iter().any(files::is_someone_elses) {
@@ -72,6 +73,7 @@ pub async fn resume(store: &mut Store, pending: Transaction, kubelet: &impl Kube
     };
     match outcome {
         Outcome::RollbackOwed(why) => Recovery::StillOwed(why),
+        Outcome::Unproven(why) => Recovery::Unproven(why),
         Outcome::RolledBack(why) | Outcome::Refused(why) | Outcome::Blocked(why) => Recovery::Undone(why),
         Outcome::Applied | Outcome::Superseded => Recovery::Finished,
     }
@@ -89,11 +91,19 @@ async fn drive(store: &mut Store, change: Change, summary: String, first: u32, k
             Verdict::Proven { heartbeat } => {
                 kubelet.reached("proven").await;
                 kubelet.settle_limits(&change, Direction::Forward, &mut store.state.original_limits).await;
-                outcome::commit(store, change, summary, heartbeat, kubelet).await;
+                outcome::commit(store, change, summary, Proof::with_heartbeat(heartbeat), kubelet).await;
                 kubelet.reached("committed").await;
                 return Outcome::Applied;
             }
             Verdict::Interrupted => continue,
+            // The pods that a change lets in can be the very load that slows its proof.
+            Verdict::Failed(found) if found.fault == Fault::Timeout && change.origin != Origin::Gate => {
+                match kubelet.cost_of_rollback(&change).await {
+                    Some(_) if attempt == 1 => continue,
+                    Some(cost) => return outcome::keep_unproven(store, change, &found, &cost, kubelet).await,
+                    None => failure = found,
+                }
+            }
             Verdict::Failed(found) => failure = found,
         }
         break;

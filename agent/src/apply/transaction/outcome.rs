@@ -11,7 +11,34 @@ use crate::state::history::{History, OwnFiles, RevisionKind};
 use crate::state::model::{Change, Failure, Fault, Notes, Origin, Probation, fingerprint, remember};
 use crate::state::store::Store;
 
-pub async fn commit(store: &mut Store, mut change: Change, summary: String, heartbeat: bool, kubelet: &impl Kubelet) {
+/// What is known of a config as it becomes the standing one.
+pub enum Proof {
+    Whole,
+    /// This note goes with it, in the same write.
+    Short(Reason),
+}
+
+impl Proof {
+    pub fn with_heartbeat(heartbeat: bool) -> Self {
+        let message = "the API could not be reached, so the proof is the kubelet's own health, without a heartbeat";
+        if heartbeat { Self::Whole } else { Self::Short(Reason::new(Code::ProvenWithoutApi, message)) }
+    }
+}
+
+/// The kubelet lives, and a rollback would do more harm than the failure.
+pub async fn keep_unproven(
+    store: &mut Store,
+    change: Change,
+    failure: &Failure,
+    cost: &str,
+    kubelet: &impl Kubelet,
+) -> Outcome {
+    let note = failure.not_rolled_back(cost);
+    commit(store, change, format!("unproven: {}", failure.what), Proof::Short(note.clone()), kubelet).await;
+    Outcome::Unproven(Condition::new(note, Blame::Config))
+}
+
+pub async fn commit(store: &mut Store, mut change: Change, summary: String, proof: Proof, kubelet: &impl Kubelet) {
     let confirmation = kubelet.confirm(&change, Direction::Forward, store.state.baseline.as_ref()).await;
     if let Some(applied) = change.goal.applied.as_mut().filter(|_| change.restart) {
         (applied.unverified, applied.contradicted) = (confirmation.unverified, confirmation.contradicted);
@@ -22,11 +49,10 @@ pub async fn commit(store: &mut Store, mut change: Change, summary: String, hear
     let touched = change.touches_the_host();
     let new = change.goal.desired().map(fingerprint) != change.previous.desired().map(fingerprint);
     if touched || (new && change.previous.applied.is_some()) {
-        let message = "the API could not be reached, so the proof is the kubelet's own health, without a heartbeat";
         // A note of lost pods halts the pool, so it stays until a person or a new config clears it.
         state.notes.retain(|note| change.origin == Origin::Repair && note.code == Code::PodsLost);
-        if !heartbeat {
-            state.notes.add(Reason::new(Code::ProvenWithoutApi, message));
+        if let Proof::Short(note) = proof {
+            state.notes.add(note);
         }
     }
     if change.origin == Origin::Repair {

@@ -10,7 +10,7 @@ use super::standing::Standing;
 use crate::cluster::own_node::Health;
 use crate::contract::digest::Digest;
 use crate::contract::later::Later;
-use crate::contract::reason::Code;
+use crate::contract::reason::{Code, Reason};
 use crate::host::layout::Layout;
 use crate::kubelet::content::Content;
 use crate::kubelet::inputs::Inputs;
@@ -140,6 +140,18 @@ impl Before {
             node: Some(Health { not_ready: Some("it was down".to_owned()), ..Health::default() }),
             ..Self::default()
         }
+    }
+}
+
+impl Failure {
+    /// `cost` is what a rollback would do.
+    pub fn not_rolled_back(&self, cost: &str) -> Reason {
+        let message = format!(
+            "{}. The agent did not roll back, because that {cost}. Correct or withdraw the config, which is then planned \
+             like any change; or keep it with `kubelet-agent resume`",
+            self.what
+        );
+        Reason::new(Code::ProbationFailed, message)
     }
 }
 

@@ -1,0 +1,27 @@
+//! Plans a rollback under a live kubelet, as any other change is planned.
+
+use super::host::Host;
+use super::planning::{self, Trust};
+use super::survey::Survey;
+use crate::contract::text::some_of;
+use crate::state::history::OwnFiles;
+use crate::state::model::{Change, State};
+
+pub enum WayBack {
+    Clear,
+    /// The API does not say which pods there are.
+    Unknown,
+    /// What going back would do.
+    Costly(String),
+}
+
+pub async fn plan(host: &Host, state: &State, survey: &Survey, change: &Change) -> WayBack {
+    let old = OwnFiles::of(&change.undone(&survey.disk.inputs)).as_desired();
+    let planned = planning::plan(host, state, survey, &old, Trust::RanHere).await;
+    match (&planned.cluster, &planned.refusal, planned.plan.pods_at_risk.as_slice()) {
+        (Some(Err(_)), ..) => WayBack::Unknown,
+        (_, Some(refusal), _) => WayBack::Costly(format!("is refused ({})", refusal.message)),
+        (_, None, []) => WayBack::Clear,
+        (_, None, pods) => WayBack::Costly(format!("would cost {}", some_of(pods, 4))),
+    }
+}
