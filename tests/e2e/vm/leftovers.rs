@@ -80,8 +80,12 @@ pub fn a_container_that_stays_pinned_is_named(vm: &Vm) {
     assert_eq!(cpus(&first), "1");
 
     vm.write("/root/shared.yaml", overlay(SHARED));
-    vm.agent(&["apply", "--merge", "/root/shared.yaml", "--dry-run"])
-        .says(&format!("the drain leaves default/{first}"));
+    // A plan can name only the pods that the API listed in time.
+    let plan = eventually("a plan with the node's pods", || {
+        let plan = vm.agent(&["apply", "--merge", "/root/shared.yaml", "--dry-run"]);
+        if plan.stdout.contains("the API did not answer") { Err(plan) } else { Ok(plan) }
+    });
+    plan.says(&format!("the drain leaves default/{first}"));
     vm.change("shared", SHARED);
     vm.report("the warning", |seen| seen.get(WARNINGS).contains(&format!("default/{first} are still pinned")));
     assert_eq!(cpus(&first), "1");
