@@ -8,7 +8,7 @@ use super::observer::Observer;
 use super::prepare::{Answer, Prepared, obstacle, old_config, owned_by_openshift};
 use super::service::HostKubelet;
 use super::{limits, transaction};
-use crate::cluster::error::ApiError;
+use crate::cluster::cordon::{self, NotLifted};
 use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node;
 use crate::contract::condition::{Blame, Condition};
@@ -19,14 +19,14 @@ use crate::host::installation::RECOVER_UNIT;
 use crate::host::layout::owner;
 use crate::host::snapshot::Snapshot;
 use crate::host::systemd::Job;
-use crate::host::{files, probes};
+use crate::host::{files, probes, start_hook};
 use crate::kubelet::inputs::Inputs;
 use crate::lifecycle::Outcome;
 use crate::plan::{Disruption, Plan};
 use crate::settings::DrainPolicy;
 use crate::state::history::{History, OwnFiles};
 use crate::state::lock::Lock;
-use crate::state::model::{Change, Failure, Origin};
+use crate::state::model::{Change, Failure, FileChange, Origin};
 use crate::state::{pause, store};
 
 impl Engine {
@@ -82,7 +82,10 @@ impl Engine {
 
     /// Undoes the change that is on probation.
     pub async fn roll_back(&mut self, _: &Lock, scene: &Scene, failure: Failure, observer: &dyn Observer) -> Outcome {
-        let Some(probation) = self.store.state.probation.take() else { return Outcome::Superseded };
+        let Some(mut probation) = self.store.state.probation.take() else { return Outcome::Superseded };
+        for file in &mut probation.change.files {
+            file.found = scene.survey.disk.inputs.files.get(&file.path).map(FileChange::hash);
+        }
         let by_hand = probation.change.origin == Origin::Manual;
         let kubelet = HostKubelet { host: &scene.host, observer };
         let outcome = transaction::roll_back(&mut self.store, probation.change, failure, &kubelet).await;
@@ -95,9 +98,9 @@ impl Engine {
     }
 
     /// Lifts a cordon of ours. If this fails, the mark on the Node makes the daemon or `recover` try again.
-    pub async fn lift_cordon(&self) -> Result<(), ApiError> {
+    pub async fn lift_cordon(&self) -> Result<(), NotLifted> {
         failpoint("uncordoning");
-        crate::cluster::drain::uncordon(&self.link).await
+        cordon::lift(&self.link).await
     }
 
     pub fn history(&self) -> History {
@@ -146,7 +149,7 @@ async fn drain_for(scene: &Scene, change: &mut Change, observer: &dyn Observer) 
         return Some(Outcome::Refused(Condition::new(reason, Blame::Config)));
     };
     let mut expected = survey.disk.inputs.clone();
-    if change.origin == Origin::Gate {
+    if change.origin == Origin::Gate && !start_hook::exists(&host.layout.unit) {
         // OpenShift has written the new file already, and a reboot during the drain must not start the kubelet on it.
         for (file, old) in change.files.iter().filter_map(|file| Some((file, file.old.as_ref()?))) {
             if let Err(error) = files::replace(&file.path, old.bytes()) {

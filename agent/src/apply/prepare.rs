@@ -3,6 +3,7 @@
 use super::engine::Engine;
 use super::look::Scene;
 use super::planning::{self, Planned, Trust};
+use super::rancher;
 use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
 use crate::contract::report::Mode;
@@ -217,16 +218,17 @@ pub(super) async fn obstacle(scene: &Scene, change: &Change) -> Option<Condition
     if change.restart
         && let Some(config) = old_config(scene, change)
         && let Err(trouble) = probes::runtime(&config).await
+        && !rancher::runs_the_runtime(&scene.host).await
     {
         let remedy = "No kubelet could start, so nothing was changed. Repair it; the agent then tries again";
         return of_host(Code::RuntimeDown, format!("{trouble}. {remedy}"));
     }
-    None
+    if change.restart { rancher::obstacle(&scene.host, &scene.survey).await } else { None }
 }
 
 /// The files to write, and those that a rollback would have to. What is ours goes back to the last good copy, because
 /// what is on disk may be the very bytes that fail. What is someone else's goes back to what they wrote.
-fn file_changes(
+pub(super) fn file_changes(
     disk: &Inputs,
     target: &Inputs,
     last_good: Option<&Inputs>,
@@ -240,9 +242,14 @@ fn file_changes(
         let merged_already = disk.config_dir.is_none() && found == new;
         let ours = owns_main || merged_already || disk.config_file.as_ref() != Some(&path);
         let old = last_good.filter(|_| ours).map_or(found, |good| good.files.get(&path));
-        (found != new || (restart && old != new)).then(|| FileChange { old: old.cloned(), new: new.cloned(), path })
+        (found != new || (restart && old != new)).then(|| FileChange {
+            old: old.cloned(),
+            new: new.cloned(),
+            found: found.map(FileChange::hash),
+            path,
+        })
     };
-    disk.config_file.clone().into_iter().chain(disk.our_drop_in()).filter_map(change).collect()
+    disk.own_paths().filter_map(change).collect()
 }
 
 #[cfg(test)]

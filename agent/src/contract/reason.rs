@@ -85,6 +85,8 @@ codes! {
     RolledBack => Degraded,
     RollbackFailed => Degraded,
     ProbationFailed => Degraded,
+    LastGoodLoaded => Degraded,
+    OwnerStuck => Degraded,
     DrainFailed => Degraded,
     KubeletDown => Degraded,
     KubeletChanged => Degraded,

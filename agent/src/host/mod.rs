@@ -10,6 +10,7 @@ pub mod input_file;
 pub mod installation;
 pub mod kubelet_log;
 pub mod layout;
+pub mod machine;
 pub mod pinned_pods;
 pub mod probes;
 pub mod processes;
@@ -17,6 +18,7 @@ pub mod service;
 pub mod settings_files;
 pub mod signals;
 pub mod snapshot;
+pub mod start_hook;
 pub mod systemd;
 pub mod tether;
 

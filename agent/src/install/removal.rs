@@ -4,6 +4,7 @@ use anyhow::Context as _;
 use serde_json::{Map, Value, json};
 
 use crate::apply::{Engine, Observer, Overrides};
+use crate::cluster::cordon::NotLifted;
 use crate::cluster::error::ApiError;
 use crate::cluster::link::Link;
 use crate::cluster::own_node;
@@ -12,7 +13,7 @@ use crate::contract::report::Mode;
 use crate::host::installation::{DAEMON_UNIT, GATE_UNIT, Installation, RECOVER_UNIT};
 use crate::host::layout::owner;
 use crate::host::systemd::{self, Job, Systemd, Unit};
-use crate::host::{processes, tether};
+use crate::host::{processes, start_hook, tether};
 use crate::state::lock::{HostLock, Lock};
 
 /// The daemon is stopped, and nothing is removed yet.
@@ -74,8 +75,12 @@ impl Removal {
             Ok(lock) => lock,
             Err(error) => return self.call_off().await.and(Err(error)),
         };
+        let unhooked = start_hook::remove_all()?;
         if let Some(systemd) = &self.systemd {
             retire_units(systemd).await?;
+            if unhooked {
+                systemd.reload().await?;
+            }
         }
         engine.record(&lock, |state| {
             state.probation = None;
@@ -85,7 +90,13 @@ impl Removal {
         if engine.has_credentials() {
             // In this order, since an annotation is all that marks the cordon as ours.
             let clean = async {
-                engine.lift_cordon().await?;
+                match engine.lift_cordon().await {
+                    Ok(()) => {}
+                    Err(NotLifted::Api(error)) => return Err(error),
+                    Err(NotLifted::Kured) => {
+                        observer.remark("The node stays cordoned for kured; run `kubectl uncordon` after its reboot.");
+                    }
+                }
                 remove_annotations(&engine.link).await
             };
             match clean.await {

@@ -27,7 +27,7 @@ pub enum OwnersProgress {
 impl Drift {
     pub fn find(facts: &Facts, kubelet: &Kubelet) -> Option<Self> {
         let standing = &facts.state.standing;
-        let desired = standing.desired().filter(|_| facts.is_managed())?;
+        let desired = standing.desired().filter(|_| facts.is_managed() && !kubelet.awaits_its_guard)?;
         match facts.mode {
             Mode::Apply => {
                 let target = plan::target(desired, &kubelet.disk, standing.merged.as_ref()).ok().map(|it| it.inputs);
@@ -53,7 +53,7 @@ impl Drift {
     pub fn describe(&self, disk: &Inputs) -> String {
         let target = self.target.as_ref();
         let differs = |path: &PathBuf| target.is_none_or(|target| target.files.get(path) != disk.files.get(path));
-        let Some(path) = disk.config_file.clone().into_iter().chain(disk.our_drop_in()).find(differs) else {
+        let Some(path) = disk.own_paths().find(differs) else {
             return "the kubelet may have started on other files than those on disk".to_owned();
         };
         let how = match (disk.files.get(&path), target.and_then(|target| diff::between(target, disk).ok())) {

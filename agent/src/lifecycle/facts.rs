@@ -1,5 +1,7 @@
 //! All that one look at the node has found.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use crate::contract::reason::Reason;
@@ -37,6 +39,8 @@ pub struct Facts {
     /// The value of the Node's retry annotation.
     pub retry: Option<String>,
     pub cordoned_by_us: bool,
+    /// OpenShift's daemon says that the kubelet's file is not what it expects.
+    pub owner_is_stuck: bool,
 }
 
 /// Who is looking.
@@ -73,6 +77,8 @@ pub struct Kubelet {
     pub loaded: Option<Inputs>,
     /// Changes when it is upgraded.
     pub binary: Option<String>,
+    /// It has yet to start in this boot, and the guard will see to its files when it does.
+    pub awaits_its_guard: bool,
     /// The fields of the standing config that something beats.
     pub overridden: Vec<String>,
 }
@@ -85,7 +91,14 @@ pub enum ProbationFinding {
     /// It began in an earlier boot.
     Rebooted,
     PodsLost(Reason),
+    /// The processes that have crashed are not those on record.
+    Crashes(BTreeSet<String>),
     Failed(Failure),
+    /// It has failed under a live kubelet, and this is what going back would do.
+    TooCostly {
+        failure: Failure,
+        cost: String,
+    },
     /// The kubelet fails on a checkpoint that a reboot has made stale, which says nothing about the config.
     Excused,
     Passed {

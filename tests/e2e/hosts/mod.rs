@@ -2,10 +2,12 @@
 
 mod eks;
 mod foreign;
+mod kind_and_kops;
 mod kubeadm;
 mod openshift;
 mod openshift_daemon;
 mod rancher;
+mod rewritten;
 
 use crate::support::*;
 

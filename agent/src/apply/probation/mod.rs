@@ -8,6 +8,8 @@ use evidence::{Evidence, Signs};
 
 use super::host::Host;
 use super::look::Scene;
+use super::planning::{self, Trust};
+use super::rancher;
 use super::service::host_trouble;
 use super::survey::stale_checkpoint;
 use crate::cluster::link::with_short_deadline;
@@ -17,8 +19,10 @@ use crate::contract::reason::{Code, Reason};
 use crate::contract::text::some_of;
 use crate::host::{clock, kubelet_log, probes};
 use crate::kubelet::effective::{Effective, same_meaning};
+use crate::kubelet::inputs::Inputs;
 use crate::lifecycle::ProbationFinding;
-use crate::state::model::{Change, Failure, Probation};
+use crate::state::history::OwnFiles;
+use crate::state::model::{Change, Failure, Fault, Origin, State};
 
 /// Pods that a restarted kubelet rejects show as `Failed` after about 8 s.
 const PODS_SETTLE: Duration = Duration::from_secs(15);
@@ -36,25 +40,31 @@ pub struct ProbationWatch {
 
 impl ProbationWatch {
     /// `node` is `None` while the API cannot be reached.
-    pub async fn look(&mut self, scene: &Scene, probation: &Probation, node: Option<Health>) -> ProbationFinding {
+    pub async fn look(&mut self, scene: &Scene, state: &State, node: Option<Health>) -> ProbationFinding {
+        let Some(probation) = &state.probation else { return ProbationFinding::Nothing };
         if probation.boot != clock::boot_id() {
             return ProbationFinding::Rebooted;
         }
         let about = Some((probation.boot.clone(), probation.began));
         if self.about != about {
             *self = Self { about, ..Self::default() };
+            self.evidence.crashes = probation.crashes.clone();
         }
         let (host, before) = (&scene.host, &probation.change.before);
         let api_in_reach = node.is_some();
-        let signs = self.signs(scene, &probation.change, node).await;
+        let signs = self.signs(scene, state, &probation.change, node).await;
         let served = signs.now.saturating_sub(probation.began);
         if let Some(failure) = self.evidence.weigh(signs, before, host.settings.probation.grace) {
             if probation.rebooted && is_about_a_checkpoint(host, &failure).await {
                 return ProbationFinding::Excused;
             }
-            return ProbationFinding::Failed(failure);
+            return weigh_rollback(scene, state, &probation.change, failure).await;
         }
-        let over = served >= host.settings.probation.duration && !self.evidence.is_open();
+        if self.evidence.crashes != probation.crashes {
+            return ProbationFinding::Crashes(self.evidence.crashes.clone());
+        }
+        let duration = host.settings.probation.duration;
+        let over = served >= duration && !self.evidence.is_open(duration);
         if !self.pods_counted
             && !probation.rebooted
             && (served >= PODS_SETTLE || over)
@@ -73,7 +83,13 @@ impl ProbationWatch {
         if over { ProbationFinding::Passed { api_in_reach } } else { ProbationFinding::Nothing }
     }
 
-    async fn signs(&mut self, Scene { host, survey }: &Scene, change: &Change, node: Option<Health>) -> Signs {
+    async fn signs(
+        &mut self,
+        Scene { host, survey }: &Scene,
+        state: &State,
+        change: &Change,
+        node: Option<Health>,
+    ) -> Signs {
         let disk = &survey.disk.inputs;
         let mut port_closed = false;
         if change.before.served_tls
@@ -84,10 +100,32 @@ impl ProbationWatch {
             port_closed = !self.port_opened;
         }
         // A kubelet that fails on someone else's edit says nothing about our config.
-        let on_our_files = same_meaning(&change.done(disk), disk);
+        let proven = state.baseline.as_ref().map_or_else(|| disk.clone(), |it| it.inputs.with_own_files_of(disk));
+        let on_our_files = same_meaning(&Inputs { args: disk.args.clone(), ..change.done(&proven) }, disk);
         let host_is_well = on_our_files && host_trouble(host, Some(&change.undone(disk))).await.is_none();
         Signs { status: survey.status.clone(), host_is_well, node, port_closed, now: clock::uptime() }
     }
+}
+
+/// Under a dead kubelet a rollback goes at once. Under a live one it is planned like any change.
+async fn weigh_rollback(scene: &Scene, state: &State, change: &Change, failure: Failure) -> ProbationFinding {
+    if failure.fault == Fault::Config || change.origin == Origin::Gate {
+        return ProbationFinding::Failed(failure);
+    }
+    // The doubt stays open until the unit could come back from a restart.
+    if rancher::obstacle(&scene.host, &scene.survey).await.is_some() {
+        return ProbationFinding::Nothing;
+    }
+    let old = OwnFiles::of(&change.undone(&scene.survey.disk.inputs)).as_desired();
+    let planned = planning::plan(&scene.host, state, &scene.survey, &old, Trust::RanHere).await;
+    let cost = match (&planned.cluster, &planned.refusal, planned.plan.pods_at_risk.as_slice()) {
+        // The doubt stays open until the API says which pods there are.
+        (Some(Err(_)), ..) => return ProbationFinding::Nothing,
+        (_, Some(refusal), _) => format!("is refused ({})", refusal.message),
+        (_, None, []) => return ProbationFinding::Failed(failure),
+        (_, None, pods) => format!("would cost {}", some_of(pods, 4)),
+    };
+    ProbationFinding::TooCostly { failure, cost }
 }
 
 async fn is_about_a_checkpoint(host: &Host, failure: &Failure) -> bool {

@@ -39,6 +39,8 @@ pub trait Kubelet {
     async fn host_trouble(&self, change: &Change) -> Option<Failure>;
     async fn last_words(&self, invocation: &str) -> Option<String>;
     async fn confirm(&self, change: &Change, direction: Direction, baseline: Option<&Baseline>) -> Confirmation;
+    /// Differs after a reboot.
+    fn boot(&self) -> String;
     /// Takes off the cgroup limits of the config that is going, ahead of a start.
     async fn lift_limits(&self, _: &Change, _: Direction, _originals: &[Limit]) {}
     /// The same once that config's kubelet is gone, for good.
