@@ -1,6 +1,7 @@
 //! The parts of the `kubelet-agent` binary. They form a library only so that tests can reach them: the
 //! supported interface is the command line. A folder uses only those in rows below its own (docs/architecture.md).
 #![doc(hidden)]
+#![warn(unreachable_pub)]
 
 mod cli;
 

@@ -50,7 +50,7 @@ fn decisions_and_meanings_do_no_io() {
 #[test]
 fn the_state_machine_in_the_manual_has_the_steps_of_next_step_in_their_order() {
     let source = read("agent/src/lifecycle/step.rs");
-    let variants = source.split("pub enum Step {\n").nth(1).unwrap().split("\n}").next().unwrap().lines();
+    let variants = source.split(" enum Step {\n").nth(1).unwrap().split("\n}").next().unwrap().lines();
     let steps: Vec<String> = variants
         .filter_map(|line| line.strip_prefix("    ").filter(|line| line.starts_with(char::is_uppercase)))
         .map(|line| line.chars().take_while(char::is_ascii_alphabetic).collect())

@@ -17,14 +17,14 @@ use crate::state::pause;
 /// A budget that blocks an eviction cannot be watched with a node's credentials.
 const ROUND: Duration = Duration::from_secs(1);
 
-pub enum Drained {
+pub(super) enum Drained {
     Empty,
     Cancelled,
     TimedOut(Reason),
 }
 
 /// The cordon stays in every case; the caller lifts it.
-pub async fn drain(link: &Link, timeout: Duration, kubelet_alive: bool, observer: &dyn Observer) -> Drained {
+pub(super) async fn drain(link: &Link, timeout: Duration, kubelet_alive: bool, observer: &dyn Observer) -> Drained {
     let pause_at_start = pause::stamp();
     observer.progress(Reason::new(Code::Draining, "cordoning the node and evicting its pods"));
     let give_up = Instant::now() + timeout;

@@ -24,14 +24,14 @@ use crate::state::{self, activity};
 
 /// From the command line; these beat the settings.
 #[derive(Clone, Default)]
-pub struct Overrides {
+pub(crate) struct Overrides {
     pub allow: Vec<String>,
     pub no_drain: bool,
     pub kubeconfig: Option<PathBuf>,
     pub node_name: Option<String>,
 }
 
-pub struct Engine {
+pub(crate) struct Engine {
     pub systemd: Systemd,
     pub link: Link,
     pub(super) store: Store,
@@ -44,7 +44,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(overrides: Overrides) -> Self {
+    pub(crate) fn new(overrides: Overrides) -> Self {
         let settings = overrides.laid_over(Settings::default());
         let mut engine = Self {
             systemd: Systemd::default(),
@@ -61,36 +61,36 @@ impl Engine {
         engine
     }
 
-    pub fn state(&self) -> &State {
+    pub(crate) fn state(&self) -> &State {
         &self.store.state
     }
 
-    pub fn settings(&self) -> &Settings {
+    pub(crate) fn settings(&self) -> &Settings {
         &self.settings
     }
 
-    pub fn layout(&self) -> Option<&Layout> {
+    pub(crate) fn layout(&self) -> Option<&Layout> {
         self.layout.as_ref()
     }
 
     /// The state file, the kubeconfig and the files that it names.
-    pub fn own_files(&self) -> impl Iterator<Item = PathBuf> {
+    pub(crate) fn own_files(&self) -> impl Iterator<Item = PathBuf> {
         self.credential_files.clone().into_iter().chain([self.store.path(), GuardedStart::path(self.store.folder())])
     }
 
     /// Reads the state without the lock, so nothing can be saved.
-    pub fn peek(&mut self) -> Result<(), Reason> {
+    pub(crate) fn peek(&mut self) -> Result<(), Reason> {
         self.store.state = self.store.peek()?;
         Ok(())
     }
 
     /// The state as it is on disk now, whoever holds the lock.
-    pub fn stored_state() -> Result<State, Reason> {
+    pub(crate) fn stored_state() -> Result<State, Reason> {
         Store::of_machine(state::FOLDER, Machine::this()).peek()
     }
 
     /// Takes the host-wide lock, under which the state may be changed, and reads the state.
-    pub async fn lock(&mut self, observer: &dyn Observer) -> Result<Lock, Reason> {
+    pub(crate) async fn lock(&mut self, observer: &dyn Observer) -> Result<Lock, Reason> {
         let acquire = HostLock::Change.acquire();
         tokio::pin!(acquire);
         // The daemon holds it for a moment at each look.
@@ -109,14 +109,14 @@ impl Engine {
     }
 
     /// Takes the lock, and ends whatever the journal holds. Nothing else may happen while that is still owed.
-    pub async fn open(&mut self, observer: &dyn Observer) -> Result<(Lock, Recovery), Reason> {
+    pub(crate) async fn open(&mut self, observer: &dyn Observer) -> Result<(Lock, Recovery), Reason> {
         let lock = self.lock(observer).await?;
         let recovery = self.recover(&lock, observer).await;
         Ok((lock, recovery))
     }
 
     /// As `open`, for a command that has a change of its own to make.
-    pub async fn open_for_change(&mut self, observer: &dyn Observer) -> Result<Lock, Reason> {
+    pub(crate) async fn open_for_change(&mut self, observer: &dyn Observer) -> Result<Lock, Reason> {
         let (lock, recovery) = self.open(observer).await?;
         match recovery {
             Recovery::StillOwed(why) => return Err(why.reason()),
@@ -128,7 +128,7 @@ impl Engine {
     }
 
     /// Needs neither discovery nor the API.
-    pub async fn recover(&mut self, _: &Lock, observer: &dyn Observer) -> Recovery {
+    pub(crate) async fn recover(&mut self, _: &Lock, observer: &dyn Observer) -> Recovery {
         let Some(pending) = self.store.state.transaction.clone() else { return Recovery::Nothing };
         if matches!(pending.phase, Phase::Trying { .. }) {
             observer.progress(Reason::new(Code::Applying, "finishing a change that was interrupted"));
@@ -138,7 +138,7 @@ impl Engine {
     }
 
     /// Changes the state, and saves it.
-    pub fn record(&mut self, _: &Lock, change: impl FnOnce(&mut State)) -> Result<(), Reason> {
+    pub(crate) fn record(&mut self, _: &Lock, change: impl FnOnce(&mut State)) -> Result<(), Reason> {
         change(&mut self.store.state);
         self.store.save()
     }
@@ -152,7 +152,7 @@ impl Engine {
     }
 
     /// Finds the kubelet, and with it the credentials.
-    pub async fn find_host(&mut self) -> Result<Host, Reason> {
+    pub(crate) async fn find_host(&mut self) -> Result<Host, Reason> {
         let found = layout::discover(&self.systemd, &self.settings, self.store.state.remembered_args()).await;
         if found.is_err() {
             self.find_credentials();
@@ -161,7 +161,7 @@ impl Engine {
     }
 
     /// The kubelet's arguments say which they are. Where it cannot be found, the usual ones are taken.
-    pub async fn look_for_credentials(&mut self) {
+    pub(crate) async fn look_for_credentials(&mut self) {
         if let Err(reason) = self.find_host().await {
             log::debug!("{reason}");
         }
@@ -181,7 +181,7 @@ impl Engine {
         self.credential_files = files;
     }
 
-    pub fn has_credentials(&self) -> bool {
+    pub(crate) fn has_credentials(&self) -> bool {
         !self.credential_files.is_empty()
     }
 }

@@ -31,7 +31,13 @@ use crate::state::{pause, store};
 
 impl Engine {
     /// Any cordon stays, since the next change may need it too; the caller lifts it.
-    pub async fn execute(&mut self, _: &Lock, scene: &Scene, prepared: &Prepared, observer: &dyn Observer) -> Outcome {
+    pub(crate) async fn execute(
+        &mut self,
+        _: &Lock,
+        scene: &Scene,
+        prepared: &Prepared,
+        observer: &dyn Observer,
+    ) -> Outcome {
         let change = match &prepared.answer {
             Answer::GoAhead(change) => Change::clone(change),
             Answer::Refused(why) | Answer::LeftToOpenShift(why) => return Outcome::Refused(why.clone()),
@@ -81,7 +87,13 @@ impl Engine {
     }
 
     /// Undoes the change that is on probation.
-    pub async fn roll_back(&mut self, _: &Lock, scene: &Scene, failure: Failure, observer: &dyn Observer) -> Outcome {
+    pub(crate) async fn roll_back(
+        &mut self,
+        _: &Lock,
+        scene: &Scene,
+        failure: Failure,
+        observer: &dyn Observer,
+    ) -> Outcome {
         let Some(mut probation) = self.store.state.probation.take() else { return Outcome::Superseded };
         for file in &mut probation.change.files {
             file.found = scene.survey.disk.inputs.files.get(&file.path).map(FileChange::hash);
@@ -98,17 +110,17 @@ impl Engine {
     }
 
     /// Lifts a cordon of ours. If this fails, the mark on the Node makes the daemon or `recover` try again.
-    pub async fn lift_cordon(&self) -> Result<(), NotLifted> {
+    pub(crate) async fn lift_cordon(&self) -> Result<(), NotLifted> {
         failpoint("uncordoning");
         cordon::lift(&self.link).await
     }
 
-    pub fn history(&self) -> History {
+    pub(crate) fn history(&self) -> History {
         History::in_state_folder(self.store.folder())
     }
 
     /// Returns their revision. History is a convenience, so it never holds up a change.
-    pub fn keep_files(&self, disk: &Inputs) -> Option<u64> {
+    pub(crate) fn keep_files(&self, disk: &Inputs) -> Option<u64> {
         let own = OwnFiles::of(disk);
         if disk.config_file.is_some() && own.main.is_none() {
             return None;

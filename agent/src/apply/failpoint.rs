@@ -1,5 +1,5 @@
 //! With the `failpoints` feature, a test can stop the agent at a named step.
 
-pub fn failpoint(_name: &str) {
+pub(super) fn failpoint(_name: &str) {
     fail::fail_point!(_name);
 }

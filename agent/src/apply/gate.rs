@@ -15,7 +15,7 @@ use crate::plan::Disruption;
 use crate::state::lock::Lock;
 use crate::state::model::{fingerprint, is_the_gates_failure, remember};
 
-pub struct GateEnding {
+pub(crate) struct GateEnding {
     pub outcome: Outcome,
     /// Why the unproven file may still be there after a failure.
     pub not_restored: Option<String>,
@@ -23,7 +23,7 @@ pub struct GateEnding {
 
 impl Engine {
     /// Proves the file, or puts the last good one back. No way out of here leaves an unproven file unmentioned.
-    pub async fn gate(&mut self, observer: &dyn Observer) -> GateEnding {
+    pub(crate) async fn gate(&mut self, observer: &dyn Observer) -> GateEnding {
         let (lock, recovery) = match self.open(observer).await {
             Ok(opened) => opened,
             Err(reason) => {

@@ -8,7 +8,7 @@ use crate::host::systemd::Systemd;
 use crate::settings::Settings;
 
 #[derive(Clone)]
-pub struct Host {
+pub(crate) struct Host {
     pub settings: Settings,
     pub systemd: Systemd,
     pub layout: Layout,
@@ -17,7 +17,7 @@ pub struct Host {
 }
 
 impl Host {
-    pub async fn status(&self) -> Result<Status, Reason> {
+    pub(crate) async fn status(&self) -> Result<Status, Reason> {
         let status = service::status(&self.systemd, &self.layout).await;
         status.map_err(|error| Reason::new(Code::HostError, format!("{error:#}. Check systemd; the agent tries again")))
     }

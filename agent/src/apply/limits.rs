@@ -44,13 +44,13 @@ fn claims(inputs: &Inputs) -> Vec<Claim> {
 }
 
 /// Both go to disk with the journal.
-pub fn record(change: &mut Change, originals: &mut Vec<Limit>, disk: &Inputs) {
+pub(super) fn record(change: &mut Change, originals: &mut Vec<Limit>, disk: &Inputs) {
     let Claims { old, new } = Claims::of(change, disk);
     change.before.limits = limits::record(originals, &old, &new);
 }
 
 /// Ahead of the kubelet's start, which the limits of the config that is going might starve.
-pub async fn lift(host: &Host, change: &Change, direction: Direction, originals: &[Limit]) {
+pub(super) async fn lift(host: &Host, change: &Change, direction: Direction, originals: &[Limit]) {
     let Some(Claims { old, new }) = Claims::now(host, change, originals) else { return };
     let due = match direction {
         Direction::Forward => limits::before_a_change(originals, &old, &new),
@@ -62,7 +62,7 @@ pub async fn lift(host: &Host, change: &Change, direction: Direction, originals:
 }
 
 /// Once the other config's kubelet is gone. Forgets the originals that are back.
-pub async fn settle(host: &Host, change: &Change, direction: Direction, originals: &mut Vec<Limit>) {
+pub(super) async fn settle(host: &Host, change: &Change, direction: Direction, originals: &mut Vec<Limit>) {
     let Some(Claims { old, new }) = Claims::now(host, change, originals) else { return };
     let due = limits::unclaimed(originals, if direction == Direction::Forward { &new } else { &old });
     let failed = restore(host, &due).await;
@@ -95,7 +95,7 @@ fn differs(limit: &Limit) -> Option<String> {
 }
 
 /// A bus or a runtime that fails under the change's own limit is no fault of the host's.
-pub fn blame(change: &Change, failure: Failure) -> Failure {
+pub(super) fn blame(change: &Change, failure: Failure) -> Failure {
     if !matches!(failure.fault, Fault::Timeout | Fault::Host(Code::HostError | Code::RuntimeDown)) {
         return failure;
     }
@@ -110,7 +110,7 @@ pub fn blame(change: &Change, failure: Failure) -> Failure {
 }
 
 /// Says which limits of an earlier config are in force under the one that is `loaded`.
-pub fn left_behind(originals: &[Limit], loaded: &Inputs) -> Option<String> {
+pub(super) fn left_behind(originals: &[Limit], loaded: &Inputs) -> Option<String> {
     if originals.is_empty() {
         return None;
     }

@@ -15,12 +15,12 @@ use crate::state::lock::{HostLock, Lock};
 use crate::state::pause;
 
 /// The host and its kubelet at one moment.
-pub struct Scene {
+pub(crate) struct Scene {
     pub host: Host,
     pub survey: Survey,
 }
 
-pub struct Look {
+pub(crate) struct Look {
     /// What only the Node or a probation's watch can say is left for the caller to fill in.
     pub facts: Facts,
     /// There is one wherever the facts have a kubelet.
@@ -29,7 +29,7 @@ pub struct Look {
 
 impl Engine {
     /// For a request of one's own, which invalid settings stop.
-    pub async fn scene(&mut self) -> Result<Scene, Reason> {
+    pub(crate) async fn scene(&mut self) -> Result<Scene, Reason> {
         if let Some(reason) = &self.invalid_settings {
             return Err(reason.clone());
         }
@@ -47,7 +47,7 @@ impl Engine {
     }
 
     /// `lock` is what came of taking it. Under it, what a healthy kubelet has loaded is saved as the last good copy.
-    pub async fn look(&mut self, role: Role, lock: Result<Option<&Lock>, Reason>) -> Look {
+    pub(crate) async fn look(&mut self, role: Role, lock: Result<Option<&Lock>, Reason>) -> Look {
         self.read_settings();
         let scene = match (self.state().transaction.is_some(), &lock) {
             // The journal comes first, and waits for no kubelet to settle.
@@ -86,7 +86,7 @@ impl Engine {
         }
     }
 
-    pub fn facts_without_a_look(&self, role: Role) -> Facts {
+    pub(crate) fn facts_without_a_look(&self, role: Role) -> Facts {
         Facts {
             role,
             daemon_running: HostLock::Daemon.is_held(),
@@ -125,7 +125,7 @@ impl Engine {
     }
 
     /// What the node would say now, for a process that looks only once. `failure` is how its own change ended.
-    pub async fn report_now(&mut self, readable: Result<(), Reason>, failure: Option<&Condition>) -> Report {
+    pub(crate) async fn report_now(&mut self, readable: Result<(), Reason>, failure: Option<&Condition>) -> Report {
         let facts = self.look(Role::Command, readable.map(|()| None)).await.facts;
         let mut memory = Memory::default();
         memory.earlier_failure = failure.cloned();

@@ -4,7 +4,7 @@ use crate::contract::reason::Reason;
 use crate::plan::Plan;
 use crate::state::activity;
 
-pub trait Observer {
+pub(crate) trait Observer {
     /// A reason whose state is `Working`.
     fn progress(&self, reason: Reason);
 
@@ -21,7 +21,7 @@ pub trait Observer {
 }
 
 /// Nobody is watching.
-pub struct Unattended;
+pub(crate) struct Unattended;
 
 impl Observer for Unattended {
     fn progress(&self, _: Reason) {}

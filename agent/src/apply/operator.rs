@@ -24,7 +24,7 @@ use crate::state::pause;
 
 impl Engine {
     /// `execute`, and then all that the daemon's next steps would do.
-    pub async fn execute_once(
+    pub(crate) async fn execute_once(
         &mut self,
         lock: &Lock,
         scene: &Scene,
@@ -66,7 +66,7 @@ impl Engine {
     }
 
     /// `open`, and then all that the daemon's next steps would do.
-    pub async fn recover_once(&mut self, observer: &dyn Observer) -> Result<Recovery, Reason> {
+    pub(crate) async fn recover_once(&mut self, observer: &dyn Observer) -> Result<Recovery, Reason> {
         if let Some(reason) = &self.invalid_settings {
             observer.remark(&format!("Using the default settings. {reason}"));
         }
@@ -87,7 +87,7 @@ impl Engine {
         Ok(recovery)
     }
 
-    pub async fn pause(&mut self, observer: &dyn Observer) -> anyhow::Result<()> {
+    pub(crate) async fn pause(&mut self, observer: &dyn Observer) -> anyhow::Result<()> {
         // First the switch, which cancels a drain; then the lock, which waits for a proof.
         pause::set()?;
         let lock = self.lock(observer).await?;
@@ -99,7 +99,7 @@ impl Engine {
     }
 
     /// Returns the hashes that may now be tried again.
-    pub async fn resume(&mut self, observer: &dyn Observer) -> anyhow::Result<Vec<Digest>> {
+    pub(crate) async fn resume(&mut self, observer: &dyn Observer) -> anyhow::Result<Vec<Digest>> {
         let lock = self.lock(observer).await?;
         let forgiven = self.state().bad_hashes();
         self.record(&lock, State::forgive)?;
@@ -109,7 +109,7 @@ impl Engine {
     }
 
     /// Does nothing while a daemon runs. `failure` is how this process's own change ended.
-    pub async fn publish(&mut self, failure: Option<&Condition>, observer: &dyn Observer) {
+    pub(crate) async fn publish(&mut self, failure: Option<&Condition>, observer: &dyn Observer) {
         if HostLock::Daemon.is_held() {
             return;
         }
@@ -122,7 +122,7 @@ impl Engine {
     }
 
     /// For a command that could only be refused here, however the rest of the host looks.
-    pub fn require_own_files() -> Result<(), Reason> {
+    pub(crate) fn require_own_files() -> Result<(), Reason> {
         match owner::mode() {
             Mode::Apply => Ok(()),
             Mode::Observe => Err(owned_by_openshift().reason()),
@@ -130,7 +130,7 @@ impl Engine {
     }
 
     /// Without a `number`, the last good one before what is on disk.
-    pub fn revision(&self, scene: &Scene, number: Option<u64>) -> anyhow::Result<Revision> {
+    pub(crate) fn revision(&self, scene: &Scene, number: Option<u64>) -> anyhow::Result<Revision> {
         let history = self.history();
         if let Some(number) = number {
             anyhow::ensure!(
@@ -150,7 +150,7 @@ impl Engine {
 
 impl Scene {
     /// The config that the Node names, or why it cannot be had.
-    pub async fn desired_by_node(&self) -> anyhow::Result<Result<Desired, Reason>> {
+    pub(crate) async fn desired_by_node(&self) -> anyhow::Result<Result<Desired, Reason>> {
         let link = self.host.link.as_ref();
         let link = link.context("this kubelet is in no cluster, so there is no desired config; name a FILE")?;
         let name = link.node_name();

@@ -16,7 +16,7 @@ use crate::plan::{self, ClusterFacts, Disruption, Observed, Plan, Running};
 use crate::settings::DrainPolicy;
 use crate::state::model::State;
 
-pub struct Planned {
+pub(super) struct Planned {
     pub plan: Plan,
     /// Why the plan is refused, if it is.
     pub refusal: Option<Condition>,
@@ -24,7 +24,7 @@ pub struct Planned {
     pub cluster: Option<Result<Seen, ApiError>>,
 }
 
-pub struct Seen {
+pub(super) struct Seen {
     pub health: Health,
     pub has_desired_config: bool,
     pub is_the_only_node: bool,
@@ -32,14 +32,14 @@ pub struct Seen {
 }
 
 impl Planned {
-    pub fn refuse(&mut self, why: Condition) {
+    pub(super) fn refuse(&mut self, why: Condition) {
         self.plan.refuse(Problem::error("", why.message.clone()));
         self.refusal = Some(why);
     }
 }
 
 /// What is known without asking anyone.
-pub fn observed(host: &Host, state: &State, survey: &Survey) -> Observed {
+pub(super) fn observed(host: &Host, state: &State, survey: &Survey) -> Observed {
     let (disk, merged) = (&survey.disk.inputs, state.standing.merged.as_ref());
     let last_good = || state.baseline.as_ref().map(|baseline| baseline.inputs.clone());
     Observed {
@@ -59,7 +59,7 @@ pub fn observed(host: &Host, state: &State, survey: &Survey) -> Observed {
 }
 
 /// The fields of the standing config that something beats.
-pub fn overridden(host: &Host, state: &State, survey: &Survey) -> Vec<String> {
+pub(super) fn overridden(host: &Host, state: &State, survey: &Survey) -> Vec<String> {
     let Some(desired) = state.standing.desired() else { return Vec::new() };
     let mut observed = observed(host, state, survey);
     // What beats a field is what the kubelet loaded, not a drop-in that it has yet to read.
@@ -68,13 +68,13 @@ pub fn overridden(host: &Host, state: &State, survey: &Survey) -> Vec<String> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Trust {
+pub(super) enum Trust {
     New,
     /// This node ran on these bytes before, so going back to them is no protected change.
     RanHere,
 }
 
-pub async fn plan(host: &Host, state: &State, survey: &Survey, desired: &Desired, trust: Trust) -> Planned {
+pub(super) async fn plan(host: &Host, state: &State, survey: &Survey, desired: &Desired, trust: Trust) -> Planned {
     let mut observed = observed(host, state, survey);
     let target: Option<Inputs> =
         plan::target(desired, &observed.disk, observed.merged.as_ref()).ok().map(|it| it.inputs);

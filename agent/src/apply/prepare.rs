@@ -19,7 +19,7 @@ use crate::state::history::Revision;
 use crate::state::model::{Before, Change, FileChange, Origin, Standing};
 
 /// All that tells one caller from another.
-pub enum Request {
+pub(crate) enum Request {
     /// The daemon follows the Node's desired config.
     Follow(Desired),
     /// The daemon follows a file, which needs no API.
@@ -38,14 +38,14 @@ pub enum Request {
     Gate(Desired),
 }
 
-pub struct Prepared {
+pub(crate) struct Prepared {
     pub plan: Plan,
     pub answer: Answer,
     /// The daemon would undo this change, so it is paused first.
     pub(super) pauses: bool,
 }
 
-pub enum Answer {
+pub(crate) enum Answer {
     GoAhead(Box<Change>),
     /// The plan is good, but the file is not ours to write.
     LeftToOpenShift(Condition),
@@ -65,7 +65,7 @@ struct Intent {
 }
 
 impl Engine {
-    pub async fn prepare(&self, scene: &Scene, request: Request) -> Prepared {
+    pub(crate) async fn prepare(&self, scene: &Scene, request: Request) -> Prepared {
         let state = self.state();
         let intent = self.intent(scene, &request);
         let mut planned = planning::plan(&scene.host, state, &scene.survey, &intent.files, intent.trust).await;

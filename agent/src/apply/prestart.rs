@@ -23,7 +23,7 @@ use crate::state::model::{Baseline, Before, Change, FileChange, Origin, Probatio
 use crate::state::{self, pause};
 
 /// Returns what it did, if anything.
-pub async fn guard_start() -> anyhow::Result<Option<String>> {
+pub(crate) async fn guard_start() -> anyhow::Result<Option<String>> {
     let state = Engine::stored_state()?;
     let Some(Baseline { inputs: last_good, boot, layout: Some(layout), .. }) = &state.baseline else { return Ok(None) };
     let snapshot = Snapshot::take(layout)?;

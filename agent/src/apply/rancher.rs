@@ -22,12 +22,12 @@ async fn options(host: &Host) -> Option<Options> {
 }
 
 /// Then a dead runtime is what a dead kubelet looks like. It excuses nothing, and stands in the way of nothing.
-pub async fn runs_the_runtime(host: &Host) -> bool {
+pub(super) async fn runs_the_runtime(host: &Host) -> bool {
     options(host).await.is_some_and(|options| options.runs_the_runtime())
 }
 
 /// Why the unit would not come back from a restart now.
-pub async fn obstacle(host: &Host, survey: &Survey) -> Option<Condition> {
+pub(super) async fn obstacle(host: &Host, survey: &Survey) -> Option<Condition> {
     let agent = options(host).await.filter(|options| !options.is_server())?;
     let why = match silent_servers(&agent).await {
         Some(why) => why,
@@ -44,7 +44,7 @@ pub async fn obstacle(host: &Host, survey: &Survey) -> Option<Condition> {
 }
 
 /// An outage that began during the restart.
-pub async fn outage(host: &Host) -> Option<Failure> {
+pub(super) async fn outage(host: &Host) -> Option<Failure> {
     let agent = options(host).await.filter(|options| !options.is_server())?;
     let what = format!("{}, and {} starts no kubelet until one does", silent_servers(&agent).await?, host.layout.unit);
     Some(Failure { what, fault: Fault::Host(Code::RolledBack), invocation: None })

@@ -6,7 +6,7 @@ use crate::plan;
 use crate::state::model::{Change, Standing};
 
 /// Both sides of an overlay's change become that overlay on `main`. A whole file is ours, and stays as it is.
-pub fn rebase(change: &mut Change, main: &Content) {
+pub(super) fn rebase(change: &mut Change, main: &Content) {
     let Some(path) = change.layout.config_file.clone().filter(|_| change.layout.config_dir.is_none()) else { return };
     if change.goal.desired().is_none_or(|desired| desired.complete.is_some()) {
         return;

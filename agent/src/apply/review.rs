@@ -17,7 +17,7 @@ use crate::state::history::OwnFiles;
 
 impl Engine {
     /// It asks the API nothing: `pod_cidrs` are from the Node's watch.
-    pub async fn review(&mut self, Scene { host, survey }: &Scene, pod_cidrs: Vec<String>) -> Vec<Condition> {
+    pub(crate) async fn review(&mut self, Scene { host, survey }: &Scene, pod_cidrs: Vec<String>) -> Vec<Condition> {
         let disk = &survey.disk.inputs;
         let mut observed = planning::observed(host, self.state(), survey);
         let standing = self.state().standing.desired().filter(|_| observed.accepted.as_ref() == Some(disk));

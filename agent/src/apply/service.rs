@@ -21,7 +21,7 @@ use crate::kubelet::live;
 use crate::plan::limits::Limit;
 use crate::state::model::{Baseline, Change, Failure, Fault, FileChange, State};
 
-pub struct HostKubelet<'a> {
+pub(super) struct HostKubelet<'a> {
     pub host: &'a Host,
     pub observer: &'a dyn Observer,
 }
@@ -138,7 +138,7 @@ impl HostKubelet<'_> {
 }
 
 /// A dead runtime or a full disk. The runtime's address comes from `good`, a config that has worked.
-pub async fn host_trouble(host: &Host, good: Option<&Inputs>) -> Option<Failure> {
+pub(super) async fn host_trouble(host: &Host, good: Option<&Inputs>) -> Option<Failure> {
     let failure = |code, what| Some(Failure { what, fault: Fault::Host(code), invocation: None });
     if let Err(what) = probes::disk(&host.layout.root_dir) {
         return failure(Code::DiskUnusable, what);

@@ -26,7 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
-pub struct Survey {
+pub(crate) struct Survey {
     pub disk: Snapshot,
     pub status: Status,
     /// `None` if the kubelet is down, or a file is newer than it and we have no record.
@@ -36,7 +36,7 @@ pub struct Survey {
 
 impl Survey {
     /// Also refreshes the baseline in `state`, which the caller saves or not.
-    pub async fn take(host: &Host, state: &mut State) -> Result<Self, Reason> {
+    pub(crate) async fn take(host: &Host, state: &mut State) -> Result<Self, Reason> {
         // Or an upgrade of the agent would look like a change of flags, and cost a restart.
         if host.layout.launch == Launch::Embedded
             && let Some(baseline) = &mut state.baseline
@@ -72,7 +72,7 @@ impl Survey {
     }
 
     /// Why the kubelet is not healthy, in its own words where it left any.
-    pub async fn kubelet_down(&self, host: &Host) -> Reason {
+    pub(crate) async fn kubelet_down(&self, host: &Host) -> Reason {
         let unit = &host.layout.unit;
         let message = match &self.status.life {
             Life::Stopped => format!("{unit} is stopped, and the agent leaves it so. Run `systemctl start {unit}`"),
@@ -93,7 +93,7 @@ impl Survey {
     }
 }
 
-pub fn baseline(process: String, loaded: Snapshot, layout: &Layout) -> Baseline {
+pub(super) fn baseline(process: String, loaded: Snapshot, layout: &Layout) -> Baseline {
     Baseline {
         process,
         inputs: loaded.inputs,
@@ -103,14 +103,14 @@ pub fn baseline(process: String, loaded: Snapshot, layout: &Layout) -> Baseline 
     }
 }
 
-pub fn missing_config_file(path: &std::path::Path) -> Reason {
+pub(super) fn missing_config_file(path: &std::path::Path) -> Reason {
     let message =
         format!("the kubelet's config file {} does not exist; put it back, or correct --config", path.display());
     Reason::new(Code::UnsupportedHost, message)
 }
 
 /// The checkpoint file that the kubelet's last words blame.
-pub fn stale_checkpoint(error: &str) -> Option<&'static str> {
+pub(super) fn stale_checkpoint(error: &str) -> Option<&'static str> {
     let error = error.to_lowercase();
     let about = |manager| error.contains(manager) && (error.contains("state") || error.contains("checkpoint"));
     [("memory manager", "memory_manager_state"), ("cpu manager", "cpu_manager_state")]
@@ -119,7 +119,7 @@ pub fn stale_checkpoint(error: &str) -> Option<&'static str> {
 }
 
 /// What `process` loaded, if that can be known from the record or from the files' times.
-pub fn loaded(process: &Process, disk: &Snapshot, baseline: Option<&Baseline>) -> Option<Inputs> {
+pub(super) fn loaded(process: &Process, disk: &Snapshot, baseline: Option<&Baseline>) -> Option<Inputs> {
     if let Some(baseline) = baseline.filter(|baseline| baseline.process == process.id) {
         return Some(baseline.inputs.clone());
     }
@@ -131,7 +131,7 @@ pub fn loaded(process: &Process, disk: &Snapshot, baseline: Option<&Baseline>) -
 }
 
 /// Waits out a start or a stop, and the moment in which a kubelet that is about to die looks well.
-pub async fn steady_status(host: &Host, known_process: Option<&str>) -> Result<Status, Reason> {
+pub(super) async fn steady_status(host: &Host, known_process: Option<&str>) -> Result<Status, Reason> {
     let give_up = Instant::now() + PATIENCE;
     loop {
         let status = host.status().await?;
@@ -154,13 +154,13 @@ async fn answers_healthz(inputs: &Inputs) -> bool {
     }
 }
 
-pub async fn confirmed_by_configz(host: &Host, inputs: &Inputs) -> bool {
+pub(super) async fn confirmed_by_configz(host: &Host, inputs: &Inputs) -> bool {
     let Ok(config) = Effective::of(inputs) else { return false };
     running_config(host, &config).await.is_ok_and(|running| live::agrees(&config, &running))
 }
 
 /// `/configz` of a kubelet that listens where `config` says.
-pub async fn running_config(host: &Host, config: &Effective) -> Result<Value, ApiError> {
+pub(crate) async fn running_config(host: &Host, config: &Effective) -> Result<Value, ApiError> {
     let unavailable = |why: &str| ApiError::Unreachable(why.to_owned());
     let link = host.link.as_ref().ok_or_else(|| unavailable("the kubelet has no credentials to ask with"))?;
     let address = probes::server_address(config).ok_or_else(|| unavailable("the kubelet's server is off"))?;

@@ -7,7 +7,7 @@ use crate::contract::text::some_of;
 use crate::state::history::OwnFiles;
 use crate::state::model::{Change, State};
 
-pub enum WayBack {
+pub(super) enum WayBack {
     Clear,
     /// The API does not say which pods there are.
     Unknown,
@@ -15,7 +15,7 @@ pub enum WayBack {
     Costly(String),
 }
 
-pub async fn plan(host: &Host, state: &State, survey: &Survey, change: &Change) -> WayBack {
+pub(super) async fn plan(host: &Host, state: &State, survey: &Survey, change: &Change) -> WayBack {
     let old = OwnFiles::of(&change.undone(&survey.disk.inputs)).as_desired();
     let planned = planning::plan(host, state, survey, &old, Trust::RanHere).await;
     match (&planned.cluster, &planned.refusal, planned.plan.pods_at_risk.as_slice()) {

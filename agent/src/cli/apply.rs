@@ -11,7 +11,7 @@ use crate::kubelet::problem::Problem;
 use crate::machine_config::file;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A MachineConfig, a KubeletConfig or a KubeletConfiguration; `-` is standard input [default: the node's desired config]
     file: Option<PathBuf>,
     /// Take a KubeletConfiguration as an overlay on what the host has, not as the whole file
@@ -23,7 +23,7 @@ pub struct Args {
     output: Output,
 }
 
-pub async fn run(Args { file, merge, options, output }: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(Args { file, merge, options, output }: Args) -> anyhow::Result<Exit> {
     on_host::require_root("apply")?;
     let (from_file, origin) = match file.map(|path| file::read_with_origin(&input::read(&path)?, merge)).transpose() {
         Ok(read) => read.unzip(),

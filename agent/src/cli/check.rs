@@ -12,7 +12,7 @@ use crate::machine_config::file;
 use crate::plan::{self, Disruption, Plan};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A MachineConfig, KubeletConfig or KubeletConfiguration, as YAML or JSON; `-` is standard input
     file: PathBuf,
     /// Also show what changes from this config, and the disruption
@@ -31,7 +31,7 @@ pub struct Args {
     output: Output,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     if args.file == Path::new("-") && args.against.as_ref() == Some(&args.file) {
         output::complain("only one of FILE and OLD can be standard input; name a file for the other");
         return Ok(Exit::Usage);

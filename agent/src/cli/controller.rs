@@ -13,7 +13,7 @@ use crate::controller::{self, Options};
 use crate::telemetry::logging;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The credentials. Without it: KUBECONFIG, ~/.kube/config, or the pod's
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -43,7 +43,7 @@ fn addresses(text: &str) -> Result<Addresses, AddrParseError> {
     }))
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     logging::init()?;
     let client = client::for_operator(args.kubeconfig.as_deref()).await?;
     let listener = match &args.listen {

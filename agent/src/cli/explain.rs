@@ -16,7 +16,7 @@ use crate::kubelet::validate::closest;
 use crate::kubelet::value::{quote, show};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A field such as maxPods or evictionHard.memory.available, or a section [default: all that are set]
     field: Option<String>,
     /// List the fields that are at their default too
@@ -33,7 +33,7 @@ struct Answer {
     notes: Vec<String>,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     on_host::require_root("explain")?;
     let Scene { host, survey } = OpenHost::new(&ChangeOptions { dry_run: true, ..Default::default() }).await?.scene;
     let disk = &survey.disk.inputs;

@@ -6,9 +6,9 @@ use crate::apply::{Engine, GateEnding, Overrides};
 use crate::lifecycle::Outcome;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub(super) struct Args {}
 
-pub async fn run(_: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(_: Args) -> anyhow::Result<Exit> {
     on_host::require_root("gate")?;
     let terminal = Terminal::default();
     if let Err(error) = terminal.hold_signals() {

@@ -15,13 +15,13 @@ const COMPLETIONS: [(Shell, &str); 3] = [
 ];
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Where to write them, such as /usr/local/share
     #[arg(value_name = "DIR")]
     share: PathBuf,
 }
 
-pub async fn run(args: Args, cli: clap::Command) -> anyhow::Result<Exit> {
+pub(super) async fn run(args: Args, cli: clap::Command) -> anyhow::Result<Exit> {
     write_all(&args.share, &cli).with_context(|| format!("cannot write below {}", args.share.display()))?;
     Ok(Exit::Done)
 }

@@ -10,7 +10,7 @@ use crate::contract::text::shorten;
 use crate::state::history::{History, Revision, RevisionKind};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     #[command(flatten)]
     output: Output,
 }
@@ -35,7 +35,7 @@ impl From<Revision> for Entry {
     }
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     on_host::require_root("history")?;
     let history = History::in_state_folder(crate::state::FOLDER.as_ref());
     let mut entries = Vec::new();

@@ -8,7 +8,7 @@ use crate::host::input_file;
 use crate::kubelet::problem::Problem;
 
 /// The bytes of a file, or of standard input for `-`.
-pub fn read(path: &Path) -> Result<Vec<u8>, Problem> {
+pub(super) fn read(path: &Path) -> Result<Vec<u8>, Problem> {
     let (name, bytes) = if path == Path::new("-") {
         ("standard input".to_owned(), input_file::read_from(io::stdin().lock()))
     } else {

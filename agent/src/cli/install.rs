@@ -8,13 +8,13 @@ use crate::install::{self, pod};
 use crate::telemetry::logging;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// What the DaemonSet runs: stay, and show the daemon's log. That daemon takes new configs only while a pod stays
     #[arg(long)]
     pod: bool,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     if args.pod {
         return in_pod().await;
     }

@@ -12,7 +12,7 @@ mod install;
 mod manifests;
 mod nodes;
 mod on_host;
-pub mod output;
+pub(crate) mod output;
 mod pause;
 mod plan_view;
 mod prestart;

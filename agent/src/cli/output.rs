@@ -9,10 +9,10 @@ use serde::Serialize;
 
 use crate::contract::text::inert;
 
-pub const GOOD: Style = AnsiColor::Green.on_default().bold();
-pub const NOTICE: Style = AnsiColor::Yellow.on_default().bold();
-pub const BAD: Style = AnsiColor::Red.on_default().bold();
-pub const FAINT: Style = Style::new().dimmed();
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(crate) const NOTICE: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const FAINT: Style = Style::new().dimmed();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -32,14 +32,14 @@ impl From<Exit> for ExitCode {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub(crate) enum Format {
     Text,
     Json,
 }
 
 /// Flatten this into the arguments of every command that reports.
 #[derive(Clone, Copy, clap::Args)]
-pub struct Output {
+pub(crate) struct Output {
     /// How to print the result
     #[arg(short = 'o', long = "output", value_enum, default_value = "text", value_name = "FORMAT")]
     pub format: Format,
@@ -47,7 +47,7 @@ pub struct Output {
 
 impl Output {
     /// Prints `value` as JSON, or else what `text` returns, which ends in a newline.
-    pub fn show(self, value: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
+    pub(crate) fn show(self, value: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
         match self.format {
             Format::Text => print(&text()),
             Format::Json => print(&(serde_json::to_string_pretty(value).context("cannot make JSON")? + "\n")),
@@ -56,7 +56,7 @@ impl Output {
 }
 
 /// Writes to standard output, with colours only on a terminal. A reader that has left, such as `head`, is no error.
-pub fn print(text: &str) -> anyhow::Result<()> {
+pub(crate) fn print(text: &str) -> anyhow::Result<()> {
     let mut out = anstream::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
@@ -65,11 +65,11 @@ pub fn print(text: &str) -> anyhow::Result<()> {
 }
 
 /// A line of progress on standard error.
-pub fn tell(line: &str) {
+pub(crate) fn tell(line: &str) {
     to_stderr(&inert(line));
 }
 
-pub fn complain(message: &str) {
+pub(crate) fn complain(message: &str) {
     to_stderr(&format!("{BAD}error:{BAD:#} {}", inert(message)));
 }
 

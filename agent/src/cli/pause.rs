@@ -9,12 +9,12 @@ use crate::contract::report::rfc3339;
 use crate::state::pause;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     #[command(flatten)]
     output: Output,
 }
 
-pub async fn pause(args: Args) -> anyhow::Result<Exit> {
+pub(super) async fn pause(args: Args) -> anyhow::Result<Exit> {
     on_host::require_root("pause")?;
     Engine::new(Overrides::default()).pause(&Terminal::default()).await?;
     let text = || "Paused: the daemon changes nothing on this node until `kubelet-agent resume`.\n".to_owned();
@@ -22,7 +22,7 @@ pub async fn pause(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub async fn resume(args: Args) -> anyhow::Result<Exit> {
+pub(super) async fn resume(args: Args) -> anyhow::Result<Exit> {
     on_host::require_root("resume")?;
     let forgiven = Engine::new(Overrides::default()).resume(&Terminal::default()).await?;
     args.output.show(&json!({"paused": null, "forgiven": forgiven}), || {

@@ -22,7 +22,7 @@ const MAX_PODS_NAMED: usize = 20;
 const WRAP_AT: usize = 72;
 
 /// With colours, which `output::print` drops where there is no terminal.
-pub fn render(plan: &Plan) -> String {
+pub(super) fn render(plan: &Plan) -> String {
     let overridden = plan.overridden.iter().map(|it| format!("{} is beaten by {}", quote(&it.field), inert(&it.by)));
     let pods = (!plan.pods_at_risk.is_empty()).then(|| inert(&some_of(&plan.pods_at_risk, MAX_PODS_NAMED)));
     let sections = [
@@ -35,7 +35,7 @@ pub fn render(plan: &Plan) -> String {
 }
 
 /// Only the problems, and whether the config passes.
-pub fn render_problems(plan: &Plan) -> String {
+pub(super) fn render_problems(plan: &Plan) -> String {
     let lines: String = problems(plan).into_iter().map(|line| line + "\n").collect();
     let (style, verdict) = if plan.disruption == Disruption::Refused { (BAD, "Refused") } else { (GOOD, "Valid") };
     format!("{lines}{style}{verdict}{style:#}: {}\n", tally(&plan.problems))

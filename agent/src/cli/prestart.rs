@@ -8,9 +8,9 @@ use crate::apply;
 const DEADLINE_SECONDS: u32 = 25;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub(super) struct Args {}
 
-pub async fn run(_: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(_: Args) -> anyhow::Result<Exit> {
     nix::unistd::alarm::set(DEADLINE_SECONDS);
     on_host::require_root("prestart")?;
     if let Some(done) = apply::guard_start().await? {

@@ -9,7 +9,7 @@ use crate::daemon;
 use crate::lifecycle::Recovery;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Stay until any probation is over, and watch over it whenever no daemon does
     #[arg(long)]
     guard: bool,
@@ -17,7 +17,7 @@ pub struct Args {
     output: Output,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     on_host::require_root("recover")?;
     let recovery = Engine::new(Overrides::default()).recover_once(&Terminal::default()).await?;
     let (result, text) = match &recovery {

@@ -5,7 +5,7 @@ use super::output::{self, Exit, Output};
 use crate::apply::{Engine, Request};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A revision from `history`; 0 is the file found at the first start [default: the last good one before this]
     #[arg(value_name = "REV")]
     revision: Option<u64>,
@@ -15,7 +15,7 @@ pub struct Args {
     output: Output,
 }
 
-pub async fn run(Args { revision, options, output }: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(Args { revision, options, output }: Args) -> anyhow::Result<Exit> {
     on_host::require_root("rollback")?;
     if !options.dry_run
         && let Err(reason) = Engine::require_own_files()

@@ -9,7 +9,7 @@ use crate::daemon;
 use crate::telemetry::logging;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Follow this file instead of the Node's desiredConfig
     #[arg(long, value_name = "FILE")]
     source: Option<PathBuf>,
@@ -21,7 +21,7 @@ pub struct Args {
     node_name: Option<String>,
 }
 
-pub async fn run(Args { source, kubeconfig, node_name }: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(Args { source, kubeconfig, node_name }: Args) -> anyhow::Result<Exit> {
     anyhow::ensure!(
         source.as_ref().is_none_or(|path| path != "-"),
         "--source needs a file that can be watched, not standard input"

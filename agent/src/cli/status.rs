@@ -18,7 +18,7 @@ use crate::state::lock::HostLock;
 use crate::state::{pause, status_file};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// For probes: print nothing, and exit 1 unless a daemon is running on this host
     #[arg(long)]
     live: bool,
@@ -62,7 +62,7 @@ struct Kubelet {
     kubeconfig: Option<PathBuf>,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     on_host::require_root("status")?;
     let daemon_running = HostLock::Daemon.is_held();
     if args.live {

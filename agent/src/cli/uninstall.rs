@@ -9,13 +9,13 @@ use crate::install::Removal;
 const TEXT: Output = Output { format: Format::Text };
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// First put back the config that the agent found, with the usual drain, proof and rollback
     #[arg(long)]
     restore: bool,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     on_host::require_root("uninstall")?;
     match Engine::require_own_files() {
         Ok(()) => {}

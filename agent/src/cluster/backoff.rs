@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 #[derive(Clone, Debug, Default)]
-pub struct Backoff {
+pub(crate) struct Backoff {
     failures: u32,
 }
 
 impl Backoff {
-    pub fn next(&mut self, first: Duration, most: Duration) -> Duration {
+    pub(crate) fn next(&mut self, first: Duration, most: Duration) -> Duration {
         let earlier = self.failures;
         self.failures = earlier.saturating_add(1);
         pause(earlier, first, most)
@@ -16,7 +16,7 @@ impl Backoff {
 }
 
 /// Between half and all of `first`, doubled for each of the `earlier` failures, up to `most`.
-pub fn pause(earlier: u32, first: Duration, most: Duration) -> Duration {
+pub(crate) fn pause(earlier: u32, first: Duration, most: Duration) -> Duration {
     first.saturating_mul(2u32.saturating_pow(earlier)).min(most).mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 

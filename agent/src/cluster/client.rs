@@ -26,13 +26,13 @@ use super::error::{ApiError, root_cause};
 use super::plugin_cache::PluginCache;
 
 /// The server ends each watch after this long, so that silence for any longer means a dead connection.
-pub const WATCH_SECONDS: u32 = 45;
+pub(crate) const WATCH_SECONDS: u32 = 45;
 const READ_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 3);
 const USER_AGENT: &str = concat!("kubelet-agent/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A client from `kubeconfig`, or else as kubectl finds one: `KUBECONFIG`, `~/.kube/config`, in-cluster credentials.
-pub async fn for_operator(kubeconfig: Option<&Path>) -> anyhow::Result<Client> {
+pub(crate) async fn for_operator(kubeconfig: Option<&Path>) -> anyhow::Result<Client> {
     let mut config = configure(kubeconfig).await?;
     // Their watches keep kube's own, longer timeout unless they ask for ours.
     config.read_timeout = None;
@@ -41,7 +41,7 @@ pub async fn for_operator(kubeconfig: Option<&Path>) -> anyhow::Result<Client> {
 
 /// Every client is built here. kube's own builder cannot turn Nagle's algorithm off, which makes the first request on
 /// each connection wait 40 ms for an ACK.
-pub async fn build(mut config: Config) -> Result<Client, ApiError> {
+pub(crate) async fn build(mut config: Config) -> Result<Client, ApiError> {
     let user = &mut config.auth_info;
     // As in kubectl, a credential in the file beats a plugin.
     let in_file = user.token.is_some() || user.token_file.is_some() || user.password.is_some();
@@ -115,7 +115,7 @@ async fn send<C: Connect + Clone + Send + Sync + 'static>(
     Ok(response)
 }
 
-pub async fn configure(kubeconfig: Option<&Path>) -> anyhow::Result<Config> {
+pub(crate) async fn configure(kubeconfig: Option<&Path>) -> anyhow::Result<Config> {
     let mut config = match kubeconfig {
         Some(path) => from_file(path).await.map_err(|error| match error {
             // The parser quotes the lines around its complaint, and they hold keys.

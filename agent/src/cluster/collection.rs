@@ -8,7 +8,7 @@ const OPENSHIFT_NAMESPACE: &str = "openshift-machine-config-operator";
 const OPENSHIFT_CONTROLLER: &str = "machine-config-controller";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Collection {
+pub(crate) enum Collection {
     Nodes,
     Pools,
     MachineConfigs,
@@ -21,13 +21,13 @@ pub enum Collection {
 }
 
 impl Collection {
-    pub const CONFIGS: [Self; 3] = [Self::Pools, Self::MachineConfigs, Self::KubeletConfigs];
-    pub const DEFINITIONS: [Self; 3] = [
+    pub(crate) const CONFIGS: [Self; 3] = [Self::Pools, Self::MachineConfigs, Self::KubeletConfigs];
+    pub(crate) const DEFINITIONS: [Self; 3] = [
         Self::Definition(crd::pool::KIND),
         Self::Definition(crd::machine_config::KIND),
         Self::Definition(crd::kubelet_config::KIND),
     ];
-    pub const OPENSHIFT: [Self; 2] = [Self::OpenShiftDeployment, Self::OpenShiftLease];
+    pub(crate) const OPENSHIFT: [Self; 2] = [Self::OpenShiftDeployment, Self::OpenShiftLease];
 
     pub(super) fn kind(self) -> &'static str {
         match self {
@@ -42,7 +42,7 @@ impl Collection {
         }
     }
 
-    pub fn plural(self) -> &'static str {
+    pub(crate) fn plural(self) -> &'static str {
         match self {
             Self::Nodes => "nodes",
             Self::Pools => "machineconfigpools",

@@ -16,7 +16,7 @@ const DEADLINE: Duration = Duration::from_secs(3);
 
 /// Asks the kubelet at `address`, which is on this machine. Credentials go only to a certificate that verifies: one
 /// from `certificate_file` or the cluster's CA, for the node's name or `node_ip`.
-pub async fn fetch(
+pub(crate) async fn fetch(
     link: &Link,
     address: SocketAddr,
     certificate_file: &Path,

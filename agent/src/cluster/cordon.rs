@@ -17,7 +17,7 @@ use crate::contract::report::rfc3339;
 const TRIES: usize = 3;
 
 #[derive(Debug, thiserror::Error)]
-pub enum NotLifted {
+pub(crate) enum NotLifted {
     #[error(transparent)]
     Api(#[from] ApiError),
     #[error("kured is rebooting this node, and the cordon stays until its annotation {KURED_REBOOT} is gone")]
@@ -25,13 +25,13 @@ pub enum NotLifted {
 }
 
 /// For a node that has no cordon. Ours is marked in the same patch, so no crash can orphan it.
-pub async fn set(link: &Link, node: &OwnNode) -> Result<(), ApiError> {
+pub(crate) async fn set(link: &Link, node: &OwnNode) -> Result<(), ApiError> {
     let metadata =
         json!({"resourceVersion": node.resource_version, "annotations": {CORDONED: rfc3339(Timestamp::now())}});
     own_node::patch(link, json!({"metadata": metadata, "spec": {"unschedulable": true}})).await
 }
 
-pub async fn lift(link: &Link) -> Result<(), NotLifted> {
+pub(crate) async fn lift(link: &Link) -> Result<(), NotLifted> {
     for _ in 1..TRIES {
         match lift_once(link).await {
             Err(NotLifted::Api(error)) if error.is_conflict() => {}

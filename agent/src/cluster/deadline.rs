@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout};
 use super::error::ApiError;
 use super::plugin_cache;
 
-pub async fn within<T>(limit: Duration, call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+pub(super) async fn within<T>(limit: Duration, call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
     let began = Instant::now();
     let mut call = std::pin::pin!(call);
     let mut left = limit;

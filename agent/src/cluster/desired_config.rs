@@ -10,7 +10,7 @@ use crate::machine_config::desired::Desired;
 use crate::machine_config::from_parts;
 
 /// A name goes into URLs and selectors, so it must be one that an object can have.
-pub fn check_name(name: &str) -> Result<(), Reason> {
+pub(crate) fn check_name(name: &str) -> Result<(), Reason> {
     let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || matches!(byte, b'-' | b'.');
     if name.len() <= 253 && name.bytes().all(allowed) && !name.starts_with('.') {
         return Ok(());
@@ -21,7 +21,7 @@ pub fn check_name(name: &str) -> Result<(), Reason> {
     ))
 }
 
-pub async fn get(link: &Link, name: &str) -> Result<Desired, Reason> {
+pub(crate) async fn get(link: &Link, name: &str) -> Result<Desired, Reason> {
     check_name(name)?;
     let request = Collection::MachineConfigs.requests().get(name, &GetParams::default());
     let sighting = match link.call(request).await {
@@ -32,7 +32,7 @@ pub async fn get(link: &Link, name: &str) -> Result<Desired, Reason> {
     interpret(name, sighting)
 }
 
-pub fn interpret(name: &str, sighting: Sighting) -> Result<Desired, Reason> {
+pub(crate) fn interpret(name: &str, sighting: Sighting) -> Result<Desired, Reason> {
     const INSTALL: &str = "`kubelet-agent manifests --crds` prints";
     let (code, message) = match sighting {
         Sighting::Present(object) => match from_parts(&object.metadata, &object.spec) {

@@ -14,7 +14,7 @@ use super::link::Link;
 use super::own_pods::{self, Pod};
 
 /// A pod that is still on the node.
-pub enum Remaining {
+pub(crate) enum Remaining {
     Leaving(String),
     Blocked { pod: String, why: String },
 }
@@ -30,7 +30,7 @@ impl std::fmt::Display for Remaining {
 
 /// The evictions of one drain.
 #[derive(Default)]
-pub struct Evictions {
+pub(crate) struct Evictions {
     /// The UIDs of the first list. A pod that comes later tolerates the cordon, and so would each of its successors.
     pods: Option<Vec<String>>,
     /// By UID.
@@ -45,12 +45,12 @@ struct Refusal {
 
 impl Evictions {
     /// Pods of any kind may have landed while the node had no cordon.
-    pub fn list_again(&mut self) {
+    pub(crate) fn list_again(&mut self) {
         self.pods = None;
     }
 
     /// Asks each pod that must go to leave, once. The node is drained when none remain.
-    pub async fn round(&mut self, link: &Link, kubelet_alive: bool) -> Result<Vec<Remaining>, ApiError> {
+    pub(crate) async fn round(&mut self, link: &Link, kubelet_alive: bool) -> Result<Vec<Remaining>, ApiError> {
         let mut present = must_go(link, kubelet_alive).await?;
         let listed = self.pods.get_or_insert_with(|| present.iter().map(|pod| pod.metadata.uid.clone()).collect());
         present.retain(|pod| listed.contains(&pod.metadata.uid));
@@ -79,7 +79,7 @@ impl Evictions {
 }
 
 /// Whether a drain has a chance now. Nothing is evicted.
-pub async fn unblocked(link: &Link, kubelet_alive: bool) -> bool {
+pub(crate) async fn unblocked(link: &Link, kubelet_alive: bool) -> bool {
     let Ok(pods) = must_go(link, kubelet_alive).await else { return false };
     let dry_run = PostParams { dry_run: true, ..PostParams::default() };
     for pod in &pods {

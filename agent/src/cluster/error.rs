@@ -3,7 +3,7 @@
 use std::error::Error;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ApiError {
+pub(crate) enum ApiError {
     /// The server answered, and said no.
     #[error("{message} (HTTP {code})")]
     Refused {
@@ -17,27 +17,27 @@ pub enum ApiError {
 }
 
 impl ApiError {
-    pub fn timed_out() -> Self {
+    pub(crate) fn timed_out() -> Self {
         Self::Unreachable("no answer in time".into())
     }
 
-    pub fn code(&self) -> Option<u16> {
+    pub(crate) fn code(&self) -> Option<u16> {
         match self {
             Self::Refused { code, .. } => Some(*code),
             Self::Unreachable(_) => None,
         }
     }
 
-    pub fn is_absent(&self) -> bool {
+    pub(crate) fn is_absent(&self) -> bool {
         self.code() == Some(404)
     }
 
     /// Someone else changed the object first.
-    pub fn is_conflict(&self) -> bool {
+    pub(crate) fn is_conflict(&self) -> bool {
         self.code() == Some(409)
     }
 
-    pub fn is_denied(&self) -> bool {
+    pub(crate) fn is_denied(&self) -> bool {
         matches!(self.code(), Some(401 | 403))
     }
 }

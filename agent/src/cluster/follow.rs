@@ -22,18 +22,18 @@ const PACING: Pacing = Pacing {
 /// A page that is full makes the server look for a next one.
 const PAGE_SIZE: u32 = 500;
 
-pub enum Sighting {
+pub(crate) enum Sighting {
     Present(Box<Object>),
     Absent,
     Failed(ApiError),
 }
 
-pub enum Subject<'a> {
+pub(crate) enum Subject<'a> {
     OwnNode,
     MachineConfig(&'a str),
 }
 
-pub async fn follow(link: &Link, subject: Subject<'_>, see: &mut dyn FnMut(Sighting)) -> Infallible {
+pub(crate) async fn follow(link: &Link, subject: Subject<'_>, see: &mut dyn FnMut(Sighting)) -> Infallible {
     let mut credentials = link.credential_changes();
     loop {
         tokio::select! {

@@ -11,38 +11,38 @@ use super::error::ApiError;
 use super::{client, deadline};
 use crate::contract::credentials::Credentials;
 
-pub const DEADLINE: Duration = Duration::from_secs(10);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(10);
 /// A host that cannot reach the API must still be quick to change.
 const BRIEF: Duration = Duration::from_secs(4);
 
-pub type Request = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+pub(crate) type Request = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 #[derive(Clone)]
-pub struct Link {
+pub(crate) struct Link {
     credentials: watch::Sender<Credentials>,
     client: Arc<Mutex<Option<(Credentials, Client)>>>,
 }
 
 impl Link {
     /// Nothing is read or connected until the first call.
-    pub fn new(credentials: Credentials) -> Self {
+    pub(crate) fn new(credentials: Credentials) -> Self {
         Self { credentials: watch::Sender::new(credentials), client: Arc::default() }
     }
 
-    pub fn node_name(&self) -> String {
+    pub(crate) fn node_name(&self) -> String {
         self.credentials.borrow().node.clone()
     }
 
     /// kube reads a client certificate only once, so new credentials mean a new client, and new watches.
-    pub fn set_credentials(&self, new: Credentials) {
+    pub(crate) fn set_credentials(&self, new: Credentials) {
         self.credentials.send_if_modified(|old| std::mem::replace(old, new.clone()) != new);
     }
 
-    pub fn credential_changes(&self) -> watch::Receiver<Credentials> {
+    pub(crate) fn credential_changes(&self) -> watch::Receiver<Credentials> {
         self.credentials.subscribe()
     }
 
-    pub async fn config(&self) -> Result<Config, ApiError> {
+    pub(crate) async fn config(&self) -> Result<Config, ApiError> {
         let kubeconfig = self.credentials.borrow().kubeconfig.clone();
         let mut config = client::configure(kubeconfig.as_deref())
             .await
@@ -52,7 +52,7 @@ impl Link {
         Ok(config)
     }
 
-    pub async fn client(&self) -> Result<Client, ApiError> {
+    pub(crate) async fn client(&self) -> Result<Client, ApiError> {
         let mut slot = self.client.lock().await;
         let current = self.credentials.borrow().clone();
         if let Some((made_with, client)) = slot.as_ref()
@@ -67,14 +67,14 @@ impl Link {
 
     /// After a failure of the connection or the credentials, the next call starts afresh. That also renews a
     /// certificate that came from a credential plugin.
-    pub fn learn_from(&self, error: &ApiError) {
+    pub(crate) fn learn_from(&self, error: &ApiError) {
         // If it is locked, a new client is being made already.
         if let (None | Some(401), Ok(mut slot)) = (error.code(), self.client.try_lock()) {
             *slot = None;
         }
     }
 
-    pub async fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T, ApiError> {
+    pub(crate) async fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T, ApiError> {
         Ok(serde_json::from_str(&self.call_for_text(request).await?)?)
     }
 
@@ -85,7 +85,7 @@ impl Link {
     }
 
     /// For a caller that needs the headers of a refusal, which is therefore no error here.
-    pub async fn send(&self, request: Request) -> Result<http::Response<Vec<u8>>, ApiError> {
+    pub(crate) async fn send(&self, request: Request) -> Result<http::Response<Vec<u8>>, ApiError> {
         let request = request.map_err(kube::Error::BuildRequest)?;
         let call = async {
             let (head, body) = self.client().await?.send(request.map(Into::into)).await?.into_parts();
@@ -96,6 +96,6 @@ impl Link {
 }
 
 /// For calls that a change on this host can do without.
-pub async fn with_short_deadline<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+pub(crate) async fn with_short_deadline<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
     deadline::within(BRIEF, call).await
 }

@@ -1,20 +1,20 @@
 //! All contact with the API server.
 
-pub mod backoff;
-pub mod client;
-pub mod collection;
-pub mod configz;
-pub mod cordon;
+pub(crate) mod backoff;
+pub(crate) mod client;
+pub(crate) mod collection;
+pub(crate) mod configz;
+pub(crate) mod cordon;
 mod deadline;
-pub mod desired_config;
-pub mod drain;
-pub mod error;
-pub mod fleet;
-pub mod follow;
-pub mod link;
-pub mod own_node;
-pub mod own_pods;
+pub(crate) mod desired_config;
+pub(crate) mod drain;
+pub(crate) mod error;
+pub(crate) mod fleet;
+pub(crate) mod follow;
+pub(crate) mod link;
+pub(crate) mod own_node;
+pub(crate) mod own_pods;
 mod plugin;
 mod plugin_cache;
-pub mod reporting;
+pub(crate) mod reporting;
 mod watch;

@@ -21,7 +21,7 @@ use crate::contract::object::{Object, typed};
 pub(super) const COMPONENT: &str = "kubelet-agent";
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct OwnNode {
+pub(crate) struct OwnNode {
     pub resource_version: String,
     pub annotations: BTreeMap<String, String>,
     pub unschedulable: bool,
@@ -59,7 +59,7 @@ impl Health {
 
 impl OwnNode {
     /// One whose spec or status cannot be read is not `Ready`, and says why.
-    pub fn of(Object { metadata, spec, status }: Object) -> Self {
+    pub(crate) fn of(Object { metadata, spec, status }: Object) -> Self {
         match (typed(spec), typed(status)) {
             (Ok(spec), Ok(status)) => Self::of_typed(Object { metadata, spec, status }),
             (Err(error), _) | (_, Err(error)) => {
@@ -83,45 +83,45 @@ impl OwnNode {
     }
 
     /// `None` also where it is empty.
-    pub fn annotation(&self, name: &str) -> Option<&str> {
+    pub(crate) fn annotation(&self, name: &str) -> Option<&str> {
         self.annotations.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    pub fn desired_config(&self) -> Option<&str> {
+    pub(crate) fn desired_config(&self) -> Option<&str> {
         self.annotation(openshift::DESIRED_CONFIG)
     }
 
     /// Single-node OpenShift, whose pods have nowhere to go.
-    pub fn is_the_only_one(&self) -> bool {
+    pub(crate) fn is_the_only_one(&self) -> bool {
         self.annotation(openshift::CONTROL_PLANE_TOPOLOGY) == Some("SingleReplica")
     }
 
     /// OpenShift's daemon has found another kubelet.conf than it expects, and applies nothing any more.
-    pub fn openshift_sees_a_mismatch(&self) -> bool {
+    pub(crate) fn openshift_sees_a_mismatch(&self) -> bool {
         let reason = self.annotation(openshift::REASON).unwrap_or_default();
         self.annotation(openshift::STATE) == Some("Degraded")
             && reason.contains("content mismatch")
             && reason.contains("kubelet.conf")
     }
 
-    pub fn cordoned_by_us(&self) -> bool {
+    pub(crate) fn cordoned_by_us(&self) -> bool {
         self.annotations.contains_key(annotations::CORDONED)
     }
 }
 
-pub async fn get(link: &Link) -> Result<OwnNode, ApiError> {
+pub(crate) async fn get(link: &Link) -> Result<OwnNode, ApiError> {
     let request = Collection::Nodes.requests().get(&link.node_name(), &GetParams::default());
     Ok(OwnNode::of_typed(link.call(request).await?))
 }
 
-pub async fn patch(link: &Link, patch: Value) -> Result<(), ApiError> {
+pub(crate) async fn patch(link: &Link, patch: Value) -> Result<(), ApiError> {
     let params = PatchParams { field_manager: Some(COMPONENT.into()), ..PatchParams::default() };
     let request = Collection::Nodes.requests().patch_metadata(&link.node_name(), &params, &Patch::Merge(patch));
     link.call::<IgnoredAny>(request).await.map(drop)
 }
 
 /// A core Event, which is the kind that a kubelet's credentials may create.
-pub async fn record_event(link: &Link, warning: bool, reason: &str, message: &str) -> Result<(), ApiError> {
+pub(crate) async fn record_event(link: &Link, warning: bool, reason: &str, message: &str) -> Result<(), ApiError> {
     let node = link.node_name();
     let now = Time(Timestamp::now());
     let event = Event {

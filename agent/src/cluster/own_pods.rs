@@ -19,7 +19,7 @@ struct PodList {
 /// Only what we use, since a node can hold hundreds.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Pod {
+pub(crate) struct Pod {
     pub metadata: Metadata,
     spec: Spec,
     pub status: Status,
@@ -27,7 +27,7 @@ pub struct Pod {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Metadata {
+pub(crate) struct Metadata {
     pub namespace: String,
     pub name: String,
     pub uid: String,
@@ -73,28 +73,28 @@ struct Resources {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Status {
+pub(crate) struct Status {
     pub phase: String,
     /// Set by the kubelet when it rejects or evicts the pod.
     pub reason: String,
 }
 
 impl Pod {
-    pub fn full_name(&self) -> String {
+    pub(crate) fn full_name(&self) -> String {
         format!("{}/{}", self.metadata.namespace, self.metadata.name)
     }
 
-    pub fn finished(&self) -> bool {
+    pub(crate) fn finished(&self) -> bool {
         matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
     }
 
     /// DaemonSet and static pods would only come back.
-    pub fn evictable(&self) -> bool {
+    pub(crate) fn evictable(&self) -> bool {
         self.metadata.annotations.mirror.is_none()
             && self.metadata.owner_references.iter().all(|owner| owner.kind != "DaemonSet")
     }
 
-    pub fn for_plan(&self) -> plan::Pod {
+    pub(crate) fn for_plan(&self) -> plan::Pod {
         plan::Pod {
             namespace: self.metadata.namespace.clone(),
             name: self.metadata.name.clone(),
@@ -124,7 +124,7 @@ impl Pod {
     }
 }
 
-pub async fn list(link: &Link) -> Result<Vec<Pod>, ApiError> {
+pub(crate) async fn list(link: &Link) -> Result<Vec<Pod>, ApiError> {
     // From the API server's cache, which is indexed by node. Without that, etcd would scan every pod in the cluster.
     let params = ListParams::default().fields(&format!("spec.nodeName={}", link.node_name())).match_any();
     Ok(link.call::<PodList>(Request::new("/api/v1/pods").list(&params)).await?.items)

@@ -18,7 +18,7 @@ const LONGEST_RUN_AT_A_TERMINAL: Duration = Duration::from_secs(600);
 /// No `Debug`, so that it cannot be logged.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Credential {
+pub(super) struct Credential {
     pub token: Option<String>,
     pub client_certificate_data: Option<String>,
     pub client_key_data: Option<String>,
@@ -30,7 +30,7 @@ struct Answer {
     status: Credential,
 }
 
-pub async fn run(plugin: &ExecConfig) -> Result<Credential, String> {
+pub(super) async fn run(plugin: &ExecConfig) -> Result<Credential, String> {
     let program = plugin.command.as_deref().ok_or("the kubeconfig's credential plugin has no command; add one")?;
     let failed = |why: String| format!("the credential plugin {program} {why}; run it by hand to see what it needs");
     let attended = std::io::stderr().is_terminal();

@@ -15,12 +15,12 @@ use super::plugin::{self, Credential};
 /// Longer than a watch lasts, so the daemon has the next credential before it needs it.
 const RENEW_AHEAD: SignedDuration = SignedDuration::from_secs(120);
 /// How long a slow plugin stops the clocks of the calls that wait for it.
-pub const PATIENCE: Duration = Duration::from_secs(20);
+pub(super) const PATIENCE: Duration = Duration::from_secs(20);
 
 static CACHES: Mutex<Vec<(Value, PluginCache)>> = Mutex::new(Vec::new());
 
 #[derive(Clone)]
-pub struct PluginCache {
+pub(super) struct PluginCache {
     plugin: Arc<ExecConfig>,
     state: watch::Sender<State>,
 }
@@ -36,13 +36,13 @@ struct State {
 }
 
 /// Until when calls have had, or may have, to wait for a plugin.
-pub fn excused_until() -> Option<Instant> {
+pub(super) fn excused_until() -> Option<Instant> {
     let caches = CACHES.lock().unwrap_or_else(PoisonError::into_inner);
     caches.iter().filter_map(|(_, cache)| cache.state.borrow().excused_until).max()
 }
 
 impl PluginCache {
-    pub fn of(plugin: ExecConfig) -> Self {
+    pub(super) fn of(plugin: ExecConfig) -> Self {
         let key = json!([plugin, plugin.cluster]);
         let mut caches = CACHES.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, cache)) = caches.iter().find(|(known, _)| *known == key) {
@@ -53,7 +53,7 @@ impl PluginCache {
         cache
     }
 
-    pub async fn credential(&self) -> Result<Arc<Credential>, ApiError> {
+    pub(super) async fn credential(&self) -> Result<Arc<Credential>, ApiError> {
         let now = Timestamp::now();
         let mut valid = None;
         self.state.send_modify(|state| {
@@ -83,7 +83,7 @@ impl PluginCache {
     }
 
     /// The server has refused it.
-    pub fn forget(&self, refused: &Arc<Credential>) {
+    pub(super) fn forget(&self, refused: &Arc<Credential>) {
         self.state.send_modify(|state| drop(state.credential.take_if(|kept| Arc::ptr_eq(kept, refused))));
     }
 

@@ -9,20 +9,20 @@ use crate::contract::annotations;
 use crate::contract::reason::{Code, NodeState};
 use crate::contract::report::Report;
 
-pub fn is_on(node: &OwnNode, report: &Report) -> bool {
+pub(crate) fn is_on(node: &OwnNode, report: &Report) -> bool {
     report.annotations().iter().all(|(name, value)| node.annotations.get(*name) == value.as_ref())
 }
 
 /// The state, the reason's code and the hash. A new name or version for the same bytes is not news.
 #[derive(Clone, PartialEq)]
-pub struct Gist([String; 3]);
+pub(crate) struct Gist([String; 3]);
 
 impl Gist {
-    pub fn on(node: &OwnNode) -> Self {
+    pub(crate) fn on(node: &OwnNode) -> Self {
         Self::from(|name| node.annotation(name).unwrap_or_default().to_owned())
     }
 
-    pub fn of(report: &Report) -> Self {
+    pub(crate) fn of(report: &Report) -> Self {
         let all = report.annotations();
         Self::from(|name| all.get(name).cloned().flatten().unwrap_or_default())
     }
@@ -38,7 +38,7 @@ impl Gist {
 }
 
 /// For a process that does not follow its Node.
-pub async fn publish_once(link: &Link, report: impl FnOnce(&OwnNode) -> Report) -> Result<(), ApiError> {
+pub(crate) async fn publish_once(link: &Link, report: impl FnOnce(&OwnNode) -> Report) -> Result<(), ApiError> {
     with_short_deadline(async {
         let node = own_node::get(link).await?;
         publish(link, &report(&node), &Gist::on(&node)).await
@@ -46,7 +46,7 @@ pub async fn publish_once(link: &Link, report: impl FnOnce(&OwnNode) -> Report) 
     .await
 }
 
-pub async fn publish(link: &Link, report: &Report, last: &Gist) -> Result<(), ApiError> {
+pub(crate) async fn publish(link: &Link, report: &Report, last: &Gist) -> Result<(), ApiError> {
     own_node::patch(link, json!({"metadata": {"annotations": report.annotations()}})).await?;
     let code = report.reason.as_ref().map(|reason| reason.code.clone());
     if *last != Gist::of(report) && code != Some(Code::NoDesiredConfig) {

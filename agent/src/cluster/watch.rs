@@ -20,7 +20,7 @@ use super::link::Link;
 use super::{backoff, deadline};
 use crate::contract::object::Object;
 
-pub struct Watch {
+pub(super) struct Watch {
     pub source: Source,
     pub collection: Collection,
     /// The name of the one object to follow, or else all.
@@ -31,14 +31,14 @@ pub struct Watch {
     pub retry_now: Option<watch::Receiver<()>>,
 }
 
-pub enum Source {
+pub(super) enum Source {
     /// Asked for a client before each list, and told of each failure.
     Link(Link),
     Client(Client),
 }
 
 #[derive(Clone, Copy)]
-pub struct Pacing {
+pub(super) struct Pacing {
     /// For each page. kube's watcher notices a silent watch by itself, but not a silent list.
     pub list_deadline: Duration,
     pub first_pause: Duration,
@@ -48,7 +48,7 @@ pub struct Pacing {
     pub steady: Duration,
 }
 
-pub enum Update {
+pub(super) enum Update {
     Put(Object),
     Gone(Object),
     /// Every object has been put.
@@ -57,7 +57,7 @@ pub enum Update {
     Interrupted(Interruption),
 }
 
-pub struct Interruption {
+pub(super) struct Interruption {
     pub error: ApiError,
     pub during: Phase,
     /// Failures in a row, with this one.
@@ -65,14 +65,14 @@ pub struct Interruption {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Phase {
+pub(super) enum Phase {
     Listing,
     Watching,
 }
 
 impl Watch {
     /// The stream never ends, and waiting for its next item is safe to cancel.
-    pub fn start(self) -> LocalBoxStream<'static, Update> {
+    pub(super) fn start(self) -> LocalBoxStream<'static, Update> {
         let supervisor = Supervisor { watch: self, events: None, listed_at: None, failures: 0, pause: None };
         stream::unfold(supervisor, |mut supervisor| async { Some((supervisor.next().await, supervisor)) }).boxed_local()
     }

@@ -9,7 +9,7 @@ use super::object::{Object, View, typed};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct NodeSpec {
+pub(crate) struct NodeSpec {
     pub unschedulable: bool,
     #[serde(rename = "podCIDRs")]
     pub pod_cidrs: Vec<String>,
@@ -17,7 +17,7 @@ pub struct NodeSpec {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Taint {
+pub(crate) struct Taint {
     pub key: String,
     /// Taints are written back as a whole list.
     #[serde(flatten)]
@@ -26,14 +26,14 @@ pub struct Taint {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct NodeStatus {
+pub(crate) struct NodeStatus {
     pub conditions: Vec<NodeCondition>,
     pub addresses: Vec<NodeAddress>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct NodeCondition {
+pub(crate) struct NodeCondition {
     #[serde(rename = "type")]
     pub kind: String,
     pub status: ConditionStatus,
@@ -44,7 +44,7 @@ pub struct NodeCondition {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-pub enum ConditionStatus {
+pub(crate) enum ConditionStatus {
     True,
     False,
     Unknown,
@@ -56,31 +56,31 @@ pub enum ConditionStatus {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct NodeAddress {
+pub(crate) struct NodeAddress {
     #[serde(rename = "type")]
     pub kind: String,
     pub address: String,
 }
 
 impl NodeStatus {
-    pub fn ready(&self) -> Option<&NodeCondition> {
+    pub(crate) fn ready(&self) -> Option<&NodeCondition> {
         self.conditions.iter().find(|condition| condition.kind == "Ready")
     }
 }
 
 impl NodeCondition {
-    pub fn heartbeat(&self) -> Option<Timestamp> {
+    pub(crate) fn heartbeat(&self) -> Option<Timestamp> {
         self.last_heartbeat_time.as_ref()?.parse().ok()
     }
 
-    pub fn since(&self) -> Option<Timestamp> {
+    pub(crate) fn since(&self) -> Option<Timestamp> {
         self.last_transition_time.as_ref()?.parse().ok()
     }
 }
 
 /// One that cannot be read counts as wanting pods.
 #[derive(Default, Deserialize)]
-pub struct Deployment {
+pub(crate) struct Deployment {
     replicas: Option<i32>,
 }
 
@@ -91,13 +91,13 @@ impl View for Deployment {
 }
 
 impl Deployment {
-    pub fn wants_pods(&self) -> bool {
+    pub(crate) fn wants_pods(&self) -> bool {
         self.replicas != Some(0)
     }
 }
 
 /// Someone else's. One that cannot be read counts as held.
-pub struct Lease(Option<LeaseSpec>);
+pub(crate) struct Lease(Option<LeaseSpec>);
 
 impl View for Lease {
     fn of(object: Object, _: Option<&Self>) -> Self {
@@ -106,7 +106,7 @@ impl View for Lease {
 }
 
 impl Lease {
-    pub fn is_held(&self, now: Timestamp) -> bool {
+    pub(crate) fn is_held(&self, now: Timestamp) -> bool {
         const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
         let Some(spec) = &self.0 else { return true };
         let duration = SignedDuration::from_secs(spec.lease_duration_seconds.unwrap_or_default().into());

@@ -9,7 +9,7 @@ use super::reason::{Code, NodeState, Reason};
 /// What must change for a condition to end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Blame {
+pub(crate) enum Blame {
     /// The node itself, or whoever works on it. No other config would have fared better.
     Host,
     /// The API server, or an object in it.
@@ -24,7 +24,7 @@ pub enum Blame {
 /// How much a condition matters, least first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Severity {
+pub(crate) enum Severity {
     /// Trouble that has yet to strike. It is never the node's reason.
     Warning,
     /// The node is `Done`, and this is worth knowing.
@@ -38,7 +38,7 @@ pub enum Severity {
 }
 
 impl Severity {
-    pub fn of(state: NodeState) -> Self {
+    pub(crate) fn of(state: NodeState) -> Self {
         match state {
             NodeState::Done => Self::Note,
             NodeState::Working => Self::Progress,
@@ -47,7 +47,7 @@ impl Severity {
         }
     }
 
-    pub fn state(self) -> NodeState {
+    pub(crate) fn state(self) -> NodeState {
         match self {
             Self::Warning | Self::Note => NodeState::Done,
             Self::Progress => NodeState::Working,
@@ -59,7 +59,7 @@ impl Severity {
 
 /// The annotation lists these without their messages, which are in the reason and the warnings.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Condition {
+pub(crate) struct Condition {
     pub code: Code,
     pub severity: Severity,
     pub blame: Blame,
@@ -68,19 +68,19 @@ pub struct Condition {
 }
 
 impl Condition {
-    pub fn new(reason: Reason, blame: Blame) -> Self {
+    pub(crate) fn new(reason: Reason, blame: Blame) -> Self {
         Self { severity: Severity::of(reason.code.state()), code: reason.code, blame, message: reason.message }
     }
 
-    pub fn warning(reason: Reason, blame: Blame) -> Self {
+    pub(crate) fn warning(reason: Reason, blame: Blame) -> Self {
         Self { severity: Severity::Warning, ..Self::new(reason, blame) }
     }
 
-    pub fn reason(&self) -> Reason {
+    pub(crate) fn reason(&self) -> Reason {
         Reason { code: self.code.clone(), message: self.message.clone() }
     }
 
-    pub fn is_warning(&self) -> bool {
+    pub(crate) fn is_warning(&self) -> bool {
         self.severity == Severity::Warning
     }
 }

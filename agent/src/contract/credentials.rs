@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::digest::Digest;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Credentials {
+pub(crate) struct Credentials {
     pub node: String,
     /// `None` leaves it to `KUBECONFIG` or in-cluster credentials.
     pub kubeconfig: Option<PathBuf>,

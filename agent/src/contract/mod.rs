@@ -1,16 +1,16 @@
 //! What we share with the cluster and its users: annotations, reason codes, hashes, objects and CRD types.
 
 pub mod annotations;
-pub mod builtin;
-pub mod condition;
-pub mod crd;
-pub mod credentials;
-pub mod digest;
-pub mod later;
-pub mod object;
-pub mod reason;
-pub mod report;
-pub mod text;
+pub(crate) mod builtin;
+pub(crate) mod condition;
+pub(crate) mod crd;
+pub(crate) mod credentials;
+pub(crate) mod digest;
+pub(crate) mod later;
+pub(crate) mod object;
+pub(crate) mod reason;
+pub(crate) mod report;
+pub(crate) mod text;
 
 /// Of the agent and the controller, which are one binary.
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");

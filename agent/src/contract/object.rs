@@ -51,12 +51,12 @@ impl Meta {
 }
 
 /// A spec or a status, either of which may be absent.
-pub fn typed<T: DeserializeOwned + Default>(part: Value) -> serde_json::Result<T> {
+pub(crate) fn typed<T: DeserializeOwned + Default>(part: Value) -> serde_json::Result<T> {
     serde_json::from_value::<Option<T>>(part).map(Option::unwrap_or_default)
 }
 
 /// What we keep of an object of one kind.
-pub trait View: Sized {
+pub(crate) trait View: Sized {
     /// `earlier` is the view of the same object that this one replaces.
     fn of(object: Object, earlier: Option<&Self>) -> Self;
 }

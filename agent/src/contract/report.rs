@@ -36,7 +36,7 @@ impl fmt::Display for Mode {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Report {
+pub(crate) struct Report {
     pub state: NodeState,
     pub reason: Option<Reason>,
     /// Worst first.
@@ -56,10 +56,10 @@ pub struct Report {
 }
 
 /// Annotation values by name; `None` removes one.
-pub type Annotations = BTreeMap<&'static str, Option<String>>;
+pub(crate) type Annotations = BTreeMap<&'static str, Option<String>>;
 
 impl Report {
-    pub fn annotations(&self) -> Annotations {
+    pub(crate) fn annotations(&self) -> Annotations {
         let bounded = |text: &str| Some(shorten(&inert(text), MAX_VALUE_BYTES));
         let or_empty = |text: Option<String>| bounded(&text.unwrap_or_default());
         let state = Some(self.state.to_string());
@@ -88,7 +88,7 @@ impl Report {
         all
     }
 
-    pub fn warnings(&self) -> Vec<String> {
+    pub(crate) fn warnings(&self) -> Vec<String> {
         self.conditions.iter().filter(|condition| condition.is_warning()).map(ToString::to_string).collect()
     }
 
@@ -107,7 +107,7 @@ impl Report {
     }
 
     /// One line for a log, an Event or `systemctl status`.
-    pub fn headline(&self) -> String {
+    pub(crate) fn headline(&self) -> String {
         match (&self.reason, &self.current_config, &self.config_hash) {
             (Some(reason), ..) => reason.to_string(),
             (None, Some(name), Some(hash)) => format!("the kubelet is running on {name} ({})", hash.short()),
@@ -117,7 +117,7 @@ impl Report {
     }
 }
 
-pub fn rfc3339(time: Timestamp) -> String {
+pub(crate) fn rfc3339(time: Timestamp) -> String {
     format!("{time:.0}")
 }
 

@@ -1,7 +1,7 @@
 //! Keeps text that came from a config, a kubelet or the API from acting on a terminal or forging a log line.
 
 /// `text` on one line, with control and direction-changing characters spelt out as escapes.
-pub fn inert(text: &str) -> String {
+pub(crate) fn inert(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
         if c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
@@ -14,7 +14,7 @@ pub fn inert(text: &str) -> String {
 }
 
 /// `text` in at most `max` bytes. The middle goes, because a message starts with the cause and ends with the remedy.
-pub fn shorten(text: &str, max: usize) -> String {
+pub(crate) fn shorten(text: &str, max: usize) -> String {
     const GAP: &str = " … ";
     if text.len() <= max {
         return text.to_owned();
@@ -26,7 +26,7 @@ pub fn shorten(text: &str, max: usize) -> String {
 }
 
 /// The first few of `items`, and how many more there are.
-pub fn some_of<T: AsRef<str>>(items: &[T], most: usize) -> String {
+pub(crate) fn some_of<T: AsRef<str>>(items: &[T], most: usize) -> String {
     let shown = items.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
     match items.len().saturating_sub(most) {
         0 => shown,

@@ -14,10 +14,10 @@ use crate::render::upkeep::{Archive, Chore};
 use crate::render::{self, Outcome};
 use crate::rollout::pool::Pool;
 
-pub const SOURCE_KINDS: [&str; 2] = [machine_config::KIND, kubelet_config::KIND];
+pub(super) const SOURCE_KINDS: [&str; 2] = [machine_config::KIND, kubelet_config::KIND];
 
 #[derive(Default)]
-pub struct Catalog {
+pub(super) struct Catalog {
     /// By pool, as of the last time that all inputs were known.
     pub renders: BTreeMap<String, Render>,
     archive: Archive,
@@ -25,7 +25,7 @@ pub struct Catalog {
     in_use: Option<BTreeSet<String>>,
 }
 
-pub struct Render {
+pub(super) struct Render {
     /// Of the inputs.
     pub fingerprint: String,
     pub sources: Vec<Source>,
@@ -36,7 +36,7 @@ pub struct Render {
 
 impl Render {
     /// The config to roll out, or why there is none.
-    pub fn target(&self) -> Result<&Rendered, String> {
+    pub(super) fn target(&self) -> Result<&Rendered, String> {
         match self.lost_with_crd {
             Some(kind) => Err(format!(
                 "its {kind}s were deleted with their CRD, which withdraws nothing; apply them again, or apply an \
@@ -48,7 +48,7 @@ impl Render {
 }
 
 impl Catalog {
-    pub fn refresh(&mut self, mirror: &Mirror, health: &Health) {
+    pub(super) fn refresh(&mut self, mirror: &Mirror, health: &Health) {
         let mut targets = Vec::new();
         if *health == Health::Healthy {
             self.render(mirror);
@@ -77,12 +77,12 @@ impl Catalog {
     }
 
     /// Whether `config` is stored, and as we made it.
-    pub fn is_stored(&self, mirror: &Mirror, config: &str) -> bool {
+    pub(super) fn is_stored(&self, mirror: &Mirror, config: &str) -> bool {
         mirror.machine_configs.get(config).is_some_and(|stored| self.archive.vouches_for(stored))
     }
 
     /// The writes that create, restore, restamp and prune rendered configs.
-    pub fn upkeep(&self, mirror: &Mirror) -> Vec<Write> {
+    pub(super) fn upkeep(&self, mirror: &Mirror) -> Vec<Write> {
         let Some(in_use) = &self.in_use else { return Vec::new() };
         let owners = mirror.active_pools().into_iter().map(|pool| (pool.name(), pool.meta.uid.as_str())).collect();
         let stored: Vec<_> = mirror.machine_configs.iter().collect();

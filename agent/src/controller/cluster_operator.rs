@@ -18,7 +18,7 @@ use crate::contract::text::{shorten, some_of};
 use crate::rollout::node::Node;
 
 /// `None` unless it is watched, and missing.
-pub fn creation(mirror: &Mirror) -> Option<Write> {
+pub(super) fn creation(mirror: &Mirror) -> Option<Write> {
     if !mirror.is_live(Collection::ClusterOperator) || mirror.cluster_operator.only().is_some() {
         return None;
     }
@@ -27,14 +27,14 @@ pub fn creation(mirror: &Mirror) -> Option<Write> {
 }
 
 #[derive(Default)]
-pub struct Summary {
+pub(super) struct Summary {
     agents: AgentCounts,
     troubles: Vec<String>,
     rollouts: Vec<String>,
 }
 
 impl Summary {
-    pub fn of<'a>(nodes: impl Iterator<Item = &'a Node>, pools: &[PoolFigures]) -> Self {
+    pub(super) fn of<'a>(nodes: impl Iterator<Item = &'a Node>, pools: &[PoolFigures]) -> Self {
         let mut summary = Self::default();
         for PoolFigures { name, status, .. } in pools {
             for (kind, list) in [("Degraded", &mut summary.troubles), ("Updating", &mut summary.rollouts)] {
@@ -61,7 +61,7 @@ impl Summary {
         format!("agents: {done} done, {working} working, {failed} failed; nodes without one: {missing}")
     }
 
-    pub fn conditions(&self, health: &Health) -> Vec<Condition> {
+    pub(super) fn conditions(&self, health: &Health) -> Vec<Condition> {
         let mut available = health.condition("Available");
         if available.holds() {
             available.message += &format!("; {}", self.agents());
@@ -78,7 +78,7 @@ impl Summary {
         vec![available, progressing, degraded]
     }
 
-    pub fn status(&self, conditions: Vec<Condition>) -> OperatorStatus {
+    pub(super) fn status(&self, conditions: Vec<Condition>) -> OperatorStatus {
         let related = |collection: Collection| RelatedObject {
             group: GROUP.to_owned(),
             resource: collection.plural().to_owned(),

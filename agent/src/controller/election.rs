@@ -10,7 +10,7 @@ use super::shared::Shared;
 use crate::cluster::error::ApiError;
 use crate::cluster::fleet::lease::{self, Holder, Lease};
 
-pub async fn run(lease: &mut Lease, duration: Duration, shared: &Shared, announce: watch::Sender<Role>) {
+pub(super) async fn run(lease: &mut Lease, duration: Duration, shared: &Shared, announce: watch::Sender<Role>) {
     let mut last_said = String::new();
     loop {
         let start = Instant::now();

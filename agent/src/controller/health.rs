@@ -9,10 +9,10 @@ use crate::contract::VERSION;
 use crate::contract::crd::condition::Condition;
 
 /// The pool condition that carries it.
-pub const CONDITION: &str = "ControllerAvailable";
+pub(super) const CONDITION: &str = "ControllerAvailable";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Health {
+pub(super) enum Health {
     Starting,
     Healthy,
     /// OpenShift's controller is running, on this evidence.
@@ -21,7 +21,7 @@ pub enum Health {
 }
 
 impl Health {
-    pub fn of(mirror: &Mirror, role: &Role, now: Timestamp) -> Self {
+    pub(super) fn of(mirror: &Mirror, role: &Role, now: Timestamp) -> Self {
         if let Some(evidence) = openshift_is_running(mirror, now) {
             return Self::StandingBack(evidence);
         }
@@ -36,7 +36,7 @@ impl Health {
         }
     }
 
-    pub fn condition(&self, kind: &str) -> Condition {
+    pub(super) fn condition(&self, kind: &str) -> Condition {
         let about = |text: &str| format!("kubelet-agent's controller {VERSION} {text}");
         match self {
             Self::Starting => {
@@ -53,12 +53,12 @@ impl Health {
 }
 
 /// All that a decision rests on.
-pub fn needed() -> Vec<Collection> {
+pub(super) fn needed() -> Vec<Collection> {
     [&[Collection::Nodes][..], &Collection::CONFIGS, &Collection::DEFINITIONS, &Collection::OPENSHIFT].concat()
 }
 
 /// Why a collection is of no use.
-pub fn fault(mirror: &Mirror, collection: Collection) -> Option<String> {
+pub(super) fn fault(mirror: &Mirror, collection: Collection) -> Option<String> {
     let plural = collection.plural();
     match (mirror.state(collection), collection) {
         (State::Failed(failure), _) if failure.is_absent() && Collection::CONFIGS.contains(&collection) => {
@@ -77,7 +77,7 @@ pub fn fault(mirror: &Mirror, collection: Collection) -> Option<String> {
 }
 
 /// It is certain that the pools are ours to write to.
-pub fn openshift_is_absent(mirror: &Mirror, now: Timestamp) -> bool {
+pub(super) fn openshift_is_absent(mirror: &Mirror, now: Timestamp) -> bool {
     Collection::OPENSHIFT.iter().all(|collection| mirror.is_live(*collection))
         && openshift_is_running(mirror, now).is_none()
 }

@@ -28,7 +28,7 @@ const LONGEST_INTAKE: Duration = Duration::from_millis(250);
 /// Our copy was behind, and the event that says so is on its way.
 const CATCH_UP: Duration = Duration::from_millis(200);
 
-pub struct Leader<'a> {
+pub(super) struct Leader<'a> {
     shared: &'a Shared,
     role: Role,
     fleet: Fleet,
@@ -46,7 +46,7 @@ enum Sent {
 }
 
 impl<'a> Leader<'a> {
-    pub fn new(shared: &'a Shared, role: Role) -> Self {
+    pub(super) fn new(shared: &'a Shared, role: Role) -> Self {
         let mut collections = health::needed();
         if shared.cluster_operator {
             collections.push(Collection::ClusterOperator);
@@ -62,7 +62,7 @@ impl<'a> Leader<'a> {
         }
     }
 
-    pub async fn run(mut self) {
+    pub(super) async fn run(mut self) {
         let mut to_nodes = Sent::Nothing;
         loop {
             self.shared.last_turn.set(Some(Instant::now()));

@@ -18,7 +18,7 @@ use crate::contract::crd::condition;
 use crate::contract::crd::pool::PoolStatus;
 
 #[derive(Clone, Debug, Default)]
-pub struct Metrics {
+pub(super) struct Metrics {
     leading: bool,
     failing: bool,
     standing_back: bool,
@@ -30,7 +30,7 @@ pub struct Metrics {
 }
 
 #[derive(Clone, Debug)]
-pub struct PoolFigures {
+pub(super) struct PoolFigures {
     pub name: String,
     /// As last worked out, which may be ahead of the stored status.
     pub status: PoolStatus,
@@ -39,27 +39,27 @@ pub struct PoolFigures {
 }
 
 impl Metrics {
-    pub fn take_role(&mut self, role: &Role) {
+    pub(super) fn take_role(&mut self, role: &Role) {
         *self = Self { leading: *role == Role::Leader, writes: std::mem::take(&mut self.writes), ..Self::default() };
     }
 
-    pub fn set_fleet(&mut self, pools: Vec<PoolFigures>, mirror: &Mirror) {
+    pub(super) fn set_fleet(&mut self, pools: Vec<PoolFigures>, mirror: &Mirror) {
         self.pools = pools;
         let warned = mirror.nodes.iter().filter(|node| node.has_warnings());
         self.warned_nodes = mirror.is_live(Collection::Nodes).then(|| warned.count());
     }
 
-    pub fn set_health(&mut self, health: &Health) {
+    pub(super) fn set_health(&mut self, health: &Health) {
         self.failing = matches!(health, Health::Failing(_));
         self.standing_back = matches!(health, Health::StandingBack(_));
     }
 
-    pub fn count_write(&mut self, collection: Collection, failure: Option<&ApiError>) {
+    pub(super) fn count_write(&mut self, collection: Collection, failure: Option<&ApiError>) {
         let result = failure.map_or("ok", |failure| if failure.is_conflict() { "conflict" } else { "error" });
         *self.writes.entry((collection.plural(), result)).or_default() += 1;
     }
 
-    pub fn encode(&self) -> String {
+    pub(super) fn encode(&self) -> String {
         let mut registry = Registry::with_prefix("kubelet_agent");
         registry.register_collector(Box::new(self.clone()));
         let mut page = String::new();

@@ -40,7 +40,7 @@ use crate::telemetry::http;
 const STUCK: Duration = Duration::from_secs(600);
 const RELEASE_DEADLINE: Duration = Duration::from_secs(5);
 
-pub struct Options {
+pub(crate) struct Options {
     pub lease_namespace: String,
     pub lease_duration: Duration,
     pub cluster_operator: bool,
@@ -48,7 +48,7 @@ pub struct Options {
 }
 
 /// Runs until SIGTERM or SIGINT.
-pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
+pub(crate) async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     let stop = signals::stop()?;
     let host = nix::unistd::gethostname().context("cannot read the host's name")?;
     let identity = format!("{}_{:08x}", host.to_string_lossy(), fastrand::u32(..));

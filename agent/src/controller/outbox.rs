@@ -16,29 +16,29 @@ use crate::rollout::queue::Queue;
 const BATCH: usize = 32;
 
 #[derive(Default)]
-pub struct Outbox {
+pub(super) struct Outbox {
     ready: VecDeque<Write>,
     queues: Vec<Queue>,
 }
 
 impl Outbox {
-    pub fn fill(&mut self, decision: Decision, mirror: &Mirror) {
+    pub(super) fn fill(&mut self, decision: Decision, mirror: &Mirror) {
         self.ready.extend(decision.assignments.iter().map(|(node, config)| Write::assign(node, config.as_deref())));
         self.ready.extend(decision.started.iter().filter_map(|node| lift_startup_taint(mirror, node)));
         self.queues.push(decision.queue);
     }
 
-    pub fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         self.ready.clear();
         self.queues.clear();
     }
 
     /// Whether a node's change is plain progress, which leaves the decisions standing.
-    pub fn absorb(&mut self, old: &Node, new: &Node) -> bool {
+    pub(super) fn absorb(&mut self, old: &Node, new: &Node) -> bool {
         self.queues.iter_mut().any(|queue| queue.absorb(old, new))
     }
 
-    pub fn next_batch(&mut self) -> Vec<Write> {
+    pub(super) fn next_batch(&mut self) -> Vec<Write> {
         let mut writes: Vec<Write> = self.ready.drain(..self.ready.len().min(BATCH)).collect();
         for queue in &mut self.queues {
             while writes.len() < BATCH

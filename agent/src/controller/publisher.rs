@@ -14,12 +14,12 @@ use crate::cluster::collection::Collection;
 use crate::cluster::fleet::mirror::Mirror;
 
 /// The shortest time between two updates of a rollout's counts.
-pub const STATUS_INTERVAL: Duration = Duration::from_secs(2);
+pub(super) const STATUS_INTERVAL: Duration = Duration::from_secs(2);
 /// A controller that cannot use the Lease may be misconfigured beside a healthy leader, and must not fight it.
 const BARRED_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub struct Publisher {
+pub(super) struct Publisher {
     /// When each status was last written.
     written: BTreeMap<(Collection, String), Instant>,
     logged_health: Option<Health>,
@@ -28,7 +28,7 @@ pub struct Publisher {
 
 impl Publisher {
     /// The drafts whose turn it is. For the others, a pass is scheduled.
-    pub fn admit(&mut self, drafts: Vec<Draft>, role: &Role, schedule: &mut Schedule) -> Vec<Write> {
+    pub(super) fn admit(&mut self, drafts: Vec<Draft>, role: &Role, schedule: &mut Schedule) -> Vec<Write> {
         let interval = if role.is_barred() { BARRED_INTERVAL } else { STATUS_INTERVAL };
         self.written.retain(|_, time| time.elapsed() < interval);
         let mut writes = Vec::new();
@@ -48,11 +48,11 @@ impl Publisher {
     }
 
     /// A write that failed has not used up its object's turn.
-    pub fn forget(&mut self, write: &Write) {
+    pub(super) fn forget(&mut self, write: &Write) {
         self.written.remove(&(write.collection, write.name.clone()));
     }
 
-    pub fn log_health(&mut self, health: Health) {
+    pub(super) fn log_health(&mut self, health: Health) {
         if health != Health::Starting && self.logged_health.as_ref() != Some(&health) {
             let level = if matches!(health, Health::Failing(_)) { log::Level::Error } else { log::Level::Info };
             log::log!(level, "{}", health.condition(health::CONDITION).message);
@@ -60,7 +60,7 @@ impl Publisher {
         }
     }
 
-    pub fn log_operator_fault(&mut self, mirror: &Mirror) {
+    pub(super) fn log_operator_fault(&mut self, mirror: &Mirror) {
         let fault = health::fault(mirror, Collection::ClusterOperator);
         if fault != self.logged_operator_fault
             && let Some(fault) = &fault

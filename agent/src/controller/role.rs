@@ -1,7 +1,7 @@
 //! What the election has made of this controller.
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Role {
+pub(super) enum Role {
     Standby,
     Leader,
     /// We may not take part, for this cause. Nobody else would say so, so we publish that and do nothing more.
@@ -9,7 +9,7 @@ pub enum Role {
 }
 
 impl Role {
-    pub fn is_barred(&self) -> bool {
+    pub(super) fn is_barred(&self) -> bool {
         matches!(self, Self::Barred(_))
     }
 }

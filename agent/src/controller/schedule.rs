@@ -13,7 +13,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// One pool's trouble must not slow the others much.
 const LONGEST_STANDSTILL: Duration = Duration::from_secs(1);
 
-pub struct Schedule {
+pub(super) struct Schedule {
     due: Instant,
     /// After a failure, not even an event brings the next pass forward.
     not_before: Instant,
@@ -24,15 +24,15 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self { due: Instant::now(), not_before: Instant::now(), fault: None, failed_passes: 0 }
     }
 
-    pub fn next_pass(&self) -> Instant {
+    pub(super) fn next_pass(&self) -> Instant {
         self.due.max(self.not_before)
     }
 
-    pub fn begin_pass(&mut self) {
+    pub(super) fn begin_pass(&mut self) {
         self.due = Instant::now() + RESYNC;
         if self.fault.take().is_none() {
             self.failed_passes = 0;
@@ -40,11 +40,11 @@ impl Schedule {
     }
 
     /// Asks for a pass no later than `delay` from now.
-    pub fn pass_within(&mut self, delay: Duration) {
+    pub(super) fn pass_within(&mut self, delay: Duration) {
         self.due = self.due.min(Instant::now() + delay.min(RESYNC));
     }
 
-    pub fn back_off(&mut self, fault: String) {
+    pub(super) fn back_off(&mut self, fault: String) {
         log::debug!("{fault}");
         if self.fault.is_none() {
             self.fault = Some(fault);
@@ -55,12 +55,12 @@ impl Schedule {
         self.not_before = Instant::now() + pause.min(LONGEST_STANDSTILL);
     }
 
-    pub fn has_fault(&self) -> bool {
+    pub(super) fn has_fault(&self) -> bool {
         self.fault.is_some()
     }
 
     /// A failure that a retry mends is not worth a word.
-    pub fn lasting_fault(&self) -> Option<&str> {
+    pub(super) fn lasting_fault(&self) -> Option<&str> {
         if self.failed_passes > 1 { self.fault.as_deref() } else { None }
     }
 }

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::metrics::Metrics;
 
-pub struct Shared {
+pub(super) struct Shared {
     pub client: Client,
     pub cluster_operator: bool,
     /// Nothing is written as the leader after this: by then another may have been elected.

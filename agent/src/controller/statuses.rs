@@ -22,19 +22,19 @@ use crate::rollout::membership::{self, Members};
 use crate::rollout::pool::Pool;
 use crate::rollout::status;
 
-pub struct Statuses {
+pub(super) struct Statuses {
     pub drafts: Vec<Draft>,
     pub pools: Vec<PoolFigures>,
 }
 
 /// A status that differs from the stored one.
-pub struct Draft {
+pub(super) struct Draft {
     pub write: Write,
     pub urgency: Urgency,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Urgency {
+pub(super) enum Urgency {
     /// It changes a verdict, so it does not wait its turn.
     Verdict,
     /// It changes only a count or a message.
@@ -57,7 +57,7 @@ impl Urgency {
 }
 
 /// Unlike that of the facts, `health` also speaks of failed writes, which leave the picture of the cluster whole.
-pub fn of(facts: &Facts, health: &Health) -> Statuses {
+pub(super) fn of(facts: &Facts, health: &Health) -> Statuses {
     let informed = *facts.health == Health::Healthy;
     let pools = facts.mirror.active_pools();
     let members = if informed { membership::members(&pools, facts.mirror.nodes.iter()) } else { BTreeMap::new() };

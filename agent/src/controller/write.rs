@@ -6,7 +6,7 @@ use crate::cluster::collection::Collection;
 use crate::cluster::fleet::api::Edit;
 use crate::contract::annotations::openshift;
 
-pub struct Write {
+pub(super) struct Write {
     pub collection: Collection,
     pub name: String,
     pub edit: Edit,
@@ -15,17 +15,17 @@ pub struct Write {
 }
 
 impl Write {
-    pub fn new(collection: Collection, name: &str, edit: Edit) -> Self {
+    pub(super) fn new(collection: Collection, name: &str, edit: Edit) -> Self {
         Self { collection, name: name.to_owned(), edit, news: Vec::new() }
     }
 
-    pub fn saying(mut self, news: String) -> Self {
+    pub(super) fn saying(mut self, news: String) -> Self {
         self.news.push((log::Level::Info, news));
         self
     }
 
     /// It carries no resource version: every heartbeat would make it fail.
-    pub fn assign(node: &str, config: Option<&str>) -> Self {
+    pub(super) fn assign(node: &str, config: Option<&str>) -> Self {
         let patch = json!({"metadata": {"annotations": {openshift::DESIRED_CONFIG: config}}});
         Self::new(Collection::Nodes, node, Edit::Patch(patch)).saying(match config {
             Some(config) => format!("node {node} is to run {config}"),
@@ -34,7 +34,7 @@ impl Write {
     }
 
     /// As in "cannot …".
-    pub fn describe(&self) -> String {
+    pub(super) fn describe(&self) -> String {
         let verb = match self.edit {
             Edit::Create(_) => "create",
             Edit::Replace(_) | Edit::Patch(_) => "update",

@@ -13,7 +13,11 @@ use crate::contract::object::Object;
 const PARALLEL: usize = 8;
 
 /// The answers are in no order.
-pub async fn send_all(shared: &Shared, role: &Role, writes: Vec<Write>) -> Vec<(Write, Result<Object, ApiError>)> {
+pub(super) async fn send_all(
+    shared: &Shared,
+    role: &Role,
+    writes: Vec<Write>,
+) -> Vec<(Write, Result<Object, ApiError>)> {
     let send = |write: Write| async move {
         let answer = send(shared, role, &write).await;
         (write, answer)

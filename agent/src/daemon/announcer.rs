@@ -9,17 +9,17 @@ use crate::contract::report::Report;
 use crate::lifecycle::{self, Audience, Facts, Memory};
 use crate::state::status_file;
 
-pub struct Announcer<'a> {
+pub(super) struct Announcer<'a> {
     shared: &'a Shared,
     last: RefCell<Option<Report>>,
 }
 
 impl<'a> Announcer<'a> {
-    pub fn new(shared: &'a Shared) -> Self {
+    pub(super) fn new(shared: &'a Shared) -> Self {
         Self { shared, last: RefCell::default() }
     }
 
-    pub fn announce(&self, facts: &Facts, memory: &Memory) {
+    pub(super) fn announce(&self, facts: &Facts, memory: &Memory) {
         let audience = lifecycle::audience(facts);
         if audience == Audience::Nobody {
             return;

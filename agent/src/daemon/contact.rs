@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::cluster::own_node::OwnNode;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Contact {
+pub(super) enum Contact {
     #[default]
     NotYet,
     Lost {
@@ -17,7 +17,7 @@ pub enum Contact {
 }
 
 impl Contact {
-    pub fn node(&self) -> Option<&OwnNode> {
+    pub(super) fn node(&self) -> Option<&OwnNode> {
         match self {
             Self::Node(node) => Some(node),
             _ => None,

@@ -17,7 +17,7 @@ use crate::lifecycle::{self, Memory, Role, Step};
 use crate::state::lock::Lock;
 use crate::state::{activity, pause};
 
-pub struct Cycle<'a> {
+pub(super) struct Cycle<'a> {
     role: Role,
     source: Source,
     shared: &'a Shared,
@@ -29,7 +29,7 @@ pub struct Cycle<'a> {
 }
 
 impl<'a> Cycle<'a> {
-    pub fn new(role: Role, source: Source, engine: Engine, shared: &'a Shared) -> Self {
+    pub(super) fn new(role: Role, source: Source, engine: Engine, shared: &'a Shared) -> Self {
         Self {
             role,
             source,
@@ -43,7 +43,7 @@ impl<'a> Cycle<'a> {
     }
 
     /// A stop waits for the step that is running: that cancels a drain, and sees a proof to its end.
-    pub async fn run(&mut self) {
+    pub(super) async fn run(&mut self) {
         loop {
             let lock = self.lock().await;
             let Look { facts, scene } = self.observe(&lock).await;

@@ -20,7 +20,7 @@ use crate::telemetry::http;
 type Label = [(&'static str, String); 1];
 const RESULTS: [&str; 4] = ["applied", "refused", "rolled_back", "failed"];
 
-pub struct Metrics {
+pub(super) struct Metrics {
     state: Family<Label, Gauge>,
     applies: Family<Label, Counter>,
     duration: Histogram,
@@ -39,13 +39,13 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    pub fn set_state(&self, current: NodeState) {
+    pub(super) fn set_state(&self, current: NodeState) {
         for state in NodeState::ALL {
             self.state.get_or_create(&[("state", state.to_string())]).set((state == current).into());
         }
     }
 
-    pub fn count_apply(&self, failure: Option<&Condition>, took: Duration) {
+    pub(super) fn count_apply(&self, failure: Option<&Condition>, took: Duration) {
         let [applied, refused, rolled_back, failed] = RESULTS;
         let result = match failure {
             None => applied,
@@ -59,7 +59,7 @@ impl Metrics {
         }
     }
 
-    pub fn count_rollback(&self) {
+    pub(super) fn count_rollback(&self) {
         self.rollbacks.inc();
     }
 
@@ -82,7 +82,7 @@ impl Metrics {
         prometheus_client::encoding::text::encode(&mut text, &registry).map(|()| text).unwrap_or_default()
     }
 
-    pub async fn serve(&self, address: SocketAddr, contact: &watch::Sender<Contact>) -> std::io::Result<()> {
+    pub(super) async fn serve(&self, address: SocketAddr, contact: &watch::Sender<Contact>) -> std::io::Result<()> {
         // Answering at all shows that the daemon's one thread is not stuck.
         http::serve(TcpListener::bind(address).await?, || self.encode(&contact.borrow()), || true).await;
         Ok(())

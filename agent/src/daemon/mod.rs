@@ -32,13 +32,13 @@ const GUARD_POLL: Duration = Duration::from_secs(2);
 
 /// From the command line; these beat the settings.
 #[derive(Clone, Default)]
-pub struct Options {
+pub(crate) struct Options {
     pub source: Option<PathBuf>,
     pub kubeconfig: Option<PathBuf>,
     pub node_name: Option<String>,
 }
 
-pub async fn run(options: Options) -> anyhow::Result<()> {
+pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
     let shared = Shared::default();
     let stop = signals::stop()?;
     supervisor::ready();
@@ -81,7 +81,7 @@ async fn work(Options { source, kubeconfig, node_name }: Options, shared: &Share
 }
 
 /// The same loop for a host whose daemon is not running, until a command's change and its probation are over.
-pub async fn guard() -> anyhow::Result<()> {
+pub(crate) async fn guard() -> anyhow::Result<()> {
     loop {
         if !Engine::stored_state()?.has_open_change() {
             return Ok(());

@@ -23,7 +23,7 @@ const WATCH_LAG: Duration = Duration::from_secs(2);
 const CORDON: &str = "cordon";
 const START_GUARD: &str = "start guard";
 
-pub struct Performer<'a> {
+pub(super) struct Performer<'a> {
     pub engine: &'a mut Engine,
     pub memory: &'a mut Memory,
     pub lock: &'a Lock,
@@ -39,7 +39,7 @@ struct Seen<'a> {
 }
 
 impl Performer<'_> {
-    pub async fn perform(&mut self, step: Step, scene: Option<&Scene>) {
+    pub(super) async fn perform(&mut self, step: Step, scene: Option<&Scene>) {
         let facts = self.progress.facts;
         let seen = scene.zip(facts.kubelet()).map(|(scene, kubelet)| Seen { scene, facts, kubelet });
         match (step, seen) {
@@ -192,7 +192,7 @@ impl Performer<'_> {
 }
 
 /// It needs neither the lock nor the state, so that no trouble with those leaves a node cordoned.
-pub async fn lift_cordon(engine: &Engine, memory: &mut Memory) {
+pub(super) async fn lift_cordon(engine: &Engine, memory: &mut Memory) {
     let pause = match engine.lift_cordon().await {
         Ok(()) => {
             memory.own_warnings.remove(CORDON);
@@ -207,7 +207,7 @@ pub async fn lift_cordon(engine: &Engine, memory: &mut Memory) {
 }
 
 /// A cordon that someone else has lifted is no trouble any more.
-pub fn forget_cordon(memory: &mut Memory) {
+pub(super) fn forget_cordon(memory: &mut Memory) {
     memory.own_warnings.remove(CORDON);
 }
 

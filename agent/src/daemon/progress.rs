@@ -8,7 +8,7 @@ use crate::contract::reason::{Code, Reason};
 use crate::host::tether::{self, Tether};
 use crate::lifecycle::{Facts, Memory, Role, Wanted};
 
-pub struct Progress<'a> {
+pub(super) struct Progress<'a> {
     pub shared: &'a Shared,
     pub announcer: &'a Announcer<'a>,
     pub source: &'a Source,

@@ -14,7 +14,7 @@ use crate::contract::report::Report;
 /// The watch lags our own patch. It also bounds a fight with whoever else writes our annotations.
 const WATCH_LAG: Duration = Duration::from_secs(2);
 
-pub async fn keep_published(link: &Link, shared: &Shared) -> Infallible {
+pub(super) async fn keep_published(link: &Link, shared: &Shared) -> Infallible {
     let (mut reports, mut contact) = (shared.report.subscribe(), shared.contact.subscribe());
     let mut sent: Option<Report> = None;
     let (mut backoff, mut refused) = (Backoff::default(), false);
@@ -51,7 +51,7 @@ pub async fn keep_published(link: &Link, shared: &Shared) -> Infallible {
 }
 
 /// On the way out, so that a node is not left `Working` by a stop.
-pub async fn publish_last(link: &Link, shared: &Shared) {
+pub(super) async fn publish_last(link: &Link, shared: &Shared) {
     let (report, node) = (shared.report.borrow().clone(), shared.contact.borrow().node().cloned());
     if let Some((report, node)) = report.zip(node).filter(|(report, node)| !reporting::is_on(node, report))
         && !matches!(timeout(WATCH_LAG, reporting::publish(link, &report, &Gist::on(&node))).await, Ok(Ok(())))

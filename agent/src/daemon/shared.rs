@@ -10,7 +10,7 @@ use crate::contract::report::Report;
 use crate::lifecycle::Wanted;
 
 #[derive(Default)]
-pub struct Shared {
+pub(super) struct Shared {
     pub contact: watch::Sender<Contact>,
     pub wanted: watch::Sender<Wanted>,
     /// What the Node should say.
@@ -25,16 +25,16 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn is_stopping(&self) -> bool {
+    pub(super) fn is_stopping(&self) -> bool {
         *self.stopping.borrow()
     }
 
-    pub async fn stopped(&self) {
+    pub(super) async fn stopped(&self) {
         // The sender is ours, so this cannot fail.
         self.stopping.subscribe().wait_for(|stopping| *stopping).await.map(drop).unwrap_or_default();
     }
 
-    pub fn set_wanted(&self, wanted: Wanted) {
+    pub(super) fn set_wanted(&self, wanted: Wanted) {
         if wanted != Wanted::Unknown && *self.wanted.borrow() != wanted {
             self.wake.notify_one();
         }

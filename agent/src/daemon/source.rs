@@ -21,13 +21,13 @@ use crate::machine_config;
 /// A MachineConfig that cannot be read while the Node can is reported after this many tries.
 const TRIES_BEFORE_UNREADABLE: u32 = 3;
 
-pub enum Source {
+pub(super) enum Source {
     Node,
     File(PathBuf),
 }
 
 impl Source {
-    pub fn wanted(&self, shared: &Shared) -> Wanted {
+    pub(super) fn wanted(&self, shared: &Shared) -> Wanted {
         match self {
             Self::Node => shared.wanted.borrow().clone(),
             Self::File(path) => read_file(path),
@@ -35,7 +35,7 @@ impl Source {
     }
 }
 
-pub async fn follow_node(link: &Link, shared: &Shared) -> Infallible {
+pub(super) async fn follow_node(link: &Link, shared: &Shared) -> Infallible {
     let mut see = |sighting| {
         let last = shared.contact.borrow().clone();
         let contact = match (sighting, &last) {
@@ -72,7 +72,7 @@ pub async fn follow_node(link: &Link, shared: &Shared) -> Infallible {
     follow(link, Subject::OwnNode, &mut see).await
 }
 
-pub async fn follow_desired_config(link: &Link, shared: &Shared) -> Infallible {
+pub(super) async fn follow_desired_config(link: &Link, shared: &Shared) -> Infallible {
     let mut contact = shared.contact.subscribe();
     // `None` until the Node has been seen.
     let mut following: Option<Option<String>> = None;

@@ -11,17 +11,17 @@ fn tell(state: NotifyState) {
 }
 
 /// Sent before anything that can fail or wait, so that neither a dead kubelet nor a dead API holds up a boot.
-pub fn ready() {
+pub(super) fn ready() {
     tell(NotifyState::Ready);
 }
 
-pub fn status(line: &str) {
+pub(super) fn status(line: &str) {
     tell(NotifyState::Status(line));
 }
 
 /// It shares a task with the working loop. Every wait there has a deadline, so what can hang is a call that blocks the
 /// thread, such as a write to a dead disk, and that starves this too.
-pub async fn feed_watchdog() -> Infallible {
+pub(super) async fn feed_watchdog() -> Infallible {
     let Some(period) = sd_notify::watchdog_enabled() else { return std::future::pending().await };
     loop {
         tell(NotifyState::Watchdog);

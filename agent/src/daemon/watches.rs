@@ -14,7 +14,7 @@ use crate::host::{identity, settings_files};
 use crate::lifecycle::RETRY;
 use crate::state::pause;
 
-pub struct Watches {
+pub(super) struct Watches {
     files: Option<FileWatch>,
     units: Vec<String>,
     unit_changes: Changes,
@@ -23,13 +23,13 @@ pub struct Watches {
 }
 
 impl Watches {
-    pub fn new(engine: &Engine) -> Self {
+    pub(super) fn new(engine: &Engine) -> Self {
         let units = layout::candidate_units(engine.settings());
         Self { files: None, unit_changes: engine.systemd.changes(units.clone()), units, trouble: None }
     }
 
     /// Watches what the last look has found.
-    pub fn follow(&mut self, engine: &Engine, source: &Source) -> Coverage {
+    pub(super) fn follow(&mut self, engine: &Engine, source: &Source) -> Coverage {
         let units = layout::candidate_units(engine.settings());
         if units != self.units {
             self.unit_changes = engine.systemd.changes(units.clone());
@@ -46,7 +46,7 @@ impl Watches {
         followed.unwrap_or(Coverage::Unbroken)
     }
 
-    pub async fn sleep(&mut self, shared: &Shared, tether: Tether, until: Option<Instant>) {
+    pub(super) async fn sleep(&mut self, shared: &Shared, tether: Tether, until: Option<Instant>) {
         let poll = self.trouble.as_ref().map(|_| Instant::now() + RETRY);
         let due = async {
             match until.into_iter().chain(poll).min() {

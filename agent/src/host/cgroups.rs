@@ -13,11 +13,11 @@ const MOUNT: &str = "/sys/fs/cgroup";
 /// The kernel shows "no limit" as a number near 2^63 in some files.
 const AS_GOOD_AS_UNLIMITED: u64 = 1 << 62;
 
-pub fn is_v1() -> bool {
+pub(crate) fn is_v1() -> bool {
     statfs(MOUNT).is_ok_and(|mount| mount.filesystem_type() == TMPFS_MAGIC)
 }
 
-pub fn hierarchy(controller: &str) -> PathBuf {
+pub(crate) fn hierarchy(controller: &str) -> PathBuf {
     if is_v1() { Path::new(MOUNT).join(controller) } else { MOUNT.into() }
 }
 
@@ -26,7 +26,7 @@ fn folder(cgroup: &str, file: &str) -> PathBuf {
 }
 
 /// Those that a kubelet may write. What cannot be read is left out.
-pub fn control_files(cgroup: &str) -> ControlFiles {
+pub(crate) fn control_files(cgroup: &str) -> ControlFiles {
     let mut folders = ["cpu", "hugetlb", "memory", "pids"].map(|controller| folder(cgroup, controller)).to_vec();
     folders.dedup();
     let paths = folders.iter().flat_map(|folder| or_log(files::list(folder)));
@@ -36,19 +36,19 @@ pub fn control_files(cgroup: &str) -> ControlFiles {
 }
 
 /// `None` if the cgroup, or its controller, is not there.
-pub fn value(cgroup: &str, file: &str) -> Option<String> {
+pub(crate) fn value(cgroup: &str, file: &str) -> Option<String> {
     let text = read(&folder(cgroup, file).join(file))?;
     let unlimited = text.parse().is_ok_and(|number: u64| number >= AS_GOOD_AS_UNLIMITED);
     Some(if unlimited { UNLIMITED.to_owned() } else { text })
 }
 
-pub fn read(path: &Path) -> Option<String> {
+pub(crate) fn read(path: &Path) -> Option<String> {
     let text = or_log(files::optional(fs::read_to_string(path)).map_err(files::failed("read", path)))?;
     Some(text.trim().to_owned())
 }
 
 /// A cgroup that is gone, or has the value already, is left alone.
-pub fn write(limit: &Limit) -> io::Result<()> {
+pub(crate) fn write(limit: &Limit) -> io::Result<()> {
     if value(&limit.cgroup, &limit.file).is_none_or(|now| now == limit.value) {
         return Ok(());
     }
@@ -59,7 +59,7 @@ pub fn write(limit: &Limit) -> io::Result<()> {
 }
 
 /// Whether the kernel has had to enforce this ceiling on memory or tasks.
-pub fn was_hit(limit: &Limit) -> bool {
+pub(crate) fn was_hit(limit: &Limit) -> bool {
     let counter = match limit.file.as_str() {
         "memory.max" => "memory.events",
         "memory.limit_in_bytes" => "memory.failcnt",

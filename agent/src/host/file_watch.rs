@@ -17,13 +17,13 @@ const MOST_QUIET_PERIODS: usize = 10;
 
 #[derive(Debug, PartialEq, Eq)]
 #[must_use]
-pub enum Coverage {
+pub(crate) enum Coverage {
     Unbroken,
     /// A folder is watched only from now on, so what happened there before was not seen.
     Begun,
 }
 
-pub struct FileWatch {
+pub(crate) struct FileWatch {
     watcher: RecommendedWatcher,
     interests: watch::Sender<BTreeSet<PathBuf>>,
     /// With their inodes: a folder that was replaced needs a new watch.
@@ -32,7 +32,7 @@ pub struct FileWatch {
 }
 
 impl FileWatch {
-    pub fn new() -> notify::Result<Self> {
+    pub(crate) fn new() -> notify::Result<Self> {
         let (interests, wanted) = watch::channel(BTreeSet::<PathBuf>::new());
         let changed = Arc::new(Notify::new());
         let signal = changed.clone();
@@ -50,7 +50,7 @@ impl FileWatch {
     }
 
     /// Replaces what is watched. Call it after every change, because folders come and go.
-    pub fn follow(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> notify::Result<Coverage> {
+    pub(crate) fn follow(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> notify::Result<Coverage> {
         let interests: BTreeSet<PathBuf> = paths.into_iter().flat_map(with_link_targets).collect();
         let nearest = |path: &Path| path.ancestors().find(|folder| folder.is_dir()).map(Path::to_owned);
         let folders = interests.iter().flat_map(|path| [nearest(path), nearest(files::folder_of(path))]).flatten();
@@ -78,12 +78,12 @@ impl FileWatch {
         Ok(coverage)
     }
 
-    pub async fn changed(&self) {
+    pub(crate) async fn changed(&self) {
         self.changed.notified().await;
     }
 
     /// Waits until a burst of changes is over, or has gone on for too long.
-    pub async fn quiet(&self) {
+    pub(crate) async fn quiet(&self) {
         for _ in 0..MOST_QUIET_PERIODS {
             if tokio::time::timeout(QUIET, self.changed()).await.is_err() {
                 break;

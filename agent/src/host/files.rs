@@ -15,12 +15,12 @@ const KEPT_ATTRIBUTES: [&str; 2] = [LABEL, "system.posix_acl_access"];
 const MAX_LINKS: usize = 40;
 
 /// Names the action and the path in an error, and keeps its kind.
-pub fn failed(action: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {
+pub(crate) fn failed(action: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("cannot {action} {}: {error}", path.display()))
 }
 
 /// Turns "not found" into `None`.
-pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub(crate) fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
@@ -28,7 +28,7 @@ pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 /// One of the kubelet's files.
-pub fn read(path: &Path) -> io::Result<Option<Content>> {
+pub(crate) fn read(path: &Path) -> io::Result<Option<Content>> {
     let read = || {
         // Opening a pipe would block for ever.
         if !fs::metadata(path)?.is_file() {
@@ -45,7 +45,7 @@ pub fn read(path: &Path) -> io::Result<Option<Content>> {
 }
 
 /// The entries of a folder in name order; none if it does not exist.
-pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub(crate) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = optional(entries).map_err(failed("list", folder))?.unwrap_or_default();
     paths.sort();
@@ -53,36 +53,36 @@ pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Where a write to `path` belongs: a link stays a link, even a dangling one.
-pub fn follow_links(path: &Path) -> PathBuf {
+pub(crate) fn follow_links(path: &Path) -> PathBuf {
     let step = |path: &PathBuf| fs::read_link(path).ok().map(|target| folder_of(path).join(target));
     std::iter::successors(Some(path.to_owned()), step).take(MAX_LINKS).last().unwrap_or_else(|| path.to_owned())
 }
 
 /// Changes whenever the file is written or replaced.
-pub fn stamp(metadata: &fs::Metadata) -> String {
+pub(crate) fn stamp(metadata: &fs::Metadata) -> String {
     format!("{}@{}.{};", metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
 }
 
-pub fn folder_of(path: &Path) -> &Path {
+pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(Path::new("/"))
 }
 
 /// A hidden file beside its target: on the same file system, and never named `*.conf`, which the kubelet would read.
-pub struct Staged {
+pub(crate) struct Staged {
     path: PathBuf,
     target: PathBuf,
 }
 
 impl Staged {
     /// The name follows from the target's, so that a later process finds what a killed one left.
-    pub fn beside(target: &Path, purpose: &str) -> Self {
+    pub(crate) fn beside(target: &Path, purpose: &str) -> Self {
         let target = follow_links(target);
         let name = target.file_name().unwrap_or_default().to_string_lossy();
         Self { path: target.with_file_name(format!(".{name}.kubelet-agent-{purpose}")), target }
     }
 
     /// Fills it and makes it durable, with the target's owner, mode and label. A new target is private to its owner.
-    pub fn write(&self, bytes: &[u8]) -> io::Result<()> {
+    pub(crate) fn write(&self, bytes: &[u8]) -> io::Result<()> {
         self.discard()?;
         let write = || {
             let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&self.path)?;
@@ -96,22 +96,22 @@ impl Staged {
     }
 
     /// Makes sure that a copy which another process wrote is whole and durable. It needs no free space.
-    pub fn holds(&self, content: &Content) -> bool {
+    pub(crate) fn holds(&self, content: &Content) -> bool {
         read(&self.path).is_ok_and(|found| found.as_ref() == Some(content))
             && File::open(&self.path).and_then(|file| file.sync_all()).is_ok()
     }
 
-    pub fn set_mode(&self, mode: u32) -> io::Result<()> {
+    pub(crate) fn set_mode(&self, mode: u32) -> io::Result<()> {
         let set = |file: File| file.set_permissions(Permissions::from_mode(mode)).and_then(|()| file.sync_all());
         File::open(&self.path).and_then(set).map_err(failed("set the mode of", &self.path))
     }
 
-    pub fn install(&self) -> io::Result<()> {
+    pub(crate) fn install(&self) -> io::Result<()> {
         fs::rename(&self.path, &self.target).map_err(failed("replace", &self.target))?;
         sync_folder_of(&self.target)
     }
 
-    pub fn discard(&self) -> io::Result<()> {
+    pub(crate) fn discard(&self) -> io::Result<()> {
         // A read-only file system refuses even to remove what is not there.
         if fs::symlink_metadata(&self.path).is_ok() {
             optional(fs::remove_file(&self.path)).map_err(failed("remove", &self.path))?;
@@ -147,14 +147,14 @@ fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
 }
 
 /// Replaces or creates `path` atomically and durably.
-pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let staged = Staged::beside(path, "new");
     staged.write(bytes)?;
     staged.install().or_else(|error| staged.discard().and(Err(error)))
 }
 
 /// Removes `path` durably, if it exists.
-pub fn remove(path: &Path) -> io::Result<()> {
+pub(crate) fn remove(path: &Path) -> io::Result<()> {
     if optional(fs::symlink_metadata(path)).map_err(failed("look at", path))?.is_some() {
         optional(fs::remove_file(path)).map_err(failed("remove", path))?;
         sync_folder_of(path)?;
@@ -163,7 +163,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
 }
 
 /// Renames `from` durably, if it exists.
-pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+pub(crate) fn rename(from: &Path, to: &Path) -> io::Result<()> {
     match optional(fs::rename(from, to)).map_err(failed("move", from))? {
         Some(()) => sync_folder_of(to),
         None => Ok(()),
@@ -171,7 +171,7 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// Creates a folder and its parents durably.
-pub fn create_folder(path: &Path, mode: u32) -> io::Result<()> {
+pub(crate) fn create_folder(path: &Path, mode: u32) -> io::Result<()> {
     if path.is_dir() {
         return Ok(());
     }
@@ -180,7 +180,7 @@ pub fn create_folder(path: &Path, mode: u32) -> io::Result<()> {
     sync_folder_of(path)
 }
 
-pub fn sync_folder_of(path: &Path) -> io::Result<()> {
+pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
     let folder = folder_of(path);
     File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed("flush", folder))
 }

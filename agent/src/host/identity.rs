@@ -16,7 +16,7 @@ use crate::kubelet::inputs::flag;
 use crate::settings::Settings;
 
 /// Where distributions keep the kubelet's credentials. On OpenShift the third is its config, and does not parse.
-pub const USUAL_KUBECONFIGS: [&str; 8] = [
+pub(crate) const USUAL_KUBECONFIGS: [&str; 8] = [
     "/var/lib/kubelet/kubeconfig",
     "/var/lib/kubelet/kubeconfig-real",
     "/etc/kubernetes/kubelet.conf",
@@ -27,14 +27,14 @@ pub const USUAL_KUBECONFIGS: [&str; 8] = [
     "/var/lib/rancher/rke2/agent/kubelet.kubeconfig",
 ];
 
-pub struct Identity {
+pub(crate) struct Identity {
     pub credentials: Credentials,
     /// The kubeconfig and the files that it names.
     pub files: Vec<PathBuf>,
 }
 
 impl Identity {
-    pub fn find(settings: &Settings, layout: Option<&Layout>) -> Self {
+    pub(crate) fn find(settings: &Settings, layout: Option<&Layout>) -> Self {
         let usual = || USUAL_KUBECONFIGS.iter().map(PathBuf::from).find(|path| parse(path).is_some());
         let kubeconfig =
             settings.kubeconfig.clone().or_else(|| layout.map_or_else(usual, |layout| layout.kubeconfig.clone()));

@@ -7,11 +7,11 @@ use std::path::Path;
 use crate::kubelet::document::limits::MAX_INPUT_BYTES;
 
 /// Past the limit, the error is of kind `FileTooLarge`.
-pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
     read_from(File::open(path)?)
 }
 
-pub fn read_from(source: impl Read) -> io::Result<Vec<u8>> {
+pub(crate) fn read_from(source: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > MAX_INPUT_BYTES {

@@ -9,9 +9,9 @@ use nix::unistd::{AccessFlags, access};
 
 use super::files::{self, Staged};
 
-pub const DAEMON_UNIT: &str = "kubelet-agent.service";
-pub const GATE_UNIT: &str = "kubelet-agent-gate.service";
-pub const RECOVER_UNIT: &str = "kubelet-agent-recover.service";
+pub(crate) const DAEMON_UNIT: &str = "kubelet-agent.service";
+pub(crate) const GATE_UNIT: &str = "kubelet-agent-gate.service";
+pub(crate) const RECOVER_UNIT: &str = "kubelet-agent-recover.service";
 const UNITS: [(&str, &str); 3] = [
     (DAEMON_UNIT, include_str!("../../../units/kubelet-agent.service")),
     (GATE_UNIT, include_str!("../../../units/kubelet-agent-gate.service")),
@@ -36,12 +36,12 @@ const ENVIRONMENT_FILE: &str = "etc/kubelet-agent/pod.env";
 /// Starts each unit that we wrote, and is followed by the binary's path. Any other file is someone else's.
 const MARK: &str = "# `kubelet-agent install` wrote this, and replaces it; use a drop-in for changes. Binary: ";
 
-pub struct Installation {
+pub(crate) struct Installation {
     root: PathBuf,
 }
 
 /// What is installed beside the units.
-pub struct Payload {
+pub(crate) struct Payload {
     pub program: Vec<u8>,
     /// For the daemon.
     pub environment: Vec<(&'static str, String)>,
@@ -49,7 +49,7 @@ pub struct Payload {
 
 /// What `place` would change.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Outdated {
+pub(crate) struct Outdated {
     pub units: bool,
     /// Its binary, unit or environment.
     pub daemon: bool,
@@ -57,24 +57,24 @@ pub struct Outdated {
 
 /// Leaving aside a package's.
 #[derive(Debug, PartialEq, Eq)]
-pub enum DaemonUnit {
+pub(crate) enum DaemonUnit {
     Absent,
     Copy,
     OperatorsOwn,
 }
 
 impl Installation {
-    pub fn of_host() -> Self {
+    pub(crate) fn of_host() -> Self {
         Self { root: "/".into() }
     }
 
     /// The package's command, if there is a package.
-    pub fn packaged(&self) -> Option<PathBuf> {
+    pub(crate) fn packaged(&self) -> Option<PathBuf> {
         let has_units = PACKAGE_UNIT_FOLDERS.iter().any(|folder| self.root.join(folder).join(RECOVER_UNIT).is_file());
         Some(self.root.join(PACKAGE_COMMAND)).filter(|command| has_units && command.is_file())
     }
 
-    pub fn daemon_unit(&self) -> DaemonUnit {
+    pub(crate) fn daemon_unit(&self) -> DaemonUnit {
         let has_unit = |folder| self.root.join(folder).join(DAEMON_UNIT).is_file();
         if self.bin_folder_of(DAEMON_UNIT).is_some() {
             DaemonUnit::Copy
@@ -85,7 +85,7 @@ impl Installation {
         }
     }
 
-    pub fn outdated(&self, payload: &Payload) -> io::Result<Outdated> {
+    pub(crate) fn outdated(&self, payload: &Payload) -> io::Result<Outdated> {
         let binary = self.writable_bin_folder()?.join(BINARY);
         let mut units = self.unit_texts(&binary);
         units.retain(|(name, text)| !holds(&self.unit_path(name), text.as_bytes()));
@@ -97,7 +97,7 @@ impl Installation {
     }
 
     /// Writes what differs, the units last. Returns the command's path.
-    pub fn place(&self, payload: &Payload) -> io::Result<PathBuf> {
+    pub(crate) fn place(&self, payload: &Payload) -> io::Result<PathBuf> {
         let folder = self.writable_bin_folder()?;
         let (binary, command) = (folder.join(BINARY), folder.join(COMMAND));
         put(&binary, &payload.program, 0o755)?;
@@ -116,7 +116,7 @@ impl Installation {
     }
 
     /// Removes what `place` copied, and says whether there was any.
-    pub fn remove_copies(&self) -> io::Result<bool> {
+    pub(crate) fn remove_copies(&self) -> io::Result<bool> {
         let copies: Vec<_> = UNITS.iter().filter_map(|(name, _)| Some((name, self.bin_folder_of(name)?))).collect();
         for (_, folder) in &copies {
             let binary = folder.join(BINARY);

@@ -13,7 +13,7 @@ const LONGEST_QUOTE: usize = 480;
 const TAIL_BYTES: u64 = 256 * 1024;
 
 /// `None` if the log has nothing, or cannot be read: a report goes out without the quote rather than not at all.
-pub async fn last_error(layout: &Layout, invocation: &str) -> Option<String> {
+pub(crate) async fn last_error(layout: &Layout, invocation: &str) -> Option<String> {
     let log = match &layout.launch {
         Launch::Supervised { log } => tail(log)?,
         Launch::Direct | Launch::Embedded | Launch::Unknown(_) => journal(invocation).await?,

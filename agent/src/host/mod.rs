@@ -1,26 +1,26 @@
 //! All contact with the machine.
 
-pub mod cgroups;
-pub mod clock;
-pub mod facts;
-pub mod file_watch;
-pub mod files;
-pub mod identity;
-pub mod input_file;
-pub mod installation;
-pub mod kubelet_log;
-pub mod layout;
-pub mod machine;
-pub mod pinned_pods;
-pub mod probes;
-pub mod processes;
-pub mod service;
-pub mod settings_files;
-pub mod signals;
-pub mod snapshot;
-pub mod start_hook;
-pub mod systemd;
-pub mod tether;
+pub(crate) mod cgroups;
+pub(crate) mod clock;
+pub(crate) mod facts;
+pub(crate) mod file_watch;
+pub(crate) mod files;
+pub(crate) mod identity;
+pub(crate) mod input_file;
+pub(crate) mod installation;
+pub(crate) mod kubelet_log;
+pub(crate) mod layout;
+pub(crate) mod machine;
+pub(crate) mod pinned_pods;
+pub(crate) mod probes;
+pub(crate) mod processes;
+pub(crate) mod service;
+pub(crate) mod settings_files;
+pub(crate) mod signals;
+pub(crate) mod snapshot;
+pub(crate) mod start_hook;
+pub(crate) mod systemd;
+pub(crate) mod tether;
 
 /// In memory, so it can be written when the disk cannot.
-pub const RUNTIME_FOLDER: &str = "/run/kubelet-agent";
+pub(crate) const RUNTIME_FOLDER: &str = "/run/kubelet-agent";

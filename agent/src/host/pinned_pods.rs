@@ -10,7 +10,7 @@ use crate::kubelet::cpu_list;
 const DEEPEST: usize = 6;
 
 /// As `namespace/name`. The folder of pod logs has the names, so the API is not asked.
-pub fn find(pod_logs: &Path, online: &BTreeSet<u32>) -> Vec<String> {
+pub(crate) fn find(pod_logs: &Path, online: &BTreeSet<u32>) -> Vec<String> {
     below(&cgroups::hierarchy("cpuset"), pod_logs, online)
 }
 

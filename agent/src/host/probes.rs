@@ -21,12 +21,12 @@ const PATIENCE: Duration = Duration::from_secs(3);
 const LEAST_FREE_BYTES: u64 = 4 << 20;
 
 /// `None` where healthz is off, or its address is not this machine's.
-pub fn healthz_address(config: &Effective) -> Option<SocketAddr> {
+pub(crate) fn healthz_address(config: &Effective) -> Option<SocketAddr> {
     local_address(config, "healthzBindAddress", "healthzPort")
 }
 
 /// The kubelet's authenticated port.
-pub fn server_address(config: &Effective) -> Option<SocketAddr> {
+pub(crate) fn server_address(config: &Effective) -> Option<SocketAddr> {
     local_address(config, "address", "port").filter(|_| config.get("enableServer") != Some(&Value::Bool(false)))
 }
 
@@ -51,7 +51,7 @@ fn is_local(ip: IpAddr) -> bool {
     ip.is_loopback() || source().is_ok_and(|source| source.ip() == ip)
 }
 
-pub async fn healthz(address: SocketAddr) -> Result<(), String> {
+pub(crate) async fn healthz(address: SocketAddr) -> Result<(), String> {
     let ask = async {
         let mut stream = TcpStream::connect(address).await?;
         stream.write_all(b"GET /healthz HTTP/1.0\r\n\r\n").await?;
@@ -67,7 +67,7 @@ pub async fn healthz(address: SocketAddr) -> Result<(), String> {
 }
 
 /// Whether the port presents a certificate, which it does not while its signing request waits. Nothing is sent to it.
-pub async fn serves_tls(address: SocketAddr) -> bool {
+pub(crate) async fn serves_tls(address: SocketAddr) -> bool {
     #[expect(deprecated, reason = "kube uses ring too, and this connection carries nothing")]
     let builder = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let Ok(builder) = builder.with_safe_default_protocol_versions() else { return false };
@@ -79,7 +79,7 @@ pub async fn serves_tls(address: SocketAddr) -> bool {
 }
 
 /// Whether any of these `HOST:PORT`s presents a certificate, which a load balancer with no server behind it does not.
-pub async fn any_serves_tls(servers: &[String]) -> bool {
+pub(crate) async fn any_serves_tls(servers: &[String]) -> bool {
     let ask = async |server: &String| match timeout(PATIENCE, tokio::net::lookup_host(server)).await {
         Ok(Ok(addresses)) => any(addresses.map(serves_tls)).await,
         Ok(Err(_)) | Err(_) => false,
@@ -92,7 +92,7 @@ async fn any(questions: impl Iterator<Item = impl Future<Output = bool>>) -> boo
 }
 
 /// A frozen runtime still accepts connections, so this waits for its half of the HTTP/2 greeting.
-pub async fn runtime(config: &Effective) -> Result<(), String> {
+pub(crate) async fn runtime(config: &Effective) -> Result<(), String> {
     let endpoint = config.get("containerRuntimeEndpoint").and_then(Value::as_str).unwrap_or_default();
     let socket = endpoint.strip_prefix("unix://").unwrap_or(endpoint);
     if !socket.starts_with('/') {
@@ -111,7 +111,7 @@ pub async fn runtime(config: &Effective) -> Result<(), String> {
 }
 
 /// Whether the file system that holds `path`, or would, can be written to.
-pub fn disk(path: &Path) -> Result<(), String> {
+pub(crate) fn disk(path: &Path) -> Result<(), String> {
     let Some(stats) = path.ancestors().find_map(|path| statvfs(path).ok()) else { return Ok(()) };
     let free = stats.blocks_free().saturating_mul(stats.fragment_size());
     // Some file systems count no blocks or no inodes, and a small one is never far from full.

@@ -5,17 +5,17 @@ use std::path::Path;
 
 use super::systemd::Unit;
 
-pub fn command_line(pid: u32) -> Vec<String> {
+pub(crate) fn command_line(pid: u32) -> Vec<String> {
     let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
 }
 
-pub fn is_kubelet(program: &str) -> bool {
+pub(crate) fn is_kubelet(program: &str) -> bool {
     Path::new(program).file_name().is_some_and(|name| name == "kubelet")
 }
 
 /// The kubelet's PID and command line: the main process, or one that a wrapper or supervisor started.
-pub fn kubelet_in(unit: &Unit) -> Option<(u32, Vec<String>)> {
+pub(crate) fn kubelet_in(unit: &Unit) -> Option<(u32, Vec<String>)> {
     let kubelet =
         |pid| Some((pid, command_line(pid))).filter(|(_, words)| words.first().is_some_and(|w| is_kubelet(w)));
     kubelet(unit.main_pid)
@@ -23,7 +23,7 @@ pub fn kubelet_in(unit: &Unit) -> Option<(u32, Vec<String>)> {
 }
 
 /// Every `kubelet-agent run` on this host, active or standing by.
-pub fn agent_daemons() -> Vec<u32> {
+pub(crate) fn agent_daemons() -> Vec<u32> {
     let is_daemon = |pid: &u32| matches!(command_line(*pid).as_slice(), [program, verb, ..] if program.ends_with("kubelet-agent") && verb == "run");
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_daemon).collect()
@@ -48,7 +48,7 @@ fn pids(text: Option<String>) -> Vec<u32> {
 }
 
 /// When a process started, as time since boot.
-pub fn started(pid: u32) -> Option<std::time::Duration> {
+pub(crate) fn started(pid: u32) -> Option<std::time::Duration> {
     const START_TIME_AFTER_NAME: usize = 19;
     const MILLIS_PER_TICK: u64 = 10;
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;

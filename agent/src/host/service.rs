@@ -9,7 +9,7 @@ use super::systemd::{Systemd, Unit};
 use super::{clock, processes};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Status {
+pub(crate) struct Status {
     pub life: Life,
     pub invocation: String,
     /// How often systemd has restarted it by itself.
@@ -18,7 +18,7 @@ pub struct Status {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Life {
+pub(crate) enum Life {
     Running(Process),
     /// On its way up or down. `launched` says that the kubelet itself is what is being waited for.
     Changing {
@@ -35,7 +35,7 @@ pub enum Life {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Process {
+pub(crate) struct Process {
     /// Differs for every start.
     pub id: String,
     pub age: Duration,
@@ -44,7 +44,7 @@ pub struct Process {
 }
 
 impl Status {
-    pub fn process(&self) -> Option<&Process> {
+    pub(crate) fn process(&self) -> Option<&Process> {
         match &self.life {
             Life::Running(process) => Some(process),
             _ => None,
@@ -52,7 +52,7 @@ impl Status {
     }
 }
 
-pub async fn status(systemd: &Systemd, layout: &Layout) -> anyhow::Result<Status> {
+pub(crate) async fn status(systemd: &Systemd, layout: &Layout) -> anyhow::Result<Status> {
     let unit = systemd.unit(&layout.unit).await?;
     let life = life(&unit, &layout.launch, || process(&unit, &layout.launch));
     Ok(Status { life, invocation: unit.invocation, restarts: unit.restarts, job: unit.job })

@@ -7,11 +7,11 @@ use super::files;
 use crate::contract::reason::{Code, Reason};
 use crate::settings::{FOLDER, Settings};
 
-pub fn paths() -> [PathBuf; 2] {
+pub(crate) fn paths() -> [PathBuf; 2] {
     ["config.toml", "config.d"].map(|name| Path::new(FOLDER).join(name))
 }
 
-pub fn load() -> Result<Settings, Reason> {
+pub(crate) fn load() -> Result<Settings, Reason> {
     let settings = fragments().map_err(|error| error.to_string()).and_then(|texts| Settings::from_fragments(&texts));
     settings
         .map_err(|error| Reason::new(Code::InvalidSettings, format!("{error}. Correct the file; no restart is needed")))

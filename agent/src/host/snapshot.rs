@@ -14,7 +14,7 @@ use crate::kubelet::inputs::Inputs;
 use crate::kubelet::validate::shape::holds_credentials;
 
 #[derive(Clone)]
-pub struct Snapshot {
+pub(crate) struct Snapshot {
     pub inputs: Inputs,
     /// Equal between two snapshots only if no file was touched in between, whatever the clock did.
     pub stamp: Digest,
@@ -26,7 +26,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// Refuses a host whose `--config` is the kubelet's credentials, before anything can store or print them.
-    pub fn take(layout: &Layout) -> Result<Self, Reason> {
+    pub(crate) fn take(layout: &Layout) -> Result<Self, Reason> {
         let snapshot = Self::read(layout).map_err(|error| {
             Reason::new(Code::UnsupportedHost, format!("{error}. Repair that; the agent then carries on by itself"))
         })?;

@@ -23,12 +23,12 @@ fn text(binary: &Path) -> String {
     )
 }
 
-pub fn exists(unit: &str) -> bool {
+pub(crate) fn exists(unit: &str) -> bool {
     path(unit).is_file()
 }
 
 /// Says whether it had to write.
-pub fn place(unit: &str, binary: &Path) -> io::Result<bool> {
+pub(crate) fn place(unit: &str, binary: &Path) -> io::Result<bool> {
     let (path, text) = (path(unit), text(binary));
     if std::fs::read_to_string(&path).is_ok_and(|present| present == text) {
         return Ok(false);
@@ -41,7 +41,7 @@ pub fn place(unit: &str, binary: &Path) -> io::Result<bool> {
 }
 
 /// From every unit that has one. Says whether any had.
-pub fn remove_all() -> io::Result<bool> {
+pub(crate) fn remove_all() -> io::Result<bool> {
     let hooks = files::list(Path::new(UNIT_FOLDER))?.into_iter().map(|folder| folder.join(NAME));
     let hooks: Vec<_> = hooks.filter(|hook| hook.is_file()).collect();
     hooks.iter().try_for_each(|hook| files::remove(hook))?;

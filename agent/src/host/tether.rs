@@ -11,7 +11,7 @@ use super::{RUNTIME_FOLDER, files};
 pub const MARKER: &str = "/etc/kubelet-agent/installed-by-pod";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tether {
+pub(crate) enum Tether {
     /// A package or a person installed the daemon.
     NotNeeded,
     Held,
@@ -19,12 +19,12 @@ pub enum Tether {
 }
 
 /// The kernel lets go of it when the pod's process ends, however that happens.
-pub struct Hold {
+pub(crate) struct Hold {
     _file: File,
 }
 
 /// Shared, since an old pod and its successor can overlap.
-pub fn hold() -> io::Result<Hold> {
+pub(crate) fn hold() -> io::Result<Hold> {
     files::create_folder(Path::new(RUNTIME_FOLDER), 0o700)?;
     let path = lock_path();
     let open = OpenOptions::new().create(true).append(true).mode(0o600).open(&path);
@@ -33,7 +33,7 @@ pub fn hold() -> io::Result<Hold> {
     Ok(Hold { _file: file })
 }
 
-pub fn require(needed: bool) -> io::Result<()> {
+pub(crate) fn require(needed: bool) -> io::Result<()> {
     let marker = Path::new(MARKER);
     match (needed, marker.exists()) {
         (true, false) => {
@@ -46,11 +46,11 @@ pub fn require(needed: bool) -> io::Result<()> {
 }
 
 /// Whether a pod of the DaemonSet runs here, whoever installed the daemon.
-pub fn is_held() -> bool {
+pub(crate) fn is_held() -> bool {
     File::open(lock_path()).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
 }
 
-pub fn look() -> Tether {
+pub(crate) fn look() -> Tether {
     match (Path::new(MARKER).exists(), is_held()) {
         (false, _) => Tether::NotNeeded,
         (true, true) => Tether::Held,
@@ -59,7 +59,7 @@ pub fn look() -> Tether {
 }
 
 /// Ends once `look` no longer says `last`. The end of a lock is no event in the file system, so this polls.
-pub async fn changed(last: Tether) {
+pub(crate) async fn changed(last: Tether) {
     if last == Tether::NotNeeded {
         return std::future::pending().await;
     }

@@ -4,13 +4,13 @@ mod daemon_log;
 mod failure;
 mod loader;
 mod owed;
-pub mod pod;
+pub(crate) mod pod;
 mod removal;
 
 use std::path::PathBuf;
 
 use anyhow::Context as _;
-pub use removal::Removal;
+pub(crate) use removal::Removal;
 
 use crate::host::installation::{DAEMON_UNIT, Installation, Payload, RECOVER_UNIT};
 use crate::host::systemd::{self, Job, Systemd};
@@ -19,7 +19,7 @@ use crate::host::tether;
 const BOOT_UNITS: [&str; 2] = [DAEMON_UNIT, RECOVER_UNIT];
 
 /// Installs and starts a daemon that needs no pod, and returns its binary.
-pub async fn by_hand() -> anyhow::Result<PathBuf> {
+pub(crate) async fn by_hand() -> anyhow::Result<PathBuf> {
     anyhow::ensure!(
         systemd::is_running(),
         "this host does not run systemd, which the agent needs to restart the kubelet"

@@ -17,12 +17,12 @@ const PASSED_ON: [&str; 7] =
     ["KUBELET_AGENT_LOG", "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"];
 
 /// False on a host that we only report as unsupported, and leave nothing on.
-pub fn may_install() -> bool {
+pub(crate) fn may_install() -> bool {
     owner::foreign().is_none() && systemd::is_running()
 }
 
 /// Returns when the pod is told to stop. The daemon runs on.
-pub async fn run() -> anyhow::Result<()> {
+pub(crate) async fn run() -> anyhow::Result<()> {
     let stop = signals::stop()?;
     tokio::select! {
         () = stop => Ok(()),

@@ -17,7 +17,7 @@ use crate::host::{processes, start_hook, tether};
 use crate::state::lock::{HostLock, Lock};
 
 /// The daemon is stopped, and nothing is removed yet.
-pub struct Removal {
+pub(crate) struct Removal {
     /// `None` on a host without it, such as an image that is being built.
     systemd: Option<Systemd>,
     daemon_was_running: bool,
@@ -26,7 +26,7 @@ pub struct Removal {
 
 impl Removal {
     /// Stopping waits for a running proof, and cancels a drain.
-    pub async fn begin(observer: &dyn Observer) -> anyhow::Result<Self> {
+    pub(crate) async fn begin(observer: &dyn Observer) -> anyhow::Result<Self> {
         const USE_MANIFESTS: &str = "use `kubelet-agent manifests --uninstall | kubectl apply -f -`";
         let systemd = systemd::is_running().then(Systemd::default);
         let unit = match &systemd {
@@ -61,7 +61,7 @@ impl Removal {
     }
 
     /// Leaves the host as `begin` found it.
-    pub async fn call_off(self) -> anyhow::Result<()> {
+    pub(crate) async fn call_off(self) -> anyhow::Result<()> {
         drop(self.only_daemon);
         match &self.systemd {
             Some(systemd) if self.daemon_was_running => systemd.complete(Job::Start, DAEMON_UNIT).await.map(drop),
@@ -69,7 +69,7 @@ impl Removal {
         }
     }
 
-    pub async fn finish(self, observer: &dyn Observer) -> anyhow::Result<()> {
+    pub(crate) async fn finish(self, observer: &dyn Observer) -> anyhow::Result<()> {
         let mut engine = Engine::new(Overrides::default());
         let lock = match open(&mut engine, observer).await {
             Ok(lock) => lock,

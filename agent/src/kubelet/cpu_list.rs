@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 /// The most that Linux can be built for. It also bounds the work for `0-4000000000`.
 const MAX_CPUS: u32 = 8192;
 
-pub fn parse(text: &str) -> Option<BTreeSet<u32>> {
+pub(crate) fn parse(text: &str) -> Option<BTreeSet<u32>> {
     let mut ranges = Vec::new();
     for part in text.split(',') {
         let (first, last) = part.split_once('-').unwrap_or((part, part));

@@ -13,7 +13,7 @@ use super::value;
 /// Secrets are already masked in it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Change {
+pub(crate) struct Change {
     /// Dotted. Each entry of a map is a change of its own; a list changes as a whole.
     pub field: String,
     /// `None`, null in JSON, is "unset".
@@ -24,11 +24,11 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn shown_from(&self) -> String {
+    pub(crate) fn shown_from(&self) -> String {
         value::show(&self.field, self.from.as_ref())
     }
 
-    pub fn shown_to(&self) -> String {
+    pub(crate) fn shown_to(&self) -> String {
         value::show(&self.field, self.to.as_ref())
     }
 }
@@ -39,12 +39,12 @@ impl fmt::Display for Change {
     }
 }
 
-pub fn between(from: &Inputs, to: &Inputs) -> Result<Vec<Change>, Problem> {
+pub(crate) fn between(from: &Inputs, to: &Inputs) -> Result<Vec<Change>, Problem> {
     Ok(changes(&Effective::of(from)?, &Effective::of(to)?))
 }
 
 /// In the order of their names.
-pub fn changes(from: &Effective, to: &Effective) -> Vec<Change> {
+pub(crate) fn changes(from: &Effective, to: &Effective) -> Vec<Change> {
     let mut names = from.names();
     names.extend(to.names());
     let change = |field: String| {

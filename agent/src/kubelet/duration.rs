@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::quantity::decimal;
 
-pub const MILLISECOND: i64 = 1_000_000;
-pub const SECOND: i64 = 1000 * MILLISECOND;
+pub(crate) const MILLISECOND: i64 = 1_000_000;
+pub(crate) const SECOND: i64 = 1000 * MILLISECOND;
 
-pub fn nanos(text: &str) -> Option<i64> {
+pub(crate) fn nanos(text: &str) -> Option<i64> {
     let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
     if rest == "0" {
         return Some(0);
@@ -28,7 +28,7 @@ pub fn nanos(text: &str) -> Option<i64> {
 }
 
 /// One of our own settings, which is never negative.
-pub fn parse(text: &str) -> Option<Duration> {
+pub(crate) fn parse(text: &str) -> Option<Duration> {
     Some(Duration::from_nanos(nanos(text)?.try_into().ok()?))
 }
 

@@ -13,7 +13,7 @@ use super::{validate, value};
 /// Secrets are already masked in it. `None`, null in JSON, is "unset".
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Explanation {
+pub(crate) struct Explanation {
     pub field: String,
     pub value: Option<Value>,
     pub source: Origin,
@@ -26,13 +26,13 @@ pub struct Explanation {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Beaten {
+pub(crate) struct Beaten {
     pub value: Option<Value>,
     pub source: Origin,
 }
 
 /// Every field, with maps by their entries, in the order of their names.
-pub fn all(inputs: &Inputs, configz: Option<&Value>) -> Vec<Explanation> {
+pub(crate) fn all(inputs: &Inputs, configz: Option<&Value>) -> Vec<Explanation> {
     let (effective, _) = Effective::as_far_as_possible(inputs);
     let (defaults, _) = Effective::as_far_as_possible(&validate::blank_host(Role::Complete));
     let layers = layers(inputs);

@@ -6,13 +6,13 @@ use super::fields::{FIELDS, Field, Rule, ValueType};
 use super::value;
 
 /// One use of a flag.
-pub struct Flag<'a> {
+pub(crate) struct Flag<'a> {
     pub field: &'static Field,
     pub text: &'a str,
 }
 
 /// The flags in `args` that set a field, in order.
-pub fn parse(args: &[String]) -> Vec<Flag<'_>> {
+pub(crate) fn parse(args: &[String]) -> Vec<Flag<'_>> {
     let mut flags = Vec::new();
     let mut args = args.iter().map(String::as_str);
     while let Some(arg) = args.next() {
@@ -31,7 +31,7 @@ pub fn parse(args: &[String]) -> Vec<Flag<'_>> {
 
 impl Flag<'_> {
     /// `None` if the kubelet would not take it either.
-    pub fn value(&self) -> Option<Value> {
+    pub(crate) fn value(&self) -> Option<Value> {
         let parts = |separator| self.text.split(separator).map(str::trim).filter(|part| !part.is_empty());
         match (&self.field.rule, self.field.kind) {
             (Rule::Taints, _) => parts(',').map(taint).collect(),
@@ -45,7 +45,7 @@ impl Flag<'_> {
     }
 
     /// As it stands on the command line, but masked.
-    pub fn shown(&self) -> String {
+    pub(crate) fn shown(&self) -> String {
         let shown = match self.text {
             "" => String::new(),
             text => value::show(self.field.path, Some(&text.into())),

@@ -5,7 +5,7 @@ use super::version::Version;
 const TABLE: &str = include_str!("gates.txt");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub(crate) enum State {
     /// The kubelet refuses the name.
     Absent,
     Default(bool),
@@ -16,28 +16,28 @@ pub enum State {
 
 /// A gate's state in each version, from the oldest.
 #[derive(Clone, Copy)]
-pub struct Gate(&'static [u8]);
+pub(crate) struct Gate(&'static [u8]);
 
 fn rows() -> impl Iterator<Item = (&'static str, Gate)> {
     let rows = TABLE.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '));
     rows.map(|(states, name)| (name, Gate(states.as_bytes())))
 }
 
-pub fn names() -> impl Iterator<Item = &'static str> {
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     rows().map(|(name, _)| name)
 }
 
 /// Reads the table once, for many look-ups.
-pub fn all() -> std::collections::BTreeMap<&'static str, Gate> {
+pub(crate) fn all() -> std::collections::BTreeMap<&'static str, Gate> {
     rows().collect()
 }
 
-pub fn find(name: &str) -> Option<Gate> {
+pub(crate) fn find(name: &str) -> Option<Gate> {
     rows().find(|(known, _)| *known == name).map(|(_, gate)| gate)
 }
 
 impl Gate {
-    pub fn at(self, version: Version) -> State {
+    pub(crate) fn at(self, version: Version) -> State {
         let Some(index) = version.minor.checked_sub(Version::OLDEST.minor) else { return State::Unknown };
         match self.0.get(usize::from(index)) {
             Some(b'-') => State::Absent,
@@ -52,13 +52,13 @@ impl Gate {
     }
 
     /// Its state in `version`, or without one in every version that the table has.
-    pub fn states(self, version: Option<Version>) -> Vec<State> {
+    pub(crate) fn states(self, version: Option<Version>) -> Vec<State> {
         let all = (Version::OLDEST.minor..).take(self.0.len()).map(Version::new);
         version.map_or_else(|| all.map(|version| self.at(version)).collect(), |version| vec![self.at(version)])
     }
 
     /// Whether it was gone by `version`, as opposed to not there yet.
-    pub fn is_removed(self, version: Version) -> bool {
+    pub(crate) fn is_removed(self, version: Version) -> bool {
         (version.minor..=Version::NEWEST.minor.max(version.minor))
             .all(|minor| self.at(Version::new(minor)) == State::Absent)
     }

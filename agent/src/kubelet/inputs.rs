@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::content::Content;
 
 /// The one drop-in that we own.
-pub const OUR_DROP_IN: &str = "99-kubelet-agent.conf";
+pub(crate) const OUR_DROP_IN: &str = "99-kubelet-agent.conf";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -59,12 +59,12 @@ impl Inputs {
 }
 
 /// The last value of `--name=value` or `--name value` in `args`. The kubelet takes `_` for `-` in names.
-pub fn flag<'a>(args: &'a [String], name: &str) -> Option<&'a str> {
+pub(crate) fn flag<'a>(args: &'a [String], name: &str) -> Option<&'a str> {
     flag_values(args, name).last()
 }
 
 /// Every value of a flag that may be repeated.
-pub fn flag_values<'a>(args: &'a [String], name: &str) -> impl Iterator<Item = &'a str> {
+pub(crate) fn flag_values<'a>(args: &'a [String], name: &str) -> impl Iterator<Item = &'a str> {
     args.iter().enumerate().filter_map(move |(index, arg)| {
         let arg = arg.strip_prefix("--")?;
         let (key, value) = arg.split_once('=').map_or((arg, None), |(key, value)| (key, Some(value)));

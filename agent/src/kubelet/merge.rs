@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 
-pub type Object = Map<String, Value>;
+pub(crate) type Object = Map<String, Value>;
 
-pub fn apply(base: &mut Object, patch: &Object) {
+pub(crate) fn apply(base: &mut Object, patch: &Object) {
     let mut merged = Value::Object(std::mem::take(base));
     json_patch::merge(&mut merged, &Value::Object(patch.clone()));
     if let Value::Object(merged) = merged {
@@ -13,7 +13,7 @@ pub fn apply(base: &mut Object, patch: &Object) {
 }
 
 /// Extends `patch` so that on `base` it does what it did before and then what `later` does. Nulls are kept.
-pub fn compose(patch: &mut Object, later: &Object, base: &Object) {
+pub(crate) fn compose(patch: &mut Object, later: &Object, base: &Object) {
     let nothing = Object::new();
     for (key, value) in later {
         let below = base.get(key).and_then(Value::as_object).unwrap_or(&nothing);
@@ -31,7 +31,7 @@ pub fn compose(patch: &mut Object, later: &Object, base: &Object) {
 }
 
 /// Takes back from `current` the edit that turned `before` into `after`, except where it has been edited again.
-pub fn revert(current: &mut Object, before: &Object, after: &Object) {
+pub(crate) fn revert(current: &mut Object, before: &Object, after: &Object) {
     let nothing = Object::new();
     for key in before.keys().chain(after.keys().filter(|key| !before.contains_key(*key))) {
         let (old, new) = (before.get(key), after.get(key));
@@ -47,7 +47,7 @@ pub fn revert(current: &mut Object, before: &Object, after: &Object) {
 }
 
 /// As `revert`, also where it has been edited again.
-pub fn restore(current: &mut Object, before: &Object, after: &Object) {
+pub(crate) fn restore(current: &mut Object, before: &Object, after: &Object) {
     for key in before.keys().chain(after.keys()).filter(|key| before.get(*key) != after.get(*key)) {
         match (current.get_mut(key), before.get(key), after.get(key)) {
             (Some(Value::Object(inner)), Some(Value::Object(old)), Some(Value::Object(new))) => {

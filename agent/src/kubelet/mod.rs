@@ -1,22 +1,22 @@
 //! What a kubelet's configuration means.
 
-pub mod content;
-pub mod cpu_list;
-pub mod diff;
+pub(crate) mod content;
+pub(crate) mod cpu_list;
+pub(crate) mod diff;
 pub mod document;
-pub mod duration;
-pub mod effective;
-pub mod explain;
-pub mod fields;
-pub mod flags;
-pub mod gates;
-pub mod inputs;
+pub(crate) mod duration;
+pub(crate) mod effective;
+pub(crate) mod explain;
+pub(crate) mod fields;
+pub(crate) mod flags;
+pub(crate) mod gates;
+pub(crate) mod inputs;
 pub mod live;
-pub mod merge;
-pub mod problem;
-pub mod quantity;
+pub(crate) mod merge;
+pub(crate) mod problem;
+pub(crate) mod quantity;
 #[cfg(test)]
 pub mod testing;
-pub mod validate;
-pub mod value;
-pub mod version;
+pub(crate) mod validate;
+pub(crate) mod value;
+pub(crate) mod version;

@@ -3,17 +3,17 @@
 const NANOS_PER_UNIT: i128 = 1_000_000_000;
 
 /// Thousandths: CPU.
-pub fn millis(text: &str) -> Option<i64> {
+pub(crate) fn millis(text: &str) -> Option<i64> {
     nanos(text).map(|nanos| round_up(nanos, NANOS_PER_UNIT / 1000))
 }
 
 /// Whole units: bytes, inodes, process IDs.
-pub fn units(text: &str) -> Option<i64> {
+pub(crate) fn units(text: &str) -> Option<i64> {
     nanos(text).map(|nanos| round_up(nanos, NANOS_PER_UNIT))
 }
 
 /// The exact amount, in billionths.
-pub fn nanos(text: &str) -> Option<i128> {
+pub(crate) fn nanos(text: &str) -> Option<i128> {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     let end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
     let (number, suffix) = unsigned.split_at(end);
@@ -55,7 +55,7 @@ fn round_up(nanos: i128, step: i128) -> i64 {
 }
 
 /// A size for people: `1.5Gi`.
-pub fn show_bytes(bytes: i64) -> String {
+pub(crate) fn show_bytes(bytes: i64) -> String {
     let unit = [(40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki")].into_iter().find(|(bits, _)| bytes >> bits > 0);
     let Some((bits, name)) = unit else { return bytes.to_string() };
     let number = format!("{:.1}", bytes as f64 / (1u64 << bits) as f64);
@@ -64,7 +64,7 @@ pub fn show_bytes(bytes: i64) -> String {
 
 /// An eviction threshold.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Threshold {
+pub(crate) enum Threshold {
     /// Written `0%` or `100%`.
     Off,
     Percent(f64),
@@ -72,7 +72,7 @@ pub enum Threshold {
 }
 
 impl Threshold {
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         match text {
             "0%" | "100%" => Some(Self::Off),
             _ if text.ends_with('%') => {
@@ -83,7 +83,7 @@ impl Threshold {
         }
     }
 
-    pub fn of(self, capacity: i64) -> i64 {
+    pub(crate) fn of(self, capacity: i64) -> i64 {
         match self {
             Self::Off => 0,
             Self::Percent(percent) => (capacity as f64 * percent / 100.0) as i64,

@@ -13,7 +13,7 @@ const SECRET_WORDS: [&str; 7] = ["header", "token", "secret", "password", "auth"
 const MAX_SHOWN_BYTES: usize = 200;
 
 /// Whether the kubelet takes `a` and `b` for the same value of `field`, or of one entry of it.
-pub fn same(field: &Field, a: Option<&Value>, b: Option<&Value>) -> bool {
+pub(crate) fn same(field: &Field, a: Option<&Value>, b: Option<&Value>) -> bool {
     a == b || a.map(|a| canonical(field, a)) == b.map(|b| canonical(field, b))
 }
 
@@ -59,16 +59,16 @@ fn amount(value: &Value) -> Option<Value> {
 }
 
 /// A quantity that may have been written as a number.
-pub fn quantity_text(value: &Value) -> String {
+pub(crate) fn quantity_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned())
 }
 
-pub fn nanos(value: &Value) -> Option<i64> {
+pub(crate) fn nanos(value: &Value) -> Option<i64> {
     value.as_str().map_or(value.as_i64(), duration::nanos)
 }
 
 /// Whether it is Go's zero value for its type.
-pub fn is_zero(kind: ValueType, value: &Value) -> bool {
+pub(crate) fn is_zero(kind: ValueType, value: &Value) -> bool {
     match (kind, value) {
         (ValueType::Duration | ValueType::DurationOrNanos, Value::String(_)) => nanos(value) == Some(0),
         (ValueType::Quantity, Value::String(text)) => quantity::nanos(text) == Some(0),
@@ -82,7 +82,7 @@ pub fn is_zero(kind: ValueType, value: &Value) -> bool {
 }
 
 /// `value` without its secrets. Whatever leaves the planner has been through here.
-pub fn masked(dotted: &str, value: &Value) -> Value {
+pub(crate) fn masked(dotted: &str, value: &Value) -> Value {
     let field = fields::containing(dotted).map(|(field, _)| field.path);
     let secret = match field {
         Some(field) => field == "staticPodURLHeader",
@@ -116,7 +116,7 @@ fn masked_url(text: &str) -> String {
 }
 
 /// A value as one short, masked and inert line.
-pub fn show(dotted: &str, value: Option<&Value>) -> String {
+pub(crate) fn show(dotted: &str, value: Option<&Value>) -> String {
     let Some(value) = value else { return "(unset)".to_owned() };
     text::shorten(&text::inert(&flow(&masked(dotted, value))), MAX_SHOWN_BYTES)
 }
@@ -133,7 +133,7 @@ fn flow(value: &Value) -> String {
 }
 
 /// A key or other text from a config, fit for a message.
-pub fn quote(text: &str) -> String {
+pub(crate) fn quote(text: &str) -> String {
     text::shorten(&text::inert(text), MAX_SHOWN_BYTES)
 }
 

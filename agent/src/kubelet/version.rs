@@ -5,16 +5,16 @@ use std::str::FromStr;
 
 /// `1.<minor>`. Patch releases do not change the configuration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version {
+pub(crate) struct Version {
     pub minor: u16,
 }
 
 impl Version {
     /// The range that the tables of fields and feature gates cover.
-    pub const OLDEST: Self = Self::new(30);
-    pub const NEWEST: Self = Self::new(36);
+    pub(crate) const OLDEST: Self = Self::new(30);
+    pub(crate) const NEWEST: Self = Self::new(36);
 
-    pub const fn new(minor: u16) -> Self {
+    pub(crate) const fn new(minor: u16) -> Self {
         Self { minor }
     }
 }

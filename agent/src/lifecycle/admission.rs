@@ -7,7 +7,7 @@ use crate::machine_config::desired::Desired;
 use crate::settings::Settings;
 use crate::state::model::State;
 
-pub fn admit(desired: &Desired, state: &State, settings: &Settings) -> Result<(), Condition> {
+pub(crate) fn admit(desired: &Desired, state: &State, settings: &Settings) -> Result<(), Condition> {
     let hash = desired.hash();
     if let Some(failed) = state.failure_of(desired) {
         return Err(Condition::new(failed.reason.clone(), Blame::Config));

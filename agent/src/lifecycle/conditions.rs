@@ -11,7 +11,7 @@ use crate::contract::reason::{Code, Reason};
 use crate::contract::report::Mode;
 use crate::machine_config::desired::Desired;
 
-pub fn conditions(facts: &Facts, memory: &Memory) -> Vec<Condition> {
+pub(crate) fn conditions(facts: &Facts, memory: &Memory) -> Vec<Condition> {
     // A step that is under way is about to outdate the rest.
     let mut all = match &memory.activity {
         Some(activity) => vec![Condition::new(activity.clone(), Blame::Nobody)],

@@ -11,21 +11,21 @@ use crate::kubelet::{diff, document};
 use crate::machine_config::desired::Desired;
 use crate::plan;
 
-pub struct Drift {
+pub(super) struct Drift {
     /// The files as they should be. `None` if an overlay has no file left to go into.
     target: Option<Inputs>,
 }
 
 /// How far OpenShift's daemon has come with a config.
 #[derive(Clone, Copy, PartialEq)]
-pub enum OwnersProgress {
+pub(super) enum OwnersProgress {
     NotWritten,
     Written,
     InEffect,
 }
 
 impl Drift {
-    pub fn find(facts: &Facts, kubelet: &Kubelet) -> Option<Self> {
+    pub(super) fn find(facts: &Facts, kubelet: &Kubelet) -> Option<Self> {
         let standing = &facts.state.standing;
         let desired = standing.desired().filter(|_| facts.is_managed() && !kubelet.awaits_its_guard)?;
         match facts.mode {
@@ -46,11 +46,11 @@ impl Drift {
     }
 
     /// Otherwise it is only the running kubelet that is in doubt.
-    pub fn is_on(&self, disk: &Inputs) -> bool {
+    pub(super) fn is_on(&self, disk: &Inputs) -> bool {
         self.target.as_ref() != Some(disk)
     }
 
-    pub fn describe(&self, disk: &Inputs) -> String {
+    pub(super) fn describe(&self, disk: &Inputs) -> String {
         let target = self.target.as_ref();
         let differs = |path: &PathBuf| target.is_none_or(|target| target.files.get(path) != disk.files.get(path));
         let Some(path) = disk.own_paths().find(differs) else {
@@ -72,7 +72,7 @@ impl Drift {
 }
 
 /// What OpenShift's daemon should have put in place. While the API is away, that is the standing config.
-pub fn observed_config(facts: &Facts) -> Option<&Desired> {
+pub(super) fn observed_config(facts: &Facts) -> Option<&Desired> {
     match facts.wanted.content() {
         Some(content) => content.as_ref().ok(),
         None => facts.state.standing.desired(),
@@ -80,7 +80,7 @@ pub fn observed_config(facts: &Facts) -> Option<&Desired> {
 }
 
 impl OwnersProgress {
-    pub fn of(desired: &Desired, kubelet: &Kubelet) -> Self {
+    pub(super) fn of(desired: &Desired, kubelet: &Kubelet) -> Self {
         let has = |inputs: &Inputs| same_meaning(&as_its_owner_writes(desired, inputs), inputs);
         if !has(&kubelet.disk) {
             Self::NotWritten

@@ -16,7 +16,7 @@ use crate::settings::Settings;
 use crate::state::model::{Failure, Standing, State};
 
 #[derive(Clone, Debug)]
-pub struct Facts {
+pub(crate) struct Facts {
     pub role: Role,
     pub daemon_running: bool,
     pub shutting_down: bool,
@@ -45,7 +45,7 @@ pub struct Facts {
 
 /// Who is looking.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
+pub(crate) enum Role {
     Daemon,
     /// Sees a command's change through while no daemon runs. It follows and repairs nothing.
     Guard,
@@ -55,7 +55,7 @@ pub enum Role {
 
 /// What this node should run. Through an outage it stays what it last was.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Wanted {
+pub(crate) enum Wanted {
     /// Not heard yet.
     #[default]
     Unknown,
@@ -67,7 +67,7 @@ pub enum Wanted {
 }
 
 #[derive(Clone, Debug)]
-pub struct Kubelet {
+pub(crate) struct Kubelet {
     pub unit: String,
     pub status: Status,
     /// Why it is not healthy, in its own words where it left any.
@@ -84,7 +84,7 @@ pub struct Kubelet {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum ProbationFinding {
+pub(crate) enum ProbationFinding {
     /// There is no probation, or nothing has come of it so far.
     #[default]
     Nothing,
@@ -107,52 +107,52 @@ pub enum ProbationFinding {
 }
 
 impl Wanted {
-    pub fn name(&self) -> Option<String> {
+    pub(crate) fn name(&self) -> Option<String> {
         match self {
             Self::Config { name, .. } => name.clone(),
             Self::Unknown | Self::Nothing => None,
         }
     }
 
-    pub fn content(&self) -> Option<&Result<Desired, Reason>> {
+    pub(crate) fn content(&self) -> Option<&Result<Desired, Reason>> {
         match self {
             Self::Config { content, .. } => Some(content),
             Self::Unknown | Self::Nothing => None,
         }
     }
 
-    pub fn desired(&self) -> Option<&Desired> {
+    pub(crate) fn desired(&self) -> Option<&Desired> {
         self.content()?.as_ref().ok()
     }
 }
 
 impl Facts {
-    pub fn kubelet(&self) -> Option<&Kubelet> {
+    pub(crate) fn kubelet(&self) -> Option<&Kubelet> {
         self.kubelet.as_ref()?.as_ref().ok()
     }
 
     /// Whether the kubelet's files are held to a config, by us or by OpenShift.
-    pub fn is_managed(&self) -> bool {
+    pub(crate) fn is_managed(&self) -> bool {
         self.role == Role::Daemon && self.state.managed && self.paused.is_none()
     }
 
     /// The wanted config, unless it is the standing one.
-    pub fn pending(&self) -> Option<&Desired> {
+    pub(crate) fn pending(&self) -> Option<&Desired> {
         self.wanted.desired().filter(|desired| self.state.standing.desired() != Some(desired))
     }
 }
 
 impl Kubelet {
-    pub fn is_healthy(&self) -> bool {
+    pub(crate) fn is_healthy(&self) -> bool {
         self.trouble.is_none()
     }
 
-    pub fn is_stopped(&self) -> bool {
+    pub(crate) fn is_stopped(&self) -> bool {
         self.status.life == Life::Stopped
     }
 
     /// Whether it is running with all that the standing config asks for.
-    pub fn runs(&self, standing: &Standing) -> bool {
+    pub(crate) fn runs(&self, standing: &Standing) -> bool {
         let (Some(desired), Some(loaded)) = (standing.desired(), &self.loaded) else { return false };
         plan::target(desired, loaded, standing.merged.as_ref()).is_ok_and(|target| same_meaning(&target.inputs, loaded))
     }

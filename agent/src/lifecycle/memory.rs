@@ -23,7 +23,7 @@ pub(super) const POD_AWAY: Duration = Duration::from_secs(5);
 pub(super) const POD_GONE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default)]
-pub struct Memory {
+pub(crate) struct Memory {
     /// The step that is under way.
     pub activity: Option<Reason>,
     /// The last attempt at the wanted config. Where OpenShift's daemon makes it, this is our forecast.
@@ -55,7 +55,7 @@ pub struct Memory {
 
 /// The unit whose starts were last put under guard.
 #[derive(Clone, Debug)]
-pub struct Guarded {
+pub(crate) struct Guarded {
     pub unit: String,
     /// If that did not work.
     pub retry_at: Option<Instant>,
@@ -63,14 +63,14 @@ pub struct Guarded {
 
 /// The foreign files that were last counted, and their revision in the history.
 #[derive(Clone, Debug)]
-pub struct KeptDrift {
+pub(crate) struct KeptDrift {
     pub disk: Inputs,
     pub revision: Option<u64>,
 }
 
 /// What the planner last said of the files on disk.
 #[derive(Clone, Debug)]
-pub struct Reviewed {
+pub(crate) struct Reviewed {
     pub circumstances: Circumstances,
     pub findings: Vec<Condition>,
     /// What mends a finding, such as a sysctl, is not watched.
@@ -86,7 +86,7 @@ pub(super) struct LastWords {
 
 impl Memory {
     /// Takes in a look.
-    pub fn see(&mut self, facts: &Facts, now: Instant) {
+    pub(crate) fn see(&mut self, facts: &Facts, now: Instant) {
         if facts.state.transaction.is_none() {
             self.owed = None;
         }
@@ -132,7 +132,7 @@ impl Memory {
         }
     }
 
-    pub fn applied(&mut self, circumstances: Circumstances, outcome: &Outcome, now: Instant) {
+    pub(crate) fn applied(&mut self, circumstances: Circumstances, outcome: &Outcome, now: Instant) {
         self.apply = RetryState::after(self.apply.take(), circumstances, outcome, now);
         if *outcome == Outcome::Applied {
             self.earlier_failure = None;
@@ -140,7 +140,7 @@ impl Memory {
         self.changed(outcome, now);
     }
 
-    pub fn repaired(&mut self, circumstances: Circumstances, outcome: &Outcome, now: Instant) {
+    pub(crate) fn repaired(&mut self, circumstances: Circumstances, outcome: &Outcome, now: Instant) {
         self.repair = RetryState::after(self.repair.take(), circumstances, outcome, now);
         if *outcome == Outcome::Applied {
             self.repairs.repaired(now);
@@ -150,12 +150,12 @@ impl Memory {
     }
 
     /// A config has failed its probation.
-    pub fn rolled_back(&mut self, outcome: &Outcome, now: Instant) {
+    pub(crate) fn rolled_back(&mut self, outcome: &Outcome, now: Instant) {
         self.earlier_failure = outcome.failure().cloned();
         self.changed(outcome, now);
     }
 
-    pub fn recovered(&mut self, recovery: &Recovery, now: Instant) {
+    pub(crate) fn recovered(&mut self, recovery: &Recovery, now: Instant) {
         if let Recovery::StillOwed(why) = recovery {
             self.owed = Some((why.clone(), now + RETRY));
         }
@@ -175,7 +175,7 @@ impl Memory {
         }
     }
 
-    pub fn review_found(&mut self, circumstances: Circumstances, findings: Vec<Condition>, now: Instant) {
+    pub(crate) fn review_found(&mut self, circumstances: Circumstances, findings: Vec<Condition>, now: Instant) {
         let same = self.reviewed.take().filter(|earlier| earlier.findings == findings);
         let mut backoff = same.map(|earlier| earlier.backoff).unwrap_or_default();
         let again_at = (!findings.is_empty()).then(|| now + backoff.next(RETRY, Duration::from_secs(300)));

@@ -11,7 +11,7 @@ const RECOVERY: Duration = Duration::from_secs(60);
 const LONGEST_LIFE_IN_A_LOOP: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Availability {
+pub(super) enum Availability {
     #[default]
     Up,
     BrieflyDown,
@@ -19,14 +19,14 @@ pub enum Availability {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Outage {
+pub(super) struct Outage {
     /// systemd's count of restarts when the trouble began.
     restarts_before: Option<u32>,
     since: Option<Instant>,
 }
 
 impl Outage {
-    pub fn see(&mut self, status: &Status, healthy: bool, now: Instant) -> Availability {
+    pub(super) fn see(&mut self, status: &Status, healthy: bool, now: Instant) -> Availability {
         let before = self.restarts_before.map_or(status.restarts, |before| before.min(status.restarts));
         if healthy && status.process().is_some_and(|process| process.age >= RECOVERY) {
             *self = Self::default();
@@ -43,7 +43,7 @@ impl Outage {
 
 /// Crashes so far apart that each process counts as up in between.
 #[derive(Clone, Debug, Default)]
-pub struct SlowCrashes {
+pub(super) struct SlowCrashes {
     /// When the running process began, and systemd's count of restarts then.
     running: Option<(Instant, u32)>,
     count: u32,
@@ -51,7 +51,7 @@ pub struct SlowCrashes {
 }
 
 impl SlowCrashes {
-    pub fn see(&mut self, status: &Status, now: Instant) {
+    pub(super) fn see(&mut self, status: &Status, now: Instant) {
         if let Some((since, restarts)) = self.running
             && (matches!(status.life, Life::Crashed { .. }) || status.restarts > restarts)
             && (RECOVERY..LONGEST_LIFE_IN_A_LOOP).contains(&(now - since))
@@ -72,7 +72,7 @@ impl SlowCrashes {
         }
     }
 
-    pub fn is_a_loop(&self) -> bool {
+    pub(super) fn is_a_loop(&self) -> bool {
         self.count >= 2
     }
 }

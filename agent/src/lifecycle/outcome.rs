@@ -3,7 +3,7 @@
 use crate::contract::condition::Condition;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
+pub(crate) enum Outcome {
     Applied,
     /// The config was turned away, and nothing was touched.
     Refused(Condition),
@@ -20,7 +20,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub fn failure(&self) -> Option<&Condition> {
+    pub(crate) fn failure(&self) -> Option<&Condition> {
         match self {
             Self::Applied | Self::Superseded => None,
             Self::Refused(why)
@@ -34,7 +34,7 @@ impl Outcome {
 
 /// What became of the change that a killed process or a reboot left in the journal.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Recovery {
+pub(crate) enum Recovery {
     Nothing,
     Finished,
     Undone(Condition),
@@ -43,7 +43,7 @@ pub enum Recovery {
 }
 
 impl Recovery {
-    pub fn failure(&self) -> Option<&Condition> {
+    pub(crate) fn failure(&self) -> Option<&Condition> {
         match self {
             Self::Nothing | Self::Finished => None,
             Self::Undone(why) | Self::Unproven(why) | Self::StillOwed(why) => Some(why),

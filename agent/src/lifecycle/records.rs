@@ -6,7 +6,7 @@ use super::step::ProbationUpdate;
 use crate::contract::reason::Code;
 use crate::state::model::State;
 
-pub fn record_node(state: &mut State, managed: bool, retry: Option<String>) {
+pub(crate) fn record_node(state: &mut State, managed: bool, retry: Option<String>) {
     state.managed = managed;
     if retry != state.retry {
         state.retry = retry;
@@ -15,7 +15,7 @@ pub fn record_node(state: &mut State, managed: bool, retry: Option<String>) {
 }
 
 /// `now` is the time since `boot`.
-pub fn update_probation(state: &mut State, update: ProbationUpdate, boot: String, now: Duration) {
+pub(crate) fn update_probation(state: &mut State, update: ProbationUpdate, boot: String, now: Duration) {
     match update {
         ProbationUpdate::BeginAnew => {
             if let Some(probation) = &mut state.probation {

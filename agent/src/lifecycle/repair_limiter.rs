@@ -8,7 +8,7 @@ const WINDOW: Duration = Duration::from_secs(60);
 
 /// The repairs made to one config.
 #[derive(Clone, Debug, Default)]
-pub struct RepairLimiter {
+pub(super) struct RepairLimiter {
     repairs: VecDeque<Instant>,
     /// Repairs since the config was last seen in place. Slow restarts would never fill the window.
     in_a_row: usize,
@@ -17,21 +17,21 @@ pub struct RepairLimiter {
 
 impl RepairLimiter {
     /// Once it has, it stays so.
-    pub fn has_given_up(&self) -> bool {
+    pub(super) fn has_given_up(&self) -> bool {
         self.given_up
     }
 
-    pub fn drifted(&mut self, now: Instant) {
+    pub(super) fn drifted(&mut self, now: Instant) {
         self.repairs.retain(|repair| now.duration_since(*repair) < WINDOW);
         self.given_up |= self.repairs.len().max(self.in_a_row) >= MOST_REPAIRS;
     }
 
-    pub fn repaired(&mut self, now: Instant) {
+    pub(super) fn repaired(&mut self, now: Instant) {
         self.repairs.push_back(now);
         self.in_a_row += 1;
     }
 
-    pub fn held(&mut self) {
+    pub(super) fn held(&mut self) {
         self.in_a_row = 0;
     }
 }

@@ -28,7 +28,7 @@ const FIRST_AMONG_EQUALS: [Code; 12] = [
     Code::StateReset,
 ];
 
-pub fn report(facts: &Facts, conditions: &[Condition]) -> Report {
+pub(crate) fn report(facts: &Facts, conditions: &[Condition]) -> Report {
     let conditions = worst_first(conditions);
     let applied = facts.state.applied().filter(|_| !is_moved_off(facts));
     let desired = applied.map(|applied| &applied.desired);
@@ -102,14 +102,14 @@ fn reason(conditions: &[Condition]) -> Option<Reason> {
 
 /// Who hears the reports of a process that keeps looking.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Audience {
+pub(crate) enum Audience {
     Nobody,
     /// The log, `systemctl status` and `status`.
     Host,
     HostAndNode,
 }
 
-pub fn audience(facts: &Facts) -> Audience {
+pub(crate) fn audience(facts: &Facts) -> Audience {
     // A host that shuts down takes the bus and the kubelet away, which is no news.
     if facts.shutting_down || facts.role != Role::Daemon {
         Audience::Nobody

@@ -12,11 +12,11 @@ use crate::machine_config::desired::Desired;
 use crate::settings::Settings;
 
 /// For trouble that no watch covers.
-pub const RETRY: Duration = Duration::from_secs(10);
+pub(crate) const RETRY: Duration = Duration::from_secs(10);
 
 /// What an attempt depended on that we can see change. A change in any of it is worth a new attempt at once.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Circumstances {
+pub(crate) struct Circumstances {
     pub desired: Option<Desired>,
     settings: Settings,
     disk: Inputs,
@@ -28,7 +28,7 @@ pub struct Circumstances {
 }
 
 impl Circumstances {
-    pub fn of(facts: &Facts, kubelet: &Kubelet, desired: Option<&Desired>) -> Self {
+    pub(crate) fn of(facts: &Facts, kubelet: &Kubelet, desired: Option<&Desired>) -> Self {
         Self {
             desired: desired.cloned(),
             settings: facts.settings.clone(),
@@ -44,7 +44,7 @@ impl Circumstances {
 /// An attempt that failed. Its cause, such as a missing file, a full disk or a PodDisruptionBudget, cannot be watched, so
 /// it is tried again after growing pauses, unless its config is known to be bad.
 #[derive(Clone, Debug)]
-pub struct RetryState {
+pub(crate) struct RetryState {
     pub circumstances: Circumstances,
     pub why: Condition,
     pub retry_at: Instant,
@@ -53,7 +53,12 @@ pub struct RetryState {
 
 impl RetryState {
     /// `None` if `outcome` is no failure.
-    pub fn after(earlier: Option<Self>, circumstances: Circumstances, outcome: &Outcome, now: Instant) -> Option<Self> {
+    pub(crate) fn after(
+        earlier: Option<Self>,
+        circumstances: Circumstances,
+        outcome: &Outcome,
+        now: Instant,
+    ) -> Option<Self> {
         let why = outcome.failure()?.clone();
         let same = earlier.filter(|it| it.circumstances.desired == circumstances.desired && it.why.code == why.code);
         let mut backoff = same.map(|earlier| earlier.backoff).unwrap_or_default();
@@ -68,11 +73,11 @@ impl RetryState {
         Some(Self { circumstances, why, retry_at, backoff })
     }
 
-    pub fn holds(&self, circumstances: &Circumstances, now: Instant) -> bool {
+    pub(crate) fn holds(&self, circumstances: &Circumstances, now: Instant) -> bool {
         self.circumstances == *circumstances && now < self.retry_at
     }
 
-    pub fn is_about(&self, desired: &Desired) -> bool {
+    pub(crate) fn is_about(&self, desired: &Desired) -> bool {
         self.circumstances.desired.as_ref() == Some(desired)
     }
 }

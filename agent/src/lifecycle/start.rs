@@ -9,7 +9,7 @@ use crate::settings::DriftPolicy;
 use crate::state::history::OwnFiles;
 use crate::state::model::{Phase, State, fingerprint};
 
-pub struct StartFacts<'a> {
+pub(crate) struct StartFacts<'a> {
     pub state: &'a State,
     pub disk: &'a Inputs,
     /// What the last healthy kubelet loaded.
@@ -23,7 +23,7 @@ pub struct StartFacts<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum BeforeStart {
+pub(crate) enum BeforeStart {
     Leave,
     /// The journal owes these files.
     FinishRollback(Inputs),
@@ -35,7 +35,7 @@ pub enum BeforeStart {
     PutBack(Target),
 }
 
-pub fn before_start(facts: &StartFacts) -> BeforeStart {
+pub(crate) fn before_start(facts: &StartFacts) -> BeforeStart {
     if let Some(transaction) = &facts.state.transaction {
         let change = &transaction.change;
         let has_new_files = change.done(facts.disk) == *facts.disk;

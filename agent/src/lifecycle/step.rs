@@ -21,7 +21,7 @@ const POLL_IN_PROBATION: Duration = Duration::from_secs(5);
 const POLL_WHILE_DOWN: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Step {
+pub(crate) enum Step {
     /// The guard has nothing left to do, or a daemon has come to do it.
     Retire,
     ResumeJournal,
@@ -56,7 +56,7 @@ pub enum Step {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum ProbationUpdate {
+pub(crate) enum ProbationUpdate {
     BeginAnew,
     Crashes(BTreeSet<String>),
     Note(Reason),
@@ -68,7 +68,7 @@ pub enum ProbationUpdate {
 }
 
 /// The first step that is due.
-pub fn next_step(facts: &Facts, memory: &Memory, now: Instant) -> Step {
+pub(crate) fn next_step(facts: &Facts, memory: &Memory, now: Instant) -> Step {
     let state = &facts.state;
     if facts.role == Role::Guard && (facts.daemon_running || !state.has_open_change()) {
         return Step::Retire;

@@ -1,9 +1,10 @@
 //! From a MachineConfig, or a file that a user gives us, to the kubelet's part of it.
 
 pub mod data_url;
-pub mod desired;
+pub(crate) mod desired;
 pub mod file;
 mod ignition;
-pub mod kubelet_config;
+pub(crate) mod kubelet_config;
 
-pub use self::ignition::{COMPLETE_PATH, OVERLAY_PATH, extract, from_parts};
+pub use self::ignition::{COMPLETE_PATH, extract};
+pub(crate) use self::ignition::{OVERLAY_PATH, from_parts};

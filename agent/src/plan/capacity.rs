@@ -17,9 +17,9 @@ pub(super) enum Resource {
 }
 
 impl Resource {
-    pub const ALL: [Self; 4] = [Self::Pods, Self::Cpu, Self::Memory, Self::Storage];
+    pub(super) const ALL: [Self; 4] = [Self::Pods, Self::Cpu, Self::Memory, Self::Storage];
 
-    pub fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Pods => "pods",
             Self::Cpu => "cpu",
@@ -29,7 +29,7 @@ impl Resource {
     }
 
     /// The fields that decide how much of it pods get.
-    pub fn fields(self) -> &'static [&'static str] {
+    pub(super) fn fields(self) -> &'static [&'static str] {
         match self {
             Self::Pods => &["maxPods", "podsPerCore"],
             Self::Cpu => &["reservedSystemCPUs", "systemReserved.cpu", "kubeReserved.cpu"],
@@ -40,7 +40,7 @@ impl Resource {
         }
     }
 
-    pub fn capacity(self, host: &HostFacts) -> Option<i64> {
+    pub(super) fn capacity(self, host: &HostFacts) -> Option<i64> {
         match self {
             Self::Pods => None,
             Self::Cpu => host.cpus.as_ref().map(|cpus| cpus.iter().map(|_| 1000).sum()),
@@ -50,7 +50,7 @@ impl Resource {
     }
 
     /// What is left for pods. On a machine of unknown size, only good for comparing two configs.
-    pub fn allocatable(self, config: &Effective, host: Option<&HostFacts>) -> i64 {
+    pub(super) fn allocatable(self, config: &Effective, host: Option<&HostFacts>) -> i64 {
         const SOME_MACHINE: i64 = 1 << 40;
         let capacity = host.and_then(|host| self.capacity(host)).unwrap_or(SOME_MACHINE);
         if self == Self::Pods {
@@ -62,12 +62,12 @@ impl Resource {
     }
 
     /// What pods do not get under any config.
-    pub fn set_apart(self, host: &HostFacts) -> i64 {
+    pub(super) fn set_apart(self, host: &HostFacts) -> i64 {
         if self == Self::Memory { host.huge_pages } else { 0 }
     }
 
     /// The reservations and the hard eviction threshold.
-    pub fn claimed(self, config: &Effective, capacity: i64) -> i64 {
+    pub(super) fn claimed(self, config: &Effective, capacity: i64) -> i64 {
         let threshold = |field| Threshold::parse(config.text(field)).map_or(0, |it| it.of(capacity));
         let held_back = match self {
             Self::Pods | Self::Cpu => 0,
@@ -77,7 +77,7 @@ impl Resource {
         reserved(config, self.name()).saturating_add(held_back)
     }
 
-    pub fn show(self, amount: i64) -> String {
+    pub(super) fn show(self, amount: i64) -> String {
         match self {
             Self::Pods => format!("{amount} {}", if amount == 1 { "pod" } else { "pods" }),
             Self::Cpu => format!("{amount}m of CPU"),

@@ -14,12 +14,12 @@ use crate::kubelet::problem::Problem;
 use crate::kubelet::validate::reserved;
 
 /// Each file in the kubelet's root folder, and the field whose policy it records.
-pub const CHECKPOINTS: [(&str, &str); 2] =
+pub(crate) const CHECKPOINTS: [(&str, &str); 2] =
     [("cpu_manager_state", "cpuManagerPolicy"), ("memory_manager_state", "memoryManagerPolicy")];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Disruption {
+pub(crate) enum Disruption {
     None,
     Restart,
     Drain,

@@ -9,7 +9,7 @@ use crate::kubelet::inputs::Inputs;
 use crate::kubelet::version::Version;
 
 #[derive(Clone, Debug)]
-pub struct Observed {
+pub(crate) struct Observed {
     pub disk: Inputs,
     pub running: Running,
     pub merged: Option<MergedOverlay>,
@@ -35,7 +35,7 @@ impl Observed {
 }
 
 #[derive(Clone, Debug)]
-pub enum Running {
+pub(crate) enum Running {
     Loaded(Inputs),
     /// The kubelet is down, or a file is newer than its process.
     Unknown {
@@ -45,7 +45,7 @@ pub enum Running {
 
 /// A pod on the node that has not ended, with its effective requests.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Pod {
+pub(crate) struct Pod {
     pub namespace: String,
     pub name: String,
     pub cpu_millis: i64,
@@ -56,14 +56,14 @@ pub struct Pod {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ClusterFacts {
+pub(crate) struct ClusterFacts {
     pub pods: Vec<Pod>,
     pub pod_cidrs: Vec<String>,
 }
 
 /// What could not be found out is left out, and is then not checked.
 #[derive(Clone, Debug, Default)]
-pub struct HostFacts {
+pub(crate) struct HostFacts {
     pub version: Option<Version>,
     pub verdict: KubeletVerdict,
     /// Those that are online.
@@ -88,7 +88,7 @@ pub struct HostFacts {
 
 /// The new config's `podLogsDir`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum LogFolder {
+pub(crate) enum LogFolder {
     /// It is new, or holds only pod logs.
     #[default]
     Free,
@@ -99,7 +99,7 @@ pub enum LogFolder {
 
 /// What the node's own kubelet binary says of the new config.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum KubeletVerdict {
+pub(crate) enum KubeletVerdict {
     Accepted,
     /// With its error.
     Rejected(String),
@@ -114,20 +114,20 @@ impl Default for KubeletVerdict {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Supply {
+pub(crate) struct Supply {
     pub capacity: i64,
     pub available: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Sysctl {
+pub(crate) struct Sysctl {
     pub now: i64,
     /// What sysctl.d or the kernel's command line sets at boot.
     pub persisted: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FileState {
+pub(crate) enum FileState {
     Missing,
     Folder,
     /// Which PEM blocks it has.
@@ -138,7 +138,7 @@ pub enum FileState {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Checkpoint {
+pub(crate) enum Checkpoint {
     Policy(String),
     Damaged,
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::kubelet::effective::Effective;
 use crate::kubelet::fields;
 
-pub const UNLIMITED: &str = "max";
+pub(crate) const UNLIMITED: &str = "max";
 
 /// One control file of a cgroup, with a value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ pub struct Limit {
 
 /// What a control file is about, in either version of cgroups.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Resource {
+pub(crate) enum Resource {
     Memory,
     MemoryFloor,
     Tasks,
@@ -33,11 +33,11 @@ pub enum Resource {
 }
 
 /// The values of a cgroup's control files, by name. None, if there is no such cgroup.
-pub type ControlFiles = BTreeMap<String, String>;
+pub(crate) type ControlFiles = BTreeMap<String, String>;
 
 /// A control file that a config has the kubelet write.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Claim {
+pub(crate) struct Claim {
     /// With the value that it has now.
     pub limit: Limit,
     /// What the config reserves, as written.
@@ -45,7 +45,7 @@ pub struct Claim {
 }
 
 impl Resource {
-    pub fn of(file: &str) -> Option<Self> {
+    pub(crate) fn of(file: &str) -> Option<Self> {
         let is_a_ceiling = file.ends_with(".max") || file.ends_with(".limit_in_bytes");
         match file {
             "memory.max" | "memory.limit_in_bytes" => Some(Self::Memory),
@@ -59,7 +59,7 @@ impl Resource {
     }
 
     /// The value in a cgroup that nobody has configured.
-    pub fn unset(self) -> &'static str {
+    pub(crate) fn unset(self) -> &'static str {
         match self {
             Self::Memory | Self::Tasks | Self::HugePages => UNLIMITED,
             Self::MemoryFloor => "0",
@@ -89,7 +89,7 @@ impl fmt::Display for Limit {
     }
 }
 
-pub fn claims(config: &Effective, read: &impl Fn(&str) -> ControlFiles) -> Vec<Claim> {
+pub(crate) fn claims(config: &Effective, read: &impl Fn(&str) -> ControlFiles) -> Vec<Claim> {
     let enforces = |entry: &str| config.items("enforceNodeAllocatable").iter().any(|item| item == entry);
     let mut claims = Vec::new();
     for (entry, field) in [("system-reserved", "systemReserved"), ("kube-reserved", "kubeReserved")] {
@@ -134,7 +134,7 @@ fn find_cgroup(config: &Effective, name: &str, read: &impl Fn(&str) -> ControlFi
 }
 
 /// Adds to `originals` what each file held before any kubelet wrote it. Returns what each holds now, for the journal.
-pub fn record(originals: &mut Vec<Limit>, old: &[Claim], new: &[Claim]) -> Vec<Limit> {
+pub(crate) fn record(originals: &mut Vec<Limit>, old: &[Claim], new: &[Claim]) -> Vec<Limit> {
     let mut before: Vec<Limit> = Vec::new();
     for Claim { limit, .. } in old.iter().chain(new) {
         let Some(resource) = Resource::of(&limit.file) else { continue };
@@ -152,13 +152,13 @@ pub fn record(originals: &mut Vec<Limit>, old: &[Claim], new: &[Claim]) -> Vec<L
 }
 
 /// What to write before a kubelet starts on the `new` config, so that it need not start under the `old` one's limits.
-pub fn before_a_change(originals: &[Limit], old: &[Claim], new: &[Claim]) -> Vec<Limit> {
+pub(crate) fn before_a_change(originals: &[Limit], old: &[Claim], new: &[Claim]) -> Vec<Limit> {
     let amount = |limit, claims| claim_on(limit, claims).map(|claim| &claim.amount);
     originals.iter().filter(|it| amount(it, old).is_some_and(|was| Some(was) != amount(it, new))).cloned().collect()
 }
 
 /// What to write as a rollback to the `old` config begins. `before` is from the journal.
-pub fn before_a_rollback(originals: &[Limit], before: &[Limit], old: &[Claim]) -> Vec<Limit> {
+pub(crate) fn before_a_rollback(originals: &[Limit], before: &[Limit], old: &[Claim]) -> Vec<Limit> {
     let wanted = |original: &Limit| match claim_on(original, old) {
         Some(_) => before.iter().find(|limit| limit.is_same_file(original)).cloned(),
         None => Some(original.clone()),
@@ -167,7 +167,7 @@ pub fn before_a_rollback(originals: &[Limit], before: &[Limit], old: &[Claim]) -
 }
 
 /// The originals that are due back under a config with these claims.
-pub fn unclaimed(originals: &[Limit], claims: &[Claim]) -> Vec<Limit> {
+pub(crate) fn unclaimed(originals: &[Limit], claims: &[Claim]) -> Vec<Limit> {
     originals.iter().filter(|original| claim_on(original, claims).is_none()).cloned().collect()
 }
 

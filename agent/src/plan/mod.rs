@@ -4,7 +4,7 @@ mod capacity;
 mod disruption;
 mod facts;
 mod host_checks;
-pub mod limits;
+pub(crate) mod limits;
 mod outcome;
 mod overridden;
 mod planner;
@@ -15,12 +15,12 @@ mod target;
 mod tests;
 mod waiting_edits;
 
-pub use disruption::{CHECKPOINTS, Disruption};
-pub use facts::{
+pub(crate) use disruption::{CHECKPOINTS, Disruption};
+pub(crate) use facts::{
     Checkpoint, ClusterFacts, FileState, HostFacts, KubeletVerdict, LogFolder, Observed, Pod, Running, Supply, Sysctl,
 };
-pub use host_checks::{KERNEL_DEFAULTS, referenced_files};
-pub use outcome::Plan;
-pub use planner::{plan, plan_offline};
-pub use review::review;
-pub use target::{MergedOverlay, Target, target};
+pub(crate) use host_checks::{KERNEL_DEFAULTS, referenced_files};
+pub(crate) use outcome::Plan;
+pub(crate) use planner::{plan, plan_offline};
+pub(crate) use review::review;
+pub(crate) use target::{MergedOverlay, Target, target};

@@ -16,7 +16,7 @@ const ERRORS_IN_A_REASON: usize = 4;
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Plan {
+pub(crate) struct Plan {
     pub hash: Digest,
     /// The bytes on disk differ.
     pub changed: bool,
@@ -56,21 +56,21 @@ impl Plan {
     }
 
     /// A plan for input that could not even be read.
-    pub fn unreadable(hash: Digest, problem: Problem) -> Self {
+    pub(crate) fn unreadable(hash: Digest, problem: Problem) -> Self {
         let mut plan = Self::empty(hash);
         plan.refuse(problem);
         plan
     }
 
     /// Adds an error.
-    pub fn refuse(&mut self, problem: Problem) {
+    pub(crate) fn refuse(&mut self, problem: Problem) {
         let errors = self.problems.iter().take_while(|problem| problem.is_error()).count();
         self.problems.insert(errors, Problem::error(problem.field, problem.message).at(problem.line));
         self.disruption = Disruption::Refused;
         self.cause = None;
     }
 
-    pub fn refusal(&self) -> Option<Reason> {
+    pub(crate) fn refusal(&self) -> Option<Reason> {
         let errors: Vec<_> = self.problems.iter().filter(|problem| problem.is_error()).collect();
         let (code, remedy) = match errors.len() {
             0 => return None,

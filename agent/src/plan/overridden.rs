@@ -10,7 +10,7 @@ use crate::kubelet::merge::Object;
 use crate::kubelet::{fields, value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Overridden {
+pub(crate) struct Overridden {
     pub field: String,
     /// The flag as it stands on the command line, or the drop-in's path.
     pub by: String,

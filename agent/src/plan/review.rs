@@ -11,7 +11,7 @@ use crate::kubelet::validate::harm;
 use crate::machine_config::desired::Desired;
 
 #[derive(Debug)]
-pub struct Review {
+pub(crate) struct Review {
     /// Why a change to these files would be refused.
     pub refusal: Option<Reason>,
     /// These hold on any node.
@@ -20,7 +20,7 @@ pub struct Review {
 }
 
 /// `desired` is what the files on disk come from.
-pub fn review(desired: &Desired, mut observed: Observed) -> Review {
+pub(crate) fn review(desired: &Desired, mut observed: Observed) -> Review {
     let waiting = waiting_edits::find(&Desired::default(), &Observed { merged: None, ..observed.clone() });
     // The planner objects to nothing where it can leave the kubelet running.
     observed.running = Running::Unknown { last_good: Some(observed.disk.clone()) };

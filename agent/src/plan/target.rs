@@ -24,13 +24,13 @@ pub struct MergedOverlay {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Target {
+pub(crate) struct Target {
     pub inputs: Inputs,
     pub merged: Option<MergedOverlay>,
 }
 
 /// Idempotent, and `inputs` equals `disk` when nothing needs to change.
-pub fn target(desired: &Desired, disk: &Inputs, merged: Option<&MergedOverlay>) -> Result<Target, Vec<Problem>> {
+pub(crate) fn target(desired: &Desired, disk: &Inputs, merged: Option<&MergedOverlay>) -> Result<Target, Vec<Problem>> {
     let overlays = read_desired(desired)?;
     place(desired, &overlays, disk, merged).map_err(|problem| vec![problem])
 }

@@ -5,10 +5,10 @@ use serde_json::Value;
 use crate::kubelet::merge::Object as Fields;
 
 /// A KubeletConfig's name and overlay.
-pub type Layer<'a> = (&'a str, &'a Fields);
+pub(super) type Layer<'a> = (&'a str, &'a Fields);
 
 /// The last layer that sets the dotted `field`, or something in or above it.
-pub fn setter<'a>(layers: &[Layer<'a>], field: &str) -> Option<&'a str> {
+pub(super) fn setter<'a>(layers: &[Layer<'a>], field: &str) -> Option<&'a str> {
     layers.iter().rev().find(|(_, overlay)| sets(overlay, field)).map(|(name, _)| *name)
 }
 
@@ -22,7 +22,7 @@ fn sets(fields: &Fields, field: &str) -> bool {
 }
 
 /// Each value that did not make it into `combined`: the loser's name, and a sentence that names the winner.
-pub fn conflicts<'a>(layers: &[Layer<'a>], combined: &Fields) -> Vec<(&'a str, String)> {
+pub(super) fn conflicts<'a>(layers: &[Layer<'a>], combined: &Fields) -> Vec<(&'a str, String)> {
     let mut found = Vec::new();
     for (index, (loser, overlay)) in layers.iter().enumerate() {
         for field in differences(overlay, combined) {

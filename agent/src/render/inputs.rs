@@ -18,7 +18,7 @@ use crate::machine_config::kubelet_config::overlay;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-pub struct KubeletConfig {
+pub(crate) struct KubeletConfig {
     pub meta: Meta,
     pub status: KubeletConfigStatus,
     pub selector: Result<Selector, Problem>,
@@ -27,7 +27,7 @@ pub struct KubeletConfig {
     spec_hash: Digest,
 }
 
-pub struct MachineConfig {
+pub(crate) struct MachineConfig {
     pub meta: Meta,
     pub content: Result<Desired, Problem>,
     /// Set for one that we rendered, even if it was edited since.
@@ -99,13 +99,13 @@ impl MachineConfig {
 }
 
 /// What one pool is rendered from. In each list, later wins.
-pub struct Inputs<'a> {
+pub(crate) struct Inputs<'a> {
     pub machine_configs: Vec<&'a MachineConfig>,
     pub kubelet_configs: Vec<&'a KubeletConfig>,
 }
 
 impl<'a> Inputs<'a> {
-    pub fn select(
+    pub(crate) fn select(
         pool: &Meta,
         spec: &pool::PoolSpec,
         machine_configs: impl Iterator<Item = &'a MachineConfig>,
@@ -133,7 +133,7 @@ impl<'a> Inputs<'a> {
 
     /// Changes with anything that could change the result. `nodes --wait` works it out too, to tell whether the
     /// controller has seen the last edit.
-    pub fn fingerprint(&self) -> String {
+    pub(crate) fn fingerprint(&self) -> String {
         let machine_configs = self.machine_configs.iter().map(|config| &config.meta);
         let machine_configs = machine_configs.map(|meta| format!("{} {} {}\n", meta.name, meta.uid, meta.generation));
         let kubelet_configs =
@@ -141,7 +141,7 @@ impl<'a> Inputs<'a> {
         Digest::of([machine_configs.chain(kubelet_configs).collect::<String>().as_bytes()]).short().to_owned()
     }
 
-    pub fn sources(&self) -> Vec<Source> {
+    pub(crate) fn sources(&self) -> Vec<Source> {
         let machine_configs = self.machine_configs.iter().map(|config| source(machine_config::KIND, &config.meta));
         let kubelet_configs = self.kubelet_configs.iter().map(|config| source(kubelet_config::KIND, &config.meta));
         machine_configs.chain(kubelet_configs).collect()

@@ -3,10 +3,10 @@
 //! Only the kubelet's files are carried over. No agent would apply the rest, and it may hold secrets.
 
 mod blame;
-pub mod inputs;
-pub mod rendered;
-pub mod upkeep;
-pub mod verdict;
+pub(crate) mod inputs;
+pub(crate) mod rendered;
+pub(crate) mod upkeep;
+pub(crate) mod verdict;
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ use crate::kubelet::validate::shape::with_header;
 use crate::kubelet::{document, merge, validate};
 use crate::machine_config::{COMPLETE_PATH, OVERLAY_PATH};
 
-pub struct Outcome {
+pub(crate) struct Outcome {
     /// The error names the objects at fault.
     pub result: Result<Rendered, String>,
     /// For each KubeletConfig of the pool, by name.
@@ -32,13 +32,13 @@ pub struct Outcome {
 }
 
 #[derive(Debug, Default)]
-pub struct Notes {
+pub(crate) struct Notes {
     pub problems: Vec<Problem>,
     /// Its fields that a later KubeletConfig beats, each with the winner.
     pub conflicts: Vec<String>,
 }
 
-pub fn render(pool: &str, inputs: &Inputs) -> Outcome {
+pub(crate) fn render(pool: &str, inputs: &Inputs) -> Outcome {
     let notes_on = |config: &KubeletConfig| {
         let problems = [config.selector.as_ref().err(), config.overlay.as_ref().err()];
         Notes { problems: problems.into_iter().flatten().cloned().collect(), conflicts: Vec::new() }

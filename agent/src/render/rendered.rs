@@ -14,20 +14,20 @@ use crate::machine_config::data_url;
 const HASH_DIGITS: usize = 32;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rendered {
+pub(crate) struct Rendered {
     pub name: String,
     pub pool: String,
     spec: Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
+pub(crate) enum Effect {
     SetsNothing,
     SetsSomething,
 }
 
 impl Rendered {
-    pub fn new<'a>(pool: &str, files: impl Iterator<Item = (&'a str, &'a Content)>) -> Self {
+    pub(crate) fn new<'a>(pool: &str, files: impl Iterator<Item = (&'a str, &'a Content)>) -> Self {
         let entry = |(path, content): (&str, &Content)| {
             let contents = json!({"source": data_url::encode(content.bytes())});
             json!({"path": path, "mode": 0o644, "overwrite": true, "contents": contents})
@@ -39,26 +39,26 @@ impl Rendered {
     }
 
     /// `None` unless the name has the form of ours.
-    pub fn stored(name: &str, mut spec: Value) -> Option<Self> {
+    pub(crate) fn stored(name: &str, mut spec: Value) -> Option<Self> {
         let (pool, hash) = name.strip_prefix("rendered-")?.rsplit_once('-')?;
         spec.sort_all_objects();
         (hash.len() == HASH_DIGITS).then(|| Self { name: name.to_owned(), pool: pool.to_owned(), spec })
     }
 
-    pub fn is_intact(&self) -> bool {
+    pub(crate) fn is_intact(&self) -> bool {
         self.name == name_for(&self.pool, &self.spec)
     }
 
-    pub fn effect(&self) -> Effect {
+    pub(crate) fn effect(&self) -> Effect {
         if self.is_empty() { Effect::SetsNothing } else { Effect::SetsSomething }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.spec["config"]["storage"]["files"].as_array().is_none_or(Vec::is_empty)
     }
 
     /// `stored` with our stamps on it. `owner` is the pool's UID, while there is a pool.
-    pub fn stamp(&self, stored: &Meta, owner: Option<&str>) -> Meta {
+    pub(crate) fn stamp(&self, stored: &Meta, owner: Option<&str>) -> Meta {
         let mut meta = stored.clone();
         meta.annotations.insert(openshift::CONTROLLER_VERSION.into(), VERSION.into());
         meta.annotations.insert(controller::RENDERED_FOR.into(), self.pool.clone());
@@ -74,7 +74,7 @@ impl Rendered {
         meta
     }
 
-    pub fn manifest(&self, meta: &Meta) -> Value {
+    pub(crate) fn manifest(&self, meta: &Meta) -> Value {
         json!({
             "apiVersion": API_VERSION,
             "kind": machine_config::KIND,

@@ -13,7 +13,7 @@ use crate::contract::object::Meta;
 const SPARES: usize = 3;
 
 #[derive(Debug, PartialEq)]
-pub enum Chore {
+pub(crate) enum Chore {
     Create {
         name: String,
         manifest: Value,
@@ -31,29 +31,29 @@ pub enum Chore {
 
 /// The true content of every rendered config that we have made or seen intact.
 #[derive(Default)]
-pub struct Archive(BTreeMap<String, Rendered>);
+pub(crate) struct Archive(BTreeMap<String, Rendered>);
 
 impl Archive {
-    pub fn keep(&mut self, rendered: &Rendered) {
+    pub(crate) fn keep(&mut self, rendered: &Rendered) {
         if !self.0.contains_key(&rendered.name) && rendered.is_intact() {
             self.0.insert(rendered.name.clone(), rendered.clone());
         }
     }
 
     /// Whether `stored` is a config of ours as we made it.
-    pub fn vouches_for(&self, stored: &MachineConfig) -> bool {
+    pub(crate) fn vouches_for(&self, stored: &MachineConfig) -> bool {
         stored.ours.is_some() && stored.ours.as_ref() == self.0.get(&stored.meta.name)
     }
 
     /// Takes in what is stored, and forgets what is neither stored nor in use.
-    pub fn review(&mut self, stored: &[&MachineConfig], in_use: &BTreeSet<String>) {
+    pub(crate) fn review(&mut self, stored: &[&MachineConfig], in_use: &BTreeSet<String>) {
         stored.iter().filter_map(|config| config.ours.as_ref()).for_each(|rendered| self.keep(rendered));
         let present = names(stored);
         self.0.retain(|name, _| present.contains(name.as_str()) || in_use.contains(name));
     }
 
     /// After a `review`. `pools` gives UIDs by name. `in_use` holds every name that a pool or a node refers to.
-    pub fn chores(
+    pub(crate) fn chores(
         &self,
         stored: &[&MachineConfig],
         pools: &BTreeMap<&str, &str>,

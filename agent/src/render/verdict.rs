@@ -7,10 +7,10 @@ use crate::contract::text::some_of;
 use crate::kubelet::problem::Problem;
 
 /// Of the conditions that we write.
-pub const TYPES: [&str; 5] = ["Accepted", "Conflict", "Warning", "Success", "Failure"];
+pub(crate) const TYPES: [&str; 5] = ["Accepted", "Conflict", "Warning", "Success", "Failure"];
 
 /// `outcomes` are those of all pools, by name. The conditions are not dated.
-pub fn conditions(config: &KubeletConfig, outcomes: &[(&str, &Outcome)]) -> Vec<Condition> {
+pub(crate) fn conditions(config: &KubeletConfig, outcomes: &[(&str, &Outcome)]) -> Vec<Condition> {
     let (mut problems, mut conflicts, mut results) = (Vec::new(), Vec::new(), Vec::new());
     for (pool, outcome) in outcomes {
         let Some(notes) = outcome.notes.get(&config.meta.name) else { continue };

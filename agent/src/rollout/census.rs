@@ -9,11 +9,11 @@ use super::record::{Record, Stage};
 /// A node that has no config this long after it was created has become part of the fleet.
 const JOIN_WINDOW: SignedDuration = SignedDuration::from_mins(15);
 
-pub struct Census<'a> {
+pub(crate) struct Census<'a> {
     pub members: Vec<Member<'a>>,
 }
 
-pub struct Member<'a> {
+pub(crate) struct Member<'a> {
     pub node: &'a Node,
     pub progress: Progress,
     /// Its desired config is the pool's.
@@ -25,7 +25,7 @@ pub struct Member<'a> {
 }
 
 impl Member<'_> {
-    pub fn is_updated(&self) -> bool {
+    pub(crate) fn is_updated(&self) -> bool {
         self.targeted && self.progress == Progress::Done
     }
 
@@ -40,13 +40,13 @@ impl Member<'_> {
     }
 
     /// Why the rollout goes past it.
-    pub fn skipped(&self) -> Option<&'static str> {
+    pub(crate) fn skipped(&self) -> Option<&'static str> {
         self.node.out_of_reach().filter(|_| !self.is_updated() && !self.joining)
     }
 }
 
 impl<'a> Census<'a> {
-    pub fn take(pool: &Pool, record: &Record, nodes: &[&'a Node], now: Timestamp) -> Self {
+    pub(crate) fn take(pool: &Pool, record: &Record, nodes: &[&'a Node], now: Timestamp) -> Self {
         let has_proven_config = record.stage == Stage::Rolling || record.last_good.is_some();
         let member = |&node: &&'a Node| {
             let progress = node.progress();
@@ -69,36 +69,36 @@ impl<'a> Census<'a> {
         self.members.iter().filter(move |member| accept(member)).map(|member| member.node)
     }
 
-    pub fn updated(&self) -> impl Iterator<Item = &'a Node> {
+    pub(crate) fn updated(&self) -> impl Iterator<Item = &'a Node> {
         self.nodes(|member| member.is_updated())
     }
 
     /// At work on a config, this one or an earlier one.
-    pub fn updating(&self) -> impl Iterator<Item = &'a Node> {
+    pub(crate) fn updating(&self) -> impl Iterator<Item = &'a Node> {
         self.nodes(|member| member.is_updating())
     }
 
     /// Those that count against `maxUnavailable`.
-    pub fn unavailable(&self) -> impl Iterator<Item = &'a Node> {
+    pub(crate) fn unavailable(&self) -> impl Iterator<Item = &'a Node> {
         self.nodes(|member| member.is_unavailable())
     }
 
-    pub fn degraded(&self) -> impl Iterator<Item = &'a Node> {
+    pub(crate) fn degraded(&self) -> impl Iterator<Item = &'a Node> {
         self.nodes(|member| matches!(member.progress, Progress::Rejected | Progress::Impaired))
     }
 
     /// Those that the rollout has yet to hand the config.
-    pub fn outdated(&self) -> impl Iterator<Item = &Member<'a>> {
+    pub(crate) fn outdated(&self) -> impl Iterator<Item = &Member<'a>> {
         self.members.iter().filter(|member| !member.targeted && !member.joining && member.skipped().is_none())
     }
 
     /// A node that has been given the config, and is able to try it.
-    pub fn canary(&self) -> Option<&'a Node> {
+    pub(crate) fn canary(&self) -> Option<&'a Node> {
         self.nodes(|member| member.targeted && member.node.out_of_reach().is_none()).next()
     }
 
     /// Some node runs the config, and so does every node that can be reached.
-    pub fn is_finished(&self) -> bool {
+    pub(crate) fn is_finished(&self) -> bool {
         let passed_by = |member: &Member| {
             let absent = matches!(member.node.unready, Some(Unready::Silent | Unready::Starting(_)));
             member.joining || member.skipped().is_some() || !member.targeted && absent

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Labels {
+pub(crate) struct Labels {
     text: Box<str>,
     /// In key order: where the key starts, where the value starts, and where it ends.
     spans: Box<[[u32; 3]]>,
 }
 
 impl Labels {
-    pub fn new(labels: &BTreeMap<String, String>) -> Self {
+    pub(crate) fn new(labels: &BTreeMap<String, String>) -> Self {
         let mut text = String::new();
         let mut append = |part: &str| {
             text.push_str(part);
@@ -21,7 +21,7 @@ impl Labels {
         Self { text: text.into(), spans }
     }
 
-    pub fn get(&self, key: &str) -> Option<&str> {
+    pub(crate) fn get(&self, key: &str) -> Option<&str> {
         let part = |from: u32, to: u32| &self.text[from as usize..to as usize];
         let index = self.spans.binary_search_by(|&[start, middle, _]| part(start, middle).cmp(key)).ok()?;
         let [_, middle, end] = self.spans[index];

@@ -7,7 +7,7 @@ use super::pool::{Flaw, Pool};
 use crate::contract::crd::pool::{MASTER, WORKER};
 
 #[derive(Default)]
-pub struct Members<'a> {
+pub(crate) struct Members<'a> {
     /// Without those that are terminating.
     pub nodes: Vec<&'a Node>,
     /// Nodes that no pool manages because this one and others claim them, each with all of those pools.
@@ -15,7 +15,7 @@ pub struct Members<'a> {
 }
 
 /// As in OpenShift, `master` beats every pool and any pool beats `worker`. More than one left means that none wins.
-pub fn claimants<'a>(node: &Node, pools: &[&'a Pool]) -> Vec<&'a str> {
+pub(crate) fn claimants<'a>(node: &Node, pools: &[&'a Pool]) -> Vec<&'a str> {
     if node.labels.get("kubernetes.io/os") == Some("windows") {
         return Vec::new();
     }
@@ -35,7 +35,7 @@ pub fn claimants<'a>(node: &Node, pools: &[&'a Pool]) -> Vec<&'a str> {
 }
 
 /// By pool name. Every pool has an entry.
-pub fn members<'a>(pools: &[&'a Pool], nodes: impl Iterator<Item = &'a Node>) -> BTreeMap<&'a str, Members<'a>> {
+pub(crate) fn members<'a>(pools: &[&'a Pool], nodes: impl Iterator<Item = &'a Node>) -> BTreeMap<&'a str, Members<'a>> {
     let mut members: BTreeMap<_, _> = pools.iter().map(|pool| (pool.name(), Members::default())).collect();
     for node in nodes.filter(|node| !node.terminating) {
         match claimants(node, pools).as_slice() {

@@ -1,15 +1,15 @@
 //! Decides which nodes of a pool get which config next. No I/O.
 
-pub mod census;
+pub(crate) mod census;
 mod labels;
-pub mod membership;
-pub mod node;
-pub mod pool;
-pub mod queue;
-pub mod record;
-pub mod report;
-pub mod status;
-pub mod verdict;
+pub(crate) mod membership;
+pub(crate) mod node;
+pub(crate) mod pool;
+pub(crate) mod queue;
+pub(crate) mod record;
+pub(crate) mod report;
+pub(crate) mod status;
+pub(crate) mod verdict;
 
 use std::rc::Rc;
 
@@ -24,7 +24,7 @@ use self::record::{Halt, NodeFailure, Record, Stage};
 use crate::render::rendered::Effect;
 
 #[derive(Debug, Default)]
-pub struct Decision {
+pub(crate) struct Decision {
     /// To be stored, with `halt`, before any node is touched.
     pub record: Record,
     pub halt: Option<Halt>,
@@ -39,7 +39,7 @@ pub struct Decision {
 
 impl Record {
     /// Starts on `config`, unless that is the config already.
-    pub fn aim_at(&mut self, config: &str, effect: Effect, halt: Option<&Halt>, nodes: &[&Node]) {
+    pub(crate) fn aim_at(&mut self, config: &str, effect: Effect, halt: Option<&Halt>, nodes: &[&Node]) {
         if self.config == config {
             return;
         }
@@ -56,13 +56,19 @@ impl Record {
     }
 
     /// Whether a first `config` that has no sources would take back what an earlier pool of this name handed out.
-    pub fn would_undo_a_predecessor(&self, pool: &str, config: &str, nodes: &[&Node]) -> bool {
+    pub(crate) fn would_undo_a_predecessor(&self, pool: &str, config: &str, nodes: &[&Node]) -> bool {
         self.config.is_empty() && nodes.iter().any(|node| node.is_served_by(pool) && node.desired != config)
     }
 }
 
 /// `exists` says whether a rendered config is there, and as we made it. No other is handed out.
-pub fn decide(pool: &Pool, record: Record, nodes: &[&Node], exists: &dyn Fn(&str) -> bool, now: Timestamp) -> Decision {
+pub(crate) fn decide(
+    pool: &Pool,
+    record: Record,
+    nodes: &[&Node],
+    exists: &dyn Fn(&str) -> bool,
+    now: Timestamp,
+) -> Decision {
     let mut decision = Decision { record, ..Decision::default() };
     let has_started = |node: &&&Node| node.taints_once_started.is_some() && node.runs(&node.desired);
     decision.started = nodes.iter().filter(has_started).map(|node| node.name.clone()).collect();

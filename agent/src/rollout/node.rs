@@ -26,7 +26,7 @@ const TERMINATION_TAINTS: [&str; 5] = [
 const REGISTRATION: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Node {
+pub(crate) struct Node {
     pub name: Rc<str>,
     pub labels: Labels,
     pub created: Timestamp,
@@ -44,7 +44,7 @@ pub struct Node {
 
 /// What a Node's conditions say against it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unready {
+pub(crate) enum Unready {
     /// It has yet to come up.
     Starting(&'static str),
     /// Its kubelet no longer reports.
@@ -57,7 +57,7 @@ pub enum Unready {
 
 /// How far a node has come with the config that it was last given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
+pub(crate) enum Progress {
     NoAgent,
     Busy,
     Done,
@@ -134,7 +134,7 @@ const NEEDS_REPAIR: [Code; 5] =
 const POD_IS_GONE: [Code; 2] = [Code::WaitingForPod, Code::NotFollowing];
 
 impl Node {
-    pub fn progress(&self) -> Progress {
+    pub(crate) fn progress(&self) -> Progress {
         let Some(report) = &self.report else { return Progress::NoAgent };
         match report.state {
             _ if self.rejection().is_some() => Progress::Rejected,
@@ -157,7 +157,7 @@ impl Node {
     }
 
     /// Its agent still speaks of an earlier config.
-    pub fn report_lags(&self) -> bool {
+    pub(crate) fn report_lags(&self) -> bool {
         !self.desired.is_empty() && self.report.as_ref().is_some_and(|report| report.observed != self.desired)
     }
 
@@ -177,7 +177,7 @@ impl Node {
     }
 
     /// What it holds against its desired config. Its reason is the worst condition, which may be another.
-    pub fn rejection_reason(&self) -> Option<String> {
+    pub(crate) fn rejection_reason(&self) -> Option<String> {
         let rejection = self.rejection()?;
         if self.conditions().first() == Some(rejection) {
             Some(self.reason().to_owned())
@@ -186,68 +186,68 @@ impl Node {
         }
     }
 
-    pub fn has_lost_its_pod(&self) -> bool {
+    pub(crate) fn has_lost_its_pod(&self) -> bool {
         self.says(&POD_IS_GONE)
     }
 
     /// Nothing else is wrong, and the pod's return will start no change.
-    pub fn lacks_only_its_pod(&self) -> bool {
+    pub(crate) fn lacks_only_its_pod(&self) -> bool {
         let is_harmless = |it: &Condition| it.severity == Severity::Note || POD_IS_GONE.contains(&it.code);
         self.has_lost_its_pod() && self.is_on_desired() && self.conditions().iter().all(is_harmless)
     }
 
     /// Each as `Code: message`.
-    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = &str> {
         self.report.iter().flat_map(Report::warnings)
     }
 
-    pub fn has_warnings(&self) -> bool {
+    pub(crate) fn has_warnings(&self) -> bool {
         self.warnings().next().is_some()
     }
 
-    pub fn runs(&self, config: &str) -> bool {
+    pub(crate) fn runs(&self, config: &str) -> bool {
         !config.is_empty() && self.desired == config && self.progress() == Progress::Done
     }
 
     /// Its desired config was rendered for a pool of this name.
-    pub fn is_served_by(&self, pool: &str) -> bool {
+    pub(crate) fn is_served_by(&self, pool: &str) -> bool {
         self.desired.strip_prefix("rendered-").and_then(|rest| rest.rsplit_once('-')).is_some_and(|it| it.0 == pool)
     }
 
-    pub fn is_starting(&self) -> bool {
+    pub(crate) fn is_starting(&self) -> bool {
         matches!(self.unready, Some(Unready::Starting(_)))
     }
 
-    pub fn current(&self) -> &str {
+    pub(crate) fn current(&self) -> &str {
         self.report.as_ref().map_or("", |report| &report.current)
     }
 
-    pub fn reason(&self) -> &str {
+    pub(crate) fn reason(&self) -> &str {
         self.report.as_ref().map_or("", |report| &report.reason)
     }
 
     /// It has failed on its desired config, and has yet to say how that ended.
-    pub fn is_rolling_back(&self) -> bool {
+    pub(crate) fn is_rolling_back(&self) -> bool {
         self.says(&[Code::RollingBack]) && self.report.as_ref().is_some_and(|report| report.observed == self.desired)
     }
 
-    pub fn is_paused(&self) -> bool {
+    pub(crate) fn is_paused(&self) -> bool {
         self.report.as_ref().is_some_and(|report| report.paused)
     }
 
     /// Why it cannot run pods. A Node stays `Ready` for a while after its kubelet has died, so the agent is heard too.
-    pub fn down(&self) -> Option<&'static str> {
+    pub(crate) fn down(&self) -> Option<&'static str> {
         let dead = self.says(&[Code::RollbackFailed, Code::KubeletDown, Code::RuntimeDown]);
         self.unready.map(Unready::words).or(dead.then_some("kubelet down"))
     }
 
     /// Why it takes no new pods.
-    pub fn out_of_service(&self) -> Option<&'static str> {
+    pub(crate) fn out_of_service(&self) -> Option<&'static str> {
         self.down().or(self.cordoned.then_some("cordoned"))
     }
 
     /// Why it would be of no use to hand it a config.
-    pub fn out_of_reach(&self) -> Option<&'static str> {
+    pub(crate) fn out_of_reach(&self) -> Option<&'static str> {
         match &self.report {
             _ if self.foreign => Some("managed by OpenShift's daemon"),
             None => Some("no agent"),
@@ -259,7 +259,7 @@ impl Node {
     }
 
     /// What it is doing or what is wrong, for a message.
-    pub fn activity(&self) -> &str {
+    pub(crate) fn activity(&self) -> &str {
         match &self.report {
             None => "no agent",
             Some(_) if self.report_lags() && !self.has_lost_its_pod() => "no word from its agent yet",
@@ -269,7 +269,7 @@ impl Node {
         }
     }
 
-    pub fn zone(&self) -> Option<&str> {
+    pub(crate) fn zone(&self) -> Option<&str> {
         self.labels.get("topology.kubernetes.io/zone")
     }
 }

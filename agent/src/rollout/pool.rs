@@ -14,7 +14,7 @@ use crate::kubelet::duration;
 const DEFAULT_SOAK: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
-pub struct Pool {
+pub(crate) struct Pool {
     pub meta: Meta,
     pub spec: PoolSpec,
     pub status: PoolStatus,
@@ -26,7 +26,7 @@ pub struct Pool {
 
 /// Why a pool stands still, and what to correct.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Flaw {
+pub(crate) enum Flaw {
     InvalidPool(String),
     /// Its record is not one that we can follow, so we do not touch it either.
     UnknownRollout(String),
@@ -43,21 +43,21 @@ impl Flaw {
     }
 
     /// For a condition.
-    pub fn reason(&self) -> &'static str {
+    pub(crate) fn reason(&self) -> &'static str {
         match self {
             Self::InvalidPool(_) => "InvalidPool",
             Self::UnknownRollout(_) => "UnknownRollout",
         }
     }
 
-    pub fn message(&self) -> &str {
+    pub(crate) fn message(&self) -> &str {
         let (Self::InvalidPool(message) | Self::UnknownRollout(message)) = self;
         message
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Pace {
+pub(crate) struct Pace {
     max_unavailable: Limit,
     pub soak: Duration,
 }
@@ -108,34 +108,34 @@ impl Pool {
         }
     }
 
-    pub fn has_unknown_rollout(&self) -> bool {
+    pub(crate) fn has_unknown_rollout(&self) -> bool {
         matches!(self.pace, Err(Flaw::UnknownRollout(_)))
     }
 
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.meta.name
     }
 
     /// Empty before the first is rendered.
-    pub fn target(&self) -> &str {
+    pub(crate) fn target(&self) -> &str {
         self.spec.configuration.as_ref().map_or("", |configuration| &configuration.name)
     }
 
-    pub fn sources(&self) -> &[Source] {
+    pub(crate) fn sources(&self) -> &[Source] {
         self.spec.configuration.as_ref().map_or(&[], |configuration| configuration.sources())
     }
 
     /// The last config that every node reached; empty if none.
-    pub fn reached(&self) -> &str {
+    pub(crate) fn reached(&self) -> &str {
         self.status.configuration.as_ref().map_or("", |configuration| &configuration.name)
     }
 
-    pub fn is_paused(&self) -> bool {
+    pub(crate) fn is_paused(&self) -> bool {
         self.spec.paused == Some(true)
     }
 
     /// `kubectl replace` wipes the record but not the status.
-    pub fn record_or_default(&self) -> Record {
+    pub(crate) fn record_or_default(&self) -> Record {
         let last_good = Some(self.reached().to_owned()).filter(|name| !name.is_empty());
         self.record.clone().unwrap_or(Record { last_good, ..Record::default() })
     }
@@ -163,7 +163,7 @@ impl Pace {
     }
 
     /// As in OpenShift, a percentage rounds down and 0 means 1.
-    pub fn max_unavailable(&self, nodes: usize) -> usize {
+    pub(crate) fn max_unavailable(&self, nodes: usize) -> usize {
         match self.max_unavailable {
             Limit::Nodes(count) => count,
             Limit::Percent(percent) => nodes.saturating_mul(percent) / 100,

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::node::{Node, Progress};
 
 #[derive(Debug, Default)]
-pub struct Queue {
+pub(crate) struct Queue {
     pub config: String,
     pub(super) limit: usize,
     pub(super) unavailable: usize,
@@ -18,7 +18,7 @@ pub struct Queue {
 
 impl Queue {
     /// The next node to be given `config`, if a slot is free.
-    pub fn pop(&mut self) -> Option<Rc<str>> {
+    pub(crate) fn pop(&mut self) -> Option<Rc<str>> {
         if self.unavailable >= self.limit {
             return None;
         }
@@ -30,7 +30,7 @@ impl Queue {
 
     /// Takes note of a change to a node, if it is the plain progress of one that is updating. Otherwise it returns
     /// false, and the pool must be decided again before the queue is used.
-    pub fn absorb(&mut self, old: &Node, new: &Node) -> bool {
+    pub(crate) fn absorb(&mut self, old: &Node, new: &Node) -> bool {
         let plain = self.updating.contains(&new.name)
             && new.desired == self.config
             && new.labels == old.labels

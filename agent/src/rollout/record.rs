@@ -13,7 +13,7 @@ use crate::contract::text::shorten;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Record {
+pub(crate) struct Record {
     /// The rendered config that is being rolled out; empty before the first.
     pub config: String,
     pub stage: Stage,
@@ -37,7 +37,7 @@ pub struct Record {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Stage {
+pub(crate) enum Stage {
     #[default]
     Canary,
     Soaking {
@@ -53,20 +53,20 @@ pub enum Stage {
 
 impl Record {
     /// An edit that does not render may have been meant to stop the config that is on its way.
-    pub fn is_held(&self) -> bool {
+    pub(crate) fn is_held(&self) -> bool {
         self.error.is_some() && !self.finished && self.last_good.as_ref() != Some(&self.config)
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Halt {
+pub(crate) enum Halt {
     Failure(NodeFailure),
     /// The annotation as it stands. We cannot tell what would end it, so only its removal does.
     Unreadable(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct NodeFailure {
+pub(crate) struct NodeFailure {
     pub config: String,
     pub node: String,
     pub reason: String,
@@ -75,7 +75,7 @@ pub struct NodeFailure {
 }
 
 impl Halt {
-    pub fn parse(annotation: &str) -> Option<Self> {
+    pub(crate) fn parse(annotation: &str) -> Option<Self> {
         match serde_json::from_str::<Option<NodeFailure>>(annotation) {
             Ok(failure) => failure.map(Self::Failure),
             Err(_) if annotation.is_empty() => None,
@@ -83,14 +83,14 @@ impl Halt {
         }
     }
 
-    pub fn annotation(&self) -> String {
+    pub(crate) fn annotation(&self) -> String {
         match self {
             Self::Failure(failure) => json!(failure).to_string(),
             Self::Unreadable(annotation) => annotation.clone(),
         }
     }
 
-    pub fn stops(&self, config: &str) -> bool {
+    pub(crate) fn stops(&self, config: &str) -> bool {
         match self {
             Self::Failure(failure) => failure.config == config,
             Self::Unreadable(_) => true,
@@ -98,11 +98,11 @@ impl Halt {
     }
 
     /// Whether it ends when the node `name` succeeds.
-    pub fn came_from(&self, name: &str) -> bool {
+    pub(crate) fn came_from(&self, name: &str) -> bool {
         matches!(self, Self::Failure(failure) if failure.node == name)
     }
 
-    pub fn message(&self) -> String {
+    pub(crate) fn message(&self) -> String {
         match self {
             Self::Failure(NodeFailure { config, node, reason, .. }) => format!(
                 "the rollout of {config} is halted until the KubeletConfig is corrected or deleted; {node} reported \

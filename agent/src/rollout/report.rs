@@ -6,7 +6,7 @@ use crate::contract::object::Meta;
 use crate::contract::reason::{Code, NodeState};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Report {
+pub(crate) struct Report {
     /// `None` for a state that a newer agent invented.
     pub state: Option<NodeState>,
     pub reason: String,
@@ -52,7 +52,7 @@ impl Report {
         })
     }
 
-    pub fn is_failure(&self) -> bool {
+    pub(crate) fn is_failure(&self) -> bool {
         is_failure(self.state)
     }
 
@@ -61,7 +61,7 @@ impl Report {
     }
 
     /// Each as `Code: message`.
-    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = &str> {
         self.warnings.split(annotations::WARNING_SEPARATOR).filter(|warning| !warning.is_empty())
     }
 }

@@ -16,7 +16,7 @@ use crate::contract::text::{shorten, some_of};
 const NAMED: usize = 5;
 
 /// For a pool whose record is stored. The conditions are not dated.
-pub fn of(pool: &Pool, members: &Members, now: Timestamp) -> PoolStatus {
+pub(crate) fn of(pool: &Pool, members: &Members, now: Timestamp) -> PoolStatus {
     let record = pool.record_or_default();
     let census = Census::take(pool, &record, &members.nodes, now);
     let count = |nodes: usize| i32::try_from(nodes).unwrap_or(i32::MAX);
@@ -71,7 +71,7 @@ pub fn of(pool: &Pool, members: &Members, now: Timestamp) -> PoolStatus {
 }
 
 /// Grouped by code, so that a rare warning is not drowned. Each is in the words of its first node.
-pub fn warnings(nodes: &[&Node]) -> Option<String> {
+pub(crate) fn warnings(nodes: &[&Node]) -> Option<String> {
     let mut groups: BTreeMap<&str, (&str, Vec<&str>)> = BTreeMap::new();
     for node in nodes {
         for warning in node.warnings() {
@@ -124,7 +124,7 @@ fn updating(pool: &Pool, record: &Record, census: &Census, tally: &str) -> Condi
 }
 
 /// The nodes that the rollout goes past, each with the cause.
-pub fn skipped(census: &Census, members: &Members) -> Option<String> {
+pub(crate) fn skipped(census: &Census, members: &Members) -> Option<String> {
     let out_of_reach = census.members.iter().filter_map(|member| Some((member.node, member.skipped()?.to_owned())));
     let contested =
         members.contested.iter().map(|(node, pools)| (*node, format!("in the pools {}", pools.join(" and "))));
@@ -132,7 +132,7 @@ pub fn skipped(census: &Census, members: &Members) -> Option<String> {
 }
 
 /// A few of `nodes`, each with what it is doing.
-pub fn named<'a>(nodes: impl Iterator<Item = &'a Node>) -> Option<String> {
+pub(crate) fn named<'a>(nodes: impl Iterator<Item = &'a Node>) -> Option<String> {
     list(nodes.map(|node| format!("{} ({})", node.name, shorten(node.activity(), 600))).collect())
 }
 

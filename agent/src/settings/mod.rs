@@ -9,7 +9,7 @@ use toml::{Table, Value};
 
 use crate::kubelet::duration;
 
-pub const FOLDER: &str = "/etc/kubelet-agent";
+pub(crate) const FOLDER: &str = "/etc/kubelet-agent";
 const LONGEST: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -10,14 +10,14 @@ fn path() -> PathBuf {
     Path::new(RUNTIME_FOLDER).join("activity.json")
 }
 
-pub fn write(activity: &Reason) -> io::Result<()> {
+pub(crate) fn write(activity: &Reason) -> io::Result<()> {
     files::replace(&path(), &serde_json::to_vec(activity)?)
 }
 
-pub fn read() -> Option<Reason> {
+pub(crate) fn read() -> Option<Reason> {
     serde_json::from_slice(&std::fs::read(path()).ok()?).ok()
 }
 
-pub fn clear() -> io::Result<()> {
+pub(crate) fn clear() -> io::Result<()> {
     files::remove(&path())
 }

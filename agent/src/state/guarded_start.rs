@@ -15,7 +15,7 @@ pub(super) const NAME: &str = "guarded-start.json";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct GuardedStart {
+pub(crate) struct GuardedStart {
     /// What it replaced.
     pub found: OwnFiles,
     /// The standing overlay, on the file that was found.
@@ -26,16 +26,16 @@ pub struct GuardedStart {
 }
 
 impl GuardedStart {
-    pub fn path(folder: &Path) -> PathBuf {
+    pub(crate) fn path(folder: &Path) -> PathBuf {
         folder.join(NAME)
     }
 
-    pub fn write(&self, folder: &Path) -> io::Result<()> {
+    pub(crate) fn write(&self, folder: &Path) -> io::Result<()> {
         files::replace(&Self::path(folder), &serde_json::to_vec(self)?)
     }
 
     /// `None` also for one that cannot be understood: the next look finds the files as they are.
-    pub fn read(folder: &Path) -> Option<Self> {
+    pub(crate) fn read(folder: &Path) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(Self::path(folder)).ok()?).ok()
     }
 }

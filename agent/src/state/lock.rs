@@ -11,14 +11,14 @@ use crate::host::{RUNTIME_FOLDER, files};
 const RETRY: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Copy)]
-pub enum HostLock {
+pub(crate) enum HostLock {
     /// Held by whoever may change the state or the kubelet's files.
     Change,
     /// Held by the one daemon that is active.
     Daemon,
 }
 
-pub struct Lock {
+pub(crate) struct Lock {
     _file: File,
 }
 
@@ -30,7 +30,7 @@ impl HostLock {
         })
     }
 
-    pub async fn acquire(self) -> io::Result<Lock> {
+    pub(crate) async fn acquire(self) -> io::Result<Lock> {
         files::create_folder(Path::new(RUNTIME_FOLDER), 0o700)?;
         let path = self.path();
         let file = OpenOptions::new()
@@ -49,7 +49,7 @@ impl HostLock {
         }
     }
 
-    pub fn is_held(self) -> bool {
+    pub(crate) fn is_held(self) -> bool {
         File::open(self.path()).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 }

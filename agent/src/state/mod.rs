@@ -1,14 +1,14 @@
 //! What the agent keeps on the host. docs/state.md describes the format.
 
-pub mod activity;
-pub mod guarded_start;
-pub mod history;
-pub mod lock;
-pub mod model;
-pub mod pause;
-pub mod status_file;
-pub mod store;
+pub(crate) mod activity;
+pub(crate) mod guarded_start;
+pub(crate) mod history;
+pub(crate) mod lock;
+pub(crate) mod model;
+pub(crate) mod pause;
+pub(crate) mod status_file;
+pub(crate) mod store;
 mod unknown_parts;
 
 /// Survives a reboot.
-pub const FOLDER: &str = "/var/lib/kubelet-agent";
+pub(crate) const FOLDER: &str = "/var/lib/kubelet-agent";

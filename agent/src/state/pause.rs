@@ -9,23 +9,23 @@ use super::FOLDER;
 use crate::contract::report::rfc3339;
 use crate::host::files;
 
-pub fn path() -> PathBuf {
+pub(crate) fn path() -> PathBuf {
     Path::new(FOLDER).join("paused")
 }
 
 /// The file's existence is what counts, so `touch` pauses too.
-pub fn since() -> Option<Timestamp> {
+pub(crate) fn since() -> Option<Timestamp> {
     let modified = path().metadata().ok()?.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
     let written = std::fs::read_to_string(path()).ok().and_then(|text| text.trim().parse().ok());
     Some(written.or(modified).unwrap_or_default())
 }
 
 /// Differs after each `set`, also on a node that was paused already.
-pub fn stamp() -> Option<String> {
+pub(crate) fn stamp() -> Option<String> {
     path().metadata().ok().as_ref().map(files::stamp)
 }
 
-pub fn set() -> io::Result<()> {
+pub(crate) fn set() -> io::Result<()> {
     if since().is_some() {
         // Only to move the stamp.
         let permissions = path().metadata().map(|metadata| metadata.permissions());
@@ -40,6 +40,6 @@ pub fn set() -> io::Result<()> {
     }
 }
 
-pub fn clear() -> io::Result<()> {
+pub(crate) fn clear() -> io::Result<()> {
     files::remove(&path())
 }

@@ -10,11 +10,11 @@ fn path() -> PathBuf {
     Path::new(RUNTIME_FOLDER).join("status.json")
 }
 
-pub fn write(report: &Report) -> io::Result<()> {
+pub(crate) fn write(report: &Report) -> io::Result<()> {
     files::replace(&path(), &serde_json::to_vec(report)?)
 }
 
 /// `None` also for one that another version wrote and we cannot read.
-pub fn read() -> Option<Report> {
+pub(crate) fn read() -> Option<Report> {
     serde_json::from_slice(&std::fs::read(path()).ok()?).ok()
 }

@@ -14,7 +14,7 @@ use crate::contract::reason::{Code, Reason};
 use crate::host::files;
 use crate::host::machine::Machine;
 
-pub const FORMAT_VERSION: u32 = 1;
+pub(crate) const FORMAT_VERSION: u32 = 1;
 const RESERVE_MARGIN: usize = 16 * 1024;
 
 #[derive(Serialize)]
@@ -234,7 +234,7 @@ fn bytes_of(json: &Value) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn unusable(error: io::Error) -> Reason {
+pub(crate) fn unusable(error: io::Error) -> Reason {
     match error.kind() {
         ErrorKind::PermissionDenied if !nix::unistd::geteuid().is_root() => {
             Reason::new(Code::HostError, format!("{error}. Run this as root"))

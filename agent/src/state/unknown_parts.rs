@@ -4,7 +4,7 @@ use serde_json::Value;
 
 /// Puts back into `state` what `stored` has and `understood`, our reading of it, lacks. Below the top, that stays only
 /// with a part that we have not changed, since it may speak of the old content.
-pub fn keep(stored: &Value, understood: &Value, state: &mut Value) {
+pub(super) fn keep(stored: &Value, understood: &Value, state: &mut Value) {
     keep_in_unchanged_parts(stored, understood, state);
     if let (Value::Object(stored), Value::Object(state)) = (stored, state) {
         for (key, value) in stored.iter().filter(|(key, _)| understood.get(key).is_none()) {

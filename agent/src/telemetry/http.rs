@@ -22,7 +22,7 @@ const PLAIN: &str = "text/plain; charset=utf-8";
 
 /// Never returns; drop the future to stop. It spawns nothing, so the closures may borrow and need not be `Send`.
 /// `metrics` gives OpenMetrics text, as prometheus-client encodes it.
-pub async fn serve(listener: TcpListener, metrics: impl Fn() -> String, healthy: impl Fn() -> bool) {
+pub(crate) async fn serve(listener: TcpListener, metrics: impl Fn() -> String, healthy: impl Fn() -> bool) {
     accept(listener, &|method, path| respond(method, path, &metrics, &healthy)).await;
 }
 

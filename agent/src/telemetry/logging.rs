@@ -15,11 +15,11 @@ struct Logger {
 }
 
 /// For the daemon and the controller.
-pub fn init() -> anyhow::Result<()> {
+pub(crate) fn init() -> anyhow::Result<()> {
     init_at(LevelFilter::Info)
 }
 
-pub fn init_at(default: LevelFilter) -> anyhow::Result<()> {
+pub(crate) fn init_at(default: LevelFilter) -> anyhow::Result<()> {
     let journal = connected_to_journal().then(JournalLog::new).and_then(Result::ok);
     let journal = journal.map(|journal| journal.with_syslog_identifier("kubelet-agent".into()));
     log::set_boxed_logger(Box::new(Logger { journal }))?;

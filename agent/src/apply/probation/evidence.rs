@@ -11,7 +11,7 @@ use crate::state::model::{Before, Failure, Fault};
 /// One crash can be anyone's fault.
 const CRASHES_IN_A_LOOP: usize = 2;
 
-pub struct Signs {
+pub(super) struct Signs {
     pub status: Status,
     /// The runtime answers and the disk has room. Otherwise nothing is the config's fault.
     pub host_is_well: bool,
@@ -23,7 +23,7 @@ pub struct Signs {
 }
 
 #[derive(Default)]
-pub struct Evidence {
+pub(super) struct Evidence {
     last: Option<Status>,
     pub crashes: BTreeSet<String>,
     network_is_down: bool,
@@ -32,7 +32,7 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn weigh(&mut self, signs: Signs, before: &Before, grace: Duration) -> Option<Failure> {
+    pub(super) fn weigh(&mut self, signs: Signs, before: &Before, grace: Duration) -> Option<Failure> {
         let Signs { status, now, .. } = &signs;
         let last = self.last.replace(status.clone());
         if !signs.host_is_well {
@@ -80,7 +80,7 @@ impl Evidence {
     }
 
     /// Probation does not end in the middle of a doubt. After a crash, one process must outlast all of its `duration`.
-    pub fn is_open(&self, duration: Duration) -> bool {
+    pub(super) fn is_open(&self, duration: Duration) -> bool {
         let lasted = self.last.as_ref().and_then(Status::process).is_some_and(|process| process.age >= duration);
         let crashed = !self.crashes.is_empty() && !lasted;
         crashed || self.network_is_down || self.not_ready_since.is_some() || self.port_closed_since.is_some()

@@ -28,7 +28,7 @@ const PODS_SETTLE: Duration = Duration::from_secs(15);
 
 /// What has been seen of the probation that is running.
 #[derive(Default)]
-pub struct ProbationWatch {
+pub(crate) struct ProbationWatch {
     /// The boot and the time at which it began.
     about: Option<(String, Duration)>,
     evidence: Evidence,
@@ -39,7 +39,7 @@ pub struct ProbationWatch {
 
 impl ProbationWatch {
     /// `node` is `None` while the API cannot be reached.
-    pub async fn look(&mut self, scene: &Scene, state: &State, node: Option<Health>) -> ProbationFinding {
+    pub(crate) async fn look(&mut self, scene: &Scene, state: &State, node: Option<Health>) -> ProbationFinding {
         let Some(probation) = &state.probation else { return ProbationFinding::Nothing };
         if probation.boot != clock::boot_id() {
             return ProbationFinding::Rebooted;

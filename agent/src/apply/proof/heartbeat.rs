@@ -13,7 +13,7 @@ const EXCUSABLE: Duration = Duration::from_secs(5);
 const DEADLINE_FACTOR: u32 = 3;
 
 #[derive(Debug, PartialEq)]
-pub enum Heard {
+pub(super) enum Heard {
     NotYet,
     Heartbeat,
     ApiIsDown,
@@ -22,7 +22,7 @@ pub enum Heard {
 }
 
 /// Times are counted from the first question.
-pub struct HeartbeatWait {
+pub(super) struct HeartbeatWait {
     patience: Duration,
     in_reach: Duration,
     last_call: Duration,
@@ -32,7 +32,7 @@ pub struct HeartbeatWait {
 }
 
 impl HeartbeatWait {
-    pub fn new(patience: Duration) -> Self {
+    pub(super) fn new(patience: Duration) -> Self {
         Self {
             patience,
             in_reach: Duration::ZERO,
@@ -44,7 +44,7 @@ impl HeartbeatWait {
     }
 
     /// `answer` is `None` for a call that failed.
-    pub fn see(&mut self, answer: Option<NodeFinding>, now: Duration) -> Heard {
+    pub(super) fn see(&mut self, answer: Option<NodeFinding>, now: Duration) -> Heard {
         match answer {
             Some(NodeFinding::Good) => return Heard::Heartbeat,
             Some(NodeFinding::Bad(what)) => return Heard::Failed(what),

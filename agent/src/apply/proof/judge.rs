@@ -8,13 +8,13 @@ use crate::host::service::{Life, Status};
 use crate::state::model::{Failure, Fault};
 
 /// A late death comes within 0.15 s of the restart job on an idle node, and within a third of the job on a starved one.
-pub const SETTLE: Duration = Duration::from_millis(1500);
+pub(crate) const SETTLE: Duration = Duration::from_millis(1500);
 const LONGEST_SETTLE: Duration = Duration::from_secs(15);
 /// Without a heartbeat, which a kubelet that dies late never sends.
 const LONGEST_SETTLE_ALONE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, PartialEq)]
-pub enum Finding {
+pub(super) enum Finding {
     /// Look again within this time.
     Pending(Duration),
     Stable,
@@ -28,7 +28,7 @@ enum Stage {
 }
 
 /// Times are counted from the restart.
-pub struct Judge {
+pub(super) struct Judge {
     job: Option<u32>,
     timeout: Duration,
     stage: Stage,
@@ -38,11 +38,11 @@ pub struct Judge {
 
 impl Judge {
     /// `job` is our restart job; `None` to judge a kubelet that someone else started.
-    pub fn new(job: Option<u32>, timeout: Duration) -> Self {
+    pub(super) fn new(job: Option<u32>, timeout: Duration) -> Self {
         Self { job, timeout, stage: Stage::Starting, last: None }
     }
 
-    pub fn see(&mut self, status: &Status, now: Duration) -> Finding {
+    pub(super) fn see(&mut self, status: &Status, now: Duration) -> Finding {
         let finding = self.decide(status, now);
         self.last = Some(status.clone());
         finding
@@ -99,7 +99,7 @@ impl Judge {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum NodeFinding {
+pub(super) enum NodeFinding {
     Good,
     /// Not so far, and this is what is missing.
     Pending(String),
@@ -109,17 +109,17 @@ pub enum NodeFinding {
 }
 
 /// Why a node is not `Ready`. The kubelet puts several causes in brackets, so this is the only one.
-pub fn is_only_the_network(why: &str) -> bool {
+pub(crate) fn is_only_the_network(why: &str) -> bool {
     why.starts_with("container runtime network not ready")
 }
 
 /// A kubelet that took long to answer healthz takes long to get to what kills it, too.
-pub fn settle_time_after(healthz: Duration) -> Duration {
+pub(super) fn settle_time_after(healthz: Duration) -> Duration {
     (healthz * 3).min(LONGEST_SETTLE_ALONE)
 }
 
 /// `before` is from before the change, and `last_heartbeat` from just before this restart.
-pub fn judge_node(now: &Health, before: &Health, last_heartbeat: Option<jiff::Timestamp>) -> NodeFinding {
+pub(super) fn judge_node(now: &Health, before: &Health, last_heartbeat: Option<jiff::Timestamp>) -> NodeFinding {
     if now.heartbeat == last_heartbeat {
         return NodeFinding::Pending("the kubelet sent the API no heartbeat".into());
     }

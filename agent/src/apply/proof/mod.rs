@@ -10,7 +10,7 @@ use std::time::Duration;
 use heartbeat::{Heard, HeartbeatWait};
 use jiff::Timestamp;
 use judge::{Finding, Judge, judge_node, settle_time_after};
-pub use judge::{SETTLE, is_only_the_network};
+pub(super) use judge::{SETTLE, is_only_the_network};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::failpoint::failpoint;
@@ -42,7 +42,7 @@ fn systemd_failure(error: impl std::fmt::Display) -> Failure {
     failure(format!("{error:#}"), Fault::Host(Code::HostError))
 }
 
-pub async fn stop(host: &Host) -> Result<(), Failure> {
+pub(super) async fn stop(host: &Host) -> Result<(), Failure> {
     let (unit, patience) = (&host.layout.unit, host.settings.proof.restart_timeout);
     let mut changes = host.systemd.changes(vec![unit.clone()]);
     let enqueue = async || host.systemd.enqueue(Job::Stop, unit).await.map_err(systemd_failure);
@@ -66,7 +66,7 @@ pub async fn stop(host: &Host) -> Result<(), Failure> {
 }
 
 /// Without `restart`, it proves a kubelet that someone else has started on these files.
-pub async fn prove(host: &Host, before: &Before, direction: Direction, restart: bool) -> Verdict {
+pub(super) async fn prove(host: &Host, before: &Before, direction: Direction, restart: bool) -> Verdict {
     let unit = &host.layout.unit;
     let mut changes = host.systemd.changes(vec![unit.clone()]);
     let expectation = Expectation::of(host, before, direction, restart).await;

@@ -4,12 +4,12 @@ use crate::plan::limits::Limit;
 use crate::state::model::{Baseline, Change, Failure};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Direction {
+pub(crate) enum Direction {
     Forward,
     Back,
 }
 
-pub enum Verdict {
+pub(crate) enum Verdict {
     Proven {
         heartbeat: bool,
     },
@@ -20,14 +20,14 @@ pub enum Verdict {
 
 /// What a proven kubelet turned out to be running.
 #[derive(Default)]
-pub struct Confirmation {
+pub(crate) struct Confirmation {
     pub baseline: Option<Baseline>,
     pub unverified: Vec<String>,
     pub contradicted: Vec<String>,
 }
 
 /// The transaction's one seam.
-pub trait Kubelet {
+pub(crate) trait Kubelet {
     /// Marks a step as taken.
     async fn reached(&self, step: &'static str);
     fn rolling_back(&self, failure: &Failure);

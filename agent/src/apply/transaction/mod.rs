@@ -10,7 +10,7 @@ mod tests;
 use std::path::PathBuf;
 
 use files::Side;
-pub use kubelet::{Confirmation, Direction, Kubelet, Verdict};
+pub(super) use kubelet::{Confirmation, Direction, Kubelet, Verdict};
 use outcome::Proof;
 
 use super::rebase::rebase;
@@ -25,7 +25,7 @@ use crate::state::store::{self, Store};
 /// A config that keeps taking the agent or the host down with it must not be tried for ever.
 const MOST_ATTEMPTS: u32 = 6;
 
-pub async fn begin(store: &mut Store, mut change: Change, summary: String, kubelet: &impl Kubelet) -> Outcome {
+pub(super) async fn begin(store: &mut Store, mut change: Change, summary: String, kubelet: &impl Kubelet) -> Outcome {
     if !change.touches_the_host() {
         outcome::commit(store, change, summary, Proof::Whole, kubelet).await;
         return Outcome::Applied;
@@ -48,7 +48,7 @@ pub async fn begin(store: &mut Store, mut change: Change, summary: String, kubel
     drive(store, change, summary, 1, kubelet).await
 }
 
-pub async fn resume(store: &mut Store, pending: Transaction, kubelet: &impl Kubelet) -> Recovery {
+pub(super) async fn resume(store: &mut Store, pending: Transaction, kubelet: &impl Kubelet) -> Recovery {
     let Transaction { mut change, phase } = pending;
     let rebooted = change.before.boot.replace(kubelet.boot()).is_some_and(|boot| boot != kubelet.boot());
     let host_went_down = |what: &str| Failure { what: what.to_owned(), fault: Fault::Config, invocation: None };
@@ -171,7 +171,12 @@ fn disk_failure(error: std::io::Error) -> Failure {
 }
 
 /// Needs neither the API nor free space, and goes on even where the journal cannot be written.
-pub async fn roll_back(store: &mut Store, mut change: Change, mut failure: Failure, kubelet: &impl Kubelet) -> Outcome {
+pub(super) async fn roll_back(
+    store: &mut Store,
+    mut change: Change,
+    mut failure: Failure,
+    kubelet: &impl Kubelet,
+) -> Outcome {
     if change.origin != Origin::Gate && make_way_for_other_writers(store, &mut change) {
         // Nobody knows whose bytes the kubelet failed on.
         if !matches!(failure.fault, Fault::Host(_)) {

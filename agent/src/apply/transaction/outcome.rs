@@ -12,21 +12,21 @@ use crate::state::model::{Change, Failure, Fault, Notes, Origin, Probation, fing
 use crate::state::store::Store;
 
 /// What is known of a config as it becomes the standing one.
-pub enum Proof {
+pub(super) enum Proof {
     Whole,
     /// This note goes with it, in the same write.
     Short(Reason),
 }
 
 impl Proof {
-    pub fn with_heartbeat(heartbeat: bool) -> Self {
+    pub(super) fn with_heartbeat(heartbeat: bool) -> Self {
         let message = "the API could not be reached, so the proof is the kubelet's own health, without a heartbeat";
         if heartbeat { Self::Whole } else { Self::Short(Reason::new(Code::ProvenWithoutApi, message)) }
     }
 }
 
 /// The kubelet lives, and a rollback would do more harm than the failure.
-pub async fn keep_unproven(
+pub(super) async fn keep_unproven(
     store: &mut Store,
     change: Change,
     failure: &Failure,
@@ -38,7 +38,13 @@ pub async fn keep_unproven(
     Outcome::Unproven(Condition::new(note, Blame::Config))
 }
 
-pub async fn commit(store: &mut Store, mut change: Change, summary: String, proof: Proof, kubelet: &impl Kubelet) {
+pub(super) async fn commit(
+    store: &mut Store,
+    mut change: Change,
+    summary: String,
+    proof: Proof,
+    kubelet: &impl Kubelet,
+) {
     let confirmation = kubelet.confirm(&change, Direction::Forward, store.state.baseline.as_ref()).await;
     if let Some(applied) = change.goal.applied.as_mut().filter(|_| change.restart) {
         (applied.unverified, applied.contradicted) = (confirmation.unverified, confirmation.contradicted);
@@ -101,7 +107,7 @@ fn finding(fault: &Fault, timed_out_before: bool, restored: &Result<bool, Failur
 }
 
 /// `restored` says whether the API had its say in the rollback's proof.
-pub async fn fail(
+pub(super) async fn fail(
     store: &mut Store,
     change: Change,
     failure: Failure,
@@ -201,7 +207,7 @@ fn record(store: &Store, kind: RevisionKind, change: &Change, summary: String) {
 }
 
 /// The staged files go first: only the journal knows of them.
-pub fn close(store: &mut Store, change: &Change) {
+pub(super) fn close(store: &mut Store, change: &Change) {
     if let Err(error) = files::discard_staged(&change.files) {
         log::warn!("a temporary file is left: {error}");
     }

@@ -8,7 +8,7 @@ use crate::contract::crd::definition;
 const DEFAULT_IMAGE: &str = concat!("localhost/kubelet-agent:", env!("CARGO_PKG_VERSION"));
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Also print the CRDs. Not for OpenShift, where they would replace the cluster's own
     #[arg(long)]
     crds: bool,
@@ -38,7 +38,7 @@ pub struct Args {
     uninstall: bool,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     output::print(&stream(&args)?)?;
     Ok(Exit::Done)
 }
@@ -82,7 +82,7 @@ fn image(text: &str) -> Result<String, &'static str> {
     valid.then(|| text.to_owned()).ok_or("an image looks like registry.example/kubelet-agent:1.0")
 }
 
-pub fn namespace(text: &str) -> Result<String, &'static str> {
+pub(super) fn namespace(text: &str) -> Result<String, &'static str> {
     let valid = (1..=63).contains(&text.len())
         && text.trim_matches('-') == text
         && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');

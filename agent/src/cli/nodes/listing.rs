@@ -14,7 +14,7 @@ use crate::rollout::verdict::{Cluster, conditions};
 use crate::rollout::{membership, status};
 
 #[derive(Serialize)]
-pub struct Listing<'a> {
+pub(super) struct Listing<'a> {
     nodes: Vec<Row<'a>>,
     pools: Vec<PoolRow<'a>>,
     /// Versions that disagree, in words.
@@ -83,7 +83,7 @@ impl<'a> Row<'a> {
 }
 
 impl<'a> Listing<'a> {
-    pub fn of(cluster: &Cluster<'a>, only: Option<&str>, now: Timestamp) -> Self {
+    pub(super) fn of(cluster: &Cluster<'a>, only: Option<&str>, now: Timestamp) -> Self {
         let row = |&node: &&'a Node| {
             let pools = membership::claimants(node, &cluster.pools);
             only.is_none_or(|only| pools.contains(&only)).then(|| Row::of(node, &pools))
@@ -99,11 +99,11 @@ impl<'a> Listing<'a> {
     }
 
     /// Those of all nodes, summed up.
-    pub fn warnings(&self) -> Option<String> {
+    pub(super) fn warnings(&self) -> Option<String> {
         status::warnings(&self.nodes.iter().map(|row| row.node).collect::<Vec<_>>())
     }
 
-    pub fn text(&self) -> String {
+    pub(super) fn text(&self) -> String {
         let header = ["NODE", "POOL", "STATE", "CURRENT", "NEXT", "AGENT", "CONTROLLER", "OVERRIDDEN", "REASON"];
         let rows: Vec<_> =
             [header.map(String::from).to_vec()].into_iter().chain(self.nodes.iter().map(Row::cells)).collect();

@@ -24,7 +24,7 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(200);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The credentials. Without it: KUBECONFIG, ~/.kube/config, or the pod's
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -46,7 +46,7 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
     seconds.or_else(|| duration::parse(text)).ok_or("a duration looks like 90s or 10m")
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     let client = client::for_operator(args.kubeconfig.as_deref()).await?;
     let mut fleet = Fleet::watch(&client, &WATCHED);
     let mut verdict = Verdict::Waiting("waiting for the API server".to_owned());

@@ -10,7 +10,7 @@ use crate::lifecycle::Outcome;
 use crate::state::lock::Lock;
 
 #[derive(clap::Args, Clone, Default)]
-pub struct ChangeOptions {
+pub(crate) struct ChangeOptions {
     /// Print the plan, and change nothing anywhere
     #[arg(long)]
     pub dry_run: bool,
@@ -23,7 +23,7 @@ pub struct ChangeOptions {
 }
 
 /// This host, looked at and ready for a request.
-pub struct OpenHost {
+pub(crate) struct OpenHost {
     pub engine: Engine,
     pub scene: Scene,
     /// `None` for a dry run.
@@ -31,7 +31,7 @@ pub struct OpenHost {
 }
 
 impl OpenHost {
-    pub async fn new(options: &ChangeOptions) -> Result<Self, Reason> {
+    pub(crate) async fn new(options: &ChangeOptions) -> Result<Self, Reason> {
         let overrides = Overrides { allow: options.allow.clone(), no_drain: options.no_drain, ..Overrides::default() };
         let mut engine = Engine::new(overrides);
         let lock = if options.dry_run {
@@ -44,7 +44,7 @@ impl OpenHost {
         Ok(Self { engine, scene, lock })
     }
 
-    pub async fn finish(mut self, prepared: Prepared, output: Output) -> anyhow::Result<Exit> {
+    pub(crate) async fn finish(mut self, prepared: Prepared, output: Output) -> anyhow::Result<Exit> {
         if output.format == Format::Text {
             output::print(&plan_view::render(&prepared.plan))?;
         }

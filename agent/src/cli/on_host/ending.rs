@@ -33,7 +33,7 @@ impl From<Verdict> for Exit {
 }
 
 #[derive(Serialize)]
-pub struct Ending<'a> {
+pub(super) struct Ending<'a> {
     #[serde(flatten)]
     pub plan: &'a Plan,
     pub result: Verdict,
@@ -44,7 +44,7 @@ pub struct Ending<'a> {
 }
 
 impl<'a> Ending<'a> {
-    pub fn new(plan: &'a Plan, result: Verdict, reason: Option<Reason>) -> Self {
+    pub(super) fn new(plan: &'a Plan, result: Verdict, reason: Option<Reason>) -> Self {
         Self {
             plan,
             result,
@@ -55,7 +55,7 @@ impl<'a> Ending<'a> {
         }
     }
 
-    pub fn applied(plan: &'a Plan, state: &State) -> Self {
+    pub(super) fn applied(plan: &'a Plan, state: &State) -> Self {
         let mut ending = Self::new(plan, Verdict::Applied, state.notes.iter().next().cloned());
         if let Some(applied) = state.applied() {
             ending.unverified = applied.unverified.clone();
@@ -64,7 +64,7 @@ impl<'a> Ending<'a> {
         ending
     }
 
-    pub fn text(&self, dry_run: bool) -> String {
+    pub(super) fn text(&self, dry_run: bool) -> String {
         let reason = self.reason.as_deref().unwrap_or_default();
         let headline = match (self.result, self.plan.disruption) {
             (Verdict::Planned, _) => return "\nThis was a dry run; nothing was changed.\n".to_owned(),
@@ -91,14 +91,14 @@ impl<'a> Ending<'a> {
 }
 
 /// Ends a command whose input cannot be read, in the form of a refused plan.
-pub fn refuse_unread(problem: Problem, output: Output) -> anyhow::Result<Exit> {
+pub(crate) fn refuse_unread(problem: Problem, output: Output) -> anyhow::Result<Exit> {
     let plan = Plan::unreadable(Digest::of([]), problem);
     output.show(&Ending::new(&plan, Verdict::Refused, plan.refusal()), || plan_view::render(&plan))?;
     Ok(Exit::Refused)
 }
 
 /// Ends a command that cannot even plan. A host that is not ours to change is a refusal; anything else is a failure.
-pub fn give_up(reason: Reason, output: Output) -> anyhow::Result<Exit> {
+pub(crate) fn give_up(reason: Reason, output: Output) -> anyhow::Result<Exit> {
     if !matches!(reason.code, Code::UnsupportedHost | Code::UnsupportedChange) {
         return Err(reason.into());
     }

@@ -4,16 +4,16 @@ mod change;
 mod ending;
 mod terminal;
 
-pub use self::change::{ChangeOptions, OpenHost};
-pub use self::ending::{give_up, refuse_unread};
-pub use self::terminal::Terminal;
+pub(super) use self::change::{ChangeOptions, OpenHost};
+pub(super) use self::ending::{give_up, refuse_unread};
+pub(super) use self::terminal::Terminal;
 use crate::host::layout;
 use crate::telemetry::logging;
 
-pub const NOT_A_NODE: &str = "this is not a node: no kubelet has run on this machine. Run `kubelet-agent nodes` to see \
+pub(super) const NOT_A_NODE: &str = "this is not a node: no kubelet has run on this machine. Run `kubelet-agent nodes` to see \
                               the fleet from here, or `kubelet-agent check FILE` to try a config";
 
-pub fn require_root(command: &str) -> anyhow::Result<()> {
+pub(super) fn require_root(command: &str) -> anyhow::Result<()> {
     if !nix::unistd::geteuid().is_root() {
         let needs_root =
             format!("`{command}` works on the kubelet's files and credentials, so it needs root on the node");

@@ -12,13 +12,13 @@ use crate::contract::reason::Reason;
 use crate::plan::Plan;
 
 #[derive(Default)]
-pub struct Terminal {
+pub(crate) struct Terminal {
     interrupted: Arc<AtomicBool>,
 }
 
 impl Terminal {
     /// From now on a signal cancels a drain, but lets a proof finish: a closed terminal must not cost a node.
-    pub fn hold_signals(&self) -> anyhow::Result<()> {
+    pub(crate) fn hold_signals(&self) -> anyhow::Result<()> {
         for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
             let mut signals = signal(kind).context("cannot listen for signals")?;
             let interrupted = self.interrupted.clone();

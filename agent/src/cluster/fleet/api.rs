@@ -17,7 +17,7 @@ const DEADLINE: Duration = Duration::from_secs(20);
 const FIELD_MANAGER: &str = "kubelet-agent-controller";
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Edit {
+pub(crate) enum Edit {
     Create(Value),
     Replace(Value),
     /// A JSON merge patch.
@@ -27,11 +27,11 @@ pub enum Edit {
     Delete,
 }
 
-pub async fn get(client: &Client, collection: Collection, name: &str) -> Result<Object, ApiError> {
+pub(crate) async fn get(client: &Client, collection: Collection, name: &str) -> Result<Object, ApiError> {
     send(client, collection.requests().get(name, &GetParams::default())).await
 }
 
-pub async fn edit(client: &Client, collection: Collection, name: &str, edit: &Edit) -> Result<Object, ApiError> {
+pub(crate) async fn edit(client: &Client, collection: Collection, name: &str, edit: &Edit) -> Result<Object, ApiError> {
     let requests = collection.requests();
     let patching = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
     let request = match edit {

@@ -14,9 +14,9 @@ use super::api;
 use crate::cluster::error::ApiError;
 use crate::contract::annotations::controller;
 
-pub const NAME: &str = "kubelet-agent-controller";
+pub(crate) const NAME: &str = "kubelet-agent-controller";
 
-pub struct Lease {
+pub(crate) struct Lease {
     client: Client,
     requests: Request,
     identity: String,
@@ -28,7 +28,7 @@ pub struct Lease {
     unchanged_since: Instant,
 }
 
-pub enum Holder {
+pub(crate) enum Holder {
     Us,
     Other(String),
 }
@@ -39,7 +39,7 @@ enum Intent {
 }
 
 impl Lease {
-    pub fn new(client: Client, namespace: &str, identity: String, duration: Duration) -> Self {
+    pub(crate) fn new(client: Client, namespace: &str, identity: String, duration: Duration) -> Self {
         Self {
             client,
             requests: Request::new(v1::Lease::url_path(&(), Some(namespace))),
@@ -52,7 +52,7 @@ impl Lease {
     }
 
     /// The CRD for which a leader has dealt with the default pool.
-    pub fn default_pool_note(&self) -> &str {
+    pub(crate) fn default_pool_note(&self) -> &str {
         self.metadata.annotations.as_ref().and_then(|all| all.get(controller::DEFAULT_POOL)).map_or("", String::as_str)
     }
 
@@ -69,7 +69,7 @@ impl Lease {
     }
 
     /// Renews it, or takes it if it is free. A `default_pool_note` that is not empty replaces the stored one.
-    pub async fn claim(&mut self, default_pool_note: &str) -> Result<Holder, ApiError> {
+    pub(crate) async fn claim(&mut self, default_pool_note: &str) -> Result<Holder, ApiError> {
         if self.is_ours() {
             match self.write(Intent::Hold, default_pool_note).await {
                 Err(failure) if failure.is_conflict() => {}
@@ -84,7 +84,7 @@ impl Lease {
     }
 
     /// Lets a successor start at once.
-    pub async fn release(&mut self, default_pool_note: &str) -> Result<(), ApiError> {
+    pub(crate) async fn release(&mut self, default_pool_note: &str) -> Result<(), ApiError> {
         if self.is_ours() {
             // A renewal may have been cut off after the server took it.
             self.read().await?;

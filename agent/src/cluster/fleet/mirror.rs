@@ -14,7 +14,7 @@ use crate::rollout::pool::Pool;
 use crate::rollout::verdict::Cluster;
 
 #[derive(Default)]
-pub struct Mirror {
+pub(crate) struct Mirror {
     pub nodes: Store<Node>,
     pub pools: Store<Pool>,
     pub machine_configs: Store<MachineConfig>,
@@ -29,13 +29,13 @@ pub struct Mirror {
 
 /// Only a `Live` collection is complete. One that leaves that state is emptied, so that nobody acts on a gap.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum State {
+pub(crate) enum State {
     Loading,
     Live,
     Failed(ApiError),
 }
 
-pub enum Change {
+pub(crate) enum Change {
     /// Nothing that we keep, as with a node's heartbeat.
     None,
     /// A node that was known, as it was before.
@@ -45,7 +45,7 @@ pub enum Change {
 
 impl Mirror {
     /// Also for the answer to a write.
-    pub fn put(&mut self, collection: Collection, object: Object) -> Change {
+    pub(crate) fn put(&mut self, collection: Collection, object: Object) -> Change {
         let change = match collection {
             Collection::Nodes => self.put_node(object),
             _ if self.store(collection).take_in(object) => Change::Other,
@@ -70,11 +70,11 @@ impl Mirror {
     }
 
     /// For an object that we have deleted ourselves.
-    pub fn forget(&mut self, collection: Collection, name: &str) {
+    pub(crate) fn forget(&mut self, collection: Collection, name: &str) {
         self.store(collection).forget(name);
     }
 
-    pub fn set_state(&mut self, collection: Collection, state: State) -> Change {
+    pub(crate) fn set_state(&mut self, collection: Collection, state: State) -> Change {
         if state != State::Live {
             self.store(collection).clear();
         }
@@ -99,34 +99,34 @@ impl Mirror {
     }
 
     /// The CRD of `kind`.
-    pub fn definition(&self, kind: &str) -> Option<&Meta> {
+    pub(crate) fn definition(&self, kind: &str) -> Option<&Meta> {
         self.definitions.get(kind)?.only()
     }
 
     /// Empty without the CRD.
-    pub fn definition_uid(&self, kind: &str) -> &str {
+    pub(crate) fn definition_uid(&self, kind: &str) -> &str {
         self.definition(kind).map_or("", |crd| &crd.uid)
     }
 
-    pub fn state(&self, collection: Collection) -> &State {
+    pub(crate) fn state(&self, collection: Collection) -> &State {
         self.states.get(&collection).unwrap_or(&State::Loading)
     }
 
-    pub fn is_live(&self, collection: Collection) -> bool {
+    pub(crate) fn is_live(&self, collection: Collection) -> bool {
         *self.state(collection) == State::Live
     }
 
     /// It is known in full: live, or empty for lack of its CRD.
-    pub fn is_known(&self, collection: Collection) -> bool {
+    pub(crate) fn is_known(&self, collection: Collection) -> bool {
         self.is_live(collection) || matches!(self.state(collection), State::Failed(failure) if failure.is_absent())
     }
 
     /// Without those that are being deleted.
-    pub fn active_pools(&self) -> Vec<&Pool> {
+    pub(crate) fn active_pools(&self) -> Vec<&Pool> {
         self.pools.iter().filter(|pool| !pool.meta.is_deleting()).collect()
     }
 
-    pub fn snapshot(&self) -> Cluster<'_> {
+    pub(crate) fn snapshot(&self) -> Cluster<'_> {
         Cluster {
             nodes: self.nodes.iter().collect(),
             pools: self.active_pools(),
@@ -135,7 +135,7 @@ impl Mirror {
         }
     }
 
-    pub fn inputs(&self, pool: &Pool) -> Inputs<'_> {
+    pub(crate) fn inputs(&self, pool: &Pool) -> Inputs<'_> {
         Inputs::select(&pool.meta, &pool.spec, self.machine_configs.iter(), self.kubelet_configs.iter())
     }
 }

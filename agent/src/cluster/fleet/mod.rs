@@ -1,8 +1,8 @@
 //! Keeps a mirror of the cluster's nodes, pools and configs up to date, for the controller and for `nodes`.
 
-pub mod api;
-pub mod lease;
-pub mod mirror;
+pub(crate) mod api;
+pub(crate) mod lease;
+pub(crate) mod mirror;
 mod store;
 
 use std::time::Duration;
@@ -25,14 +25,14 @@ const PACING: Pacing = Pacing {
     steady: Duration::from_secs(5),
 };
 
-pub struct Fleet {
+pub(crate) struct Fleet {
     pub mirror: Mirror,
     updates: SelectAll<LocalBoxStream<'static, (Collection, Update)>>,
     retry_now: watch::Sender<()>,
 }
 
 impl Fleet {
-    pub fn watch(client: &Client, collections: &[Collection]) -> Self {
+    pub(crate) fn watch(client: &Client, collections: &[Collection]) -> Self {
         let retry_now = watch::Sender::new(());
         let start = |&collection: &Collection| {
             let watch = Watch {
@@ -50,7 +50,7 @@ impl Fleet {
     }
 
     /// Waits for the next event and takes it in. Safe to cancel.
-    pub async fn next(&mut self) -> Change {
+    pub(crate) async fn next(&mut self) -> Change {
         let Some((collection, update)) = self.updates.next().await else { return std::future::pending().await };
         if matches!(collection, Collection::Definition(_)) {
             // The CRD that a watch has been missing may be there now.
@@ -69,7 +69,7 @@ impl Fleet {
     }
 
     /// An event that has already arrived, if there is one.
-    pub async fn backlog(&mut self) -> Option<Change> {
+    pub(crate) async fn backlog(&mut self) -> Option<Change> {
         // Connections are tasks of their own, and need a turn to hand over what they have read.
         timeout(Duration::from_millis(1), self.next()).await.ok()
     }

@@ -6,14 +6,14 @@ use crate::contract::object::{Object, View};
 
 /// Takes both watch events and the answers to our own writes, so that the next decision sees those writes. The
 /// events that then arrive late are older, and are dropped.
-pub struct Store<T>(BTreeMap<String, Box<Entry<T>>>);
+pub(crate) struct Store<T>(BTreeMap<String, Box<Entry<T>>>);
 
 struct Entry<T> {
     version: String,
     view: T,
 }
 
-pub enum Put<T> {
+pub(crate) enum Put<T> {
     Outdated,
     Added,
     Replaced(T),
@@ -26,7 +26,7 @@ impl<T> Default for Store<T> {
 }
 
 impl<T: View> Store<T> {
-    pub fn put(&mut self, object: Object) -> Put<T> {
+    pub(crate) fn put(&mut self, object: Object) -> Put<T> {
         if self.has_seen(&object) {
             return Put::Outdated;
         }
@@ -41,31 +41,31 @@ impl<T: View> Store<T> {
         known.zip(number(&object.metadata.resource_version)).is_some_and(|(known, offered)| known >= offered)
     }
 
-    pub fn get(&self, name: &str) -> Option<&T> {
+    pub(crate) fn get(&self, name: &str) -> Option<&T> {
         self.0.get(name).map(|entry| &entry.view)
     }
 
-    pub fn version(&self, name: &str) -> Option<&str> {
+    pub(crate) fn version(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(|entry| entry.version.as_str())
     }
 
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.0.len()
     }
 
     /// In name order.
-    pub fn iter(&self) -> impl Iterator<Item = &T> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
         self.0.values().map(|entry| &entry.view)
     }
 
     /// Where a single object is watched.
-    pub fn only(&self) -> Option<&T> {
+    pub(crate) fn only(&self) -> Option<&T> {
         self.iter().next()
     }
 }
 
 /// What can be done to a store without knowing its kind.
-pub trait AnyStore {
+pub(super) trait AnyStore {
     /// Returns whether it was news.
     fn take_in(&mut self, object: Object) -> bool;
     /// `object` is as a watch reported it deleted. A newer one of the same name stays.

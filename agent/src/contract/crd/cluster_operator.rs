@@ -6,9 +6,9 @@ use super::condition::Condition;
 use crate::contract::object::{Meta, Object, View, typed};
 
 /// Of ours.
-pub const NAME: &str = "kubelet-agent";
+pub(crate) const NAME: &str = "kubelet-agent";
 
-pub struct ClusterOperator {
+pub(crate) struct ClusterOperator {
     pub meta: Meta,
     pub status: OperatorStatus,
 }
@@ -22,7 +22,7 @@ impl View for ClusterOperator {
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct OperatorStatus {
+pub(crate) struct OperatorStatus {
     pub conditions: Vec<Condition>,
     pub versions: Vec<Version>,
     pub related_objects: Vec<RelatedObject>,
@@ -30,13 +30,13 @@ pub struct OperatorStatus {
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
-pub struct Version {
+pub(crate) struct Version {
     pub name: String,
     pub version: String,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
-pub struct RelatedObject {
+pub(crate) struct RelatedObject {
     pub group: String,
     pub resource: String,
     pub name: String,
@@ -44,13 +44,13 @@ pub struct RelatedObject {
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Extension {
+pub(crate) struct Extension {
     pub agents: AgentCounts,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct AgentCounts {
+pub(crate) struct AgentCounts {
     pub done: usize,
     pub working: usize,
     pub failed: usize,

@@ -11,7 +11,7 @@ const MAX_MESSAGE_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Condition {
+pub(crate) struct Condition {
     #[serde(rename = "type")]
     pub kind: String,
     /// True, False or Unknown.
@@ -27,7 +27,7 @@ pub struct Condition {
 }
 
 impl Condition {
-    pub fn new(kind: &str, holds: bool, reason: &str, message: impl AsRef<str>) -> Self {
+    pub(crate) fn new(kind: &str, holds: bool, reason: &str, message: impl AsRef<str>) -> Self {
         Self {
             kind: kind.to_owned(),
             status: if holds { "True" } else { "False" }.to_owned(),
@@ -38,17 +38,17 @@ impl Condition {
         }
     }
 
-    pub fn holds(&self) -> bool {
+    pub(crate) fn holds(&self) -> bool {
         self.status == "True"
     }
 }
 
-pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
+pub(crate) fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
     conditions.iter().find(|condition| condition.kind == kind)
 }
 
 /// Dates `new`. A condition whose status is as it was in `old` keeps its time, and the keys that we do not know.
-pub fn dated(mut new: Vec<Condition>, old: &[Condition], now: Timestamp) -> Vec<Condition> {
+pub(crate) fn dated(mut new: Vec<Condition>, old: &[Condition], now: Timestamp) -> Vec<Condition> {
     for condition in &mut new {
         if let Some(old) = find(old, &condition.kind).filter(|old| old.status == condition.status) {
             condition.last_transition_time.clone_from(&old.last_transition_time);

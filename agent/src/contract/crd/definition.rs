@@ -12,7 +12,7 @@ use crate::contract::annotations::{controller, openshift};
 
 /// All three. With `default_pool`, the pools' CRD asks the controller to create `pool::default_pool()`: kubectl
 /// refuses an object that comes in the same stream as its CRD.
-pub fn all(default_pool: bool) -> [Value; 3] {
+pub(crate) fn all(default_pool: bool) -> [Value; 3] {
     let mut pools = pools();
     if default_pool {
         pools["metadata"]["annotations"] = json!({controller::DEFAULT_POOL: pool::WORKER});
@@ -21,7 +21,7 @@ pub fn all(default_pool: bool) -> [Value; 3] {
 }
 
 /// The name of the CRD for `kind`.
-pub fn name(kind: &str) -> String {
+pub(crate) fn name(kind: &str) -> String {
     format!("{}s.{}", kind.to_lowercase(), super::GROUP)
 }
 

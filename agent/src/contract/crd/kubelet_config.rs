@@ -7,12 +7,12 @@ use serde_json::Value;
 use super::condition::Condition;
 use super::selector::Selector;
 
-pub const KIND: &str = "KubeletConfig";
+pub(crate) const KIND: &str = "KubeletConfig";
 
 /// Kubelet settings for the nodes of one or more pools.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub struct KubeletConfigSpec {
+pub(crate) struct KubeletConfigSpec {
     /// Selects MachineConfigPools by their labels. Missing or empty, it selects none.
     pub machine_config_pool_selector: Option<Selector>,
     /// Fields of a KubeletConfiguration. Those that are not named keep their values.
@@ -30,7 +30,7 @@ pub struct KubeletConfigSpec {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub struct KubeletConfigStatus {
+pub(crate) struct KubeletConfigStatus {
     /// The generation that the conditions speak of.
     pub observed_generation: i64,
     /// The last one is the verdict: Success or Failure.
@@ -38,7 +38,7 @@ pub struct KubeletConfigStatus {
 }
 
 impl KubeletConfigStatus {
-    pub fn conditions(&self) -> &[Condition] {
+    pub(crate) fn conditions(&self) -> &[Condition] {
         self.conditions.as_deref().unwrap_or_default()
     }
 }

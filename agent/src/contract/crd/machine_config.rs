@@ -4,14 +4,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub const KIND: &str = "MachineConfig";
+pub(crate) const KIND: &str = "MachineConfig";
 /// The label by which pools usually select their MachineConfigs.
-pub const ROLE_LABEL: &str = "machineconfiguration.openshift.io/role";
+pub(crate) const ROLE_LABEL: &str = "machineconfiguration.openshift.io/role";
 
 /// Files for the nodes of a pool. kubelet-agent applies the kubelet's configuration and nothing else.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub struct MachineConfigSpec {
+pub(crate) struct MachineConfigSpec {
     /// An Ignition config. /etc/kubernetes/kubelet.conf is a complete kubelet configuration, and
     /// /etc/kubernetes/kubelet.conf.d/*.conf are overlays.
     #[schemars(schema_with = "super::free_form")]

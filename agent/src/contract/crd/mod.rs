@@ -2,18 +2,18 @@
 //!
 //! Every field is optional and may be null, because real objects are full of Go's null lists.
 
-pub mod cluster_operator;
-pub mod condition;
-pub mod definition;
-pub mod kubelet_config;
-pub mod machine_config;
-pub mod pool;
-pub mod selector;
+pub(crate) mod cluster_operator;
+pub(crate) mod condition;
+pub(crate) mod definition;
+pub(crate) mod kubelet_config;
+pub(crate) mod machine_config;
+pub(crate) mod pool;
+pub(crate) mod selector;
 
 use schemars::{Schema, SchemaGenerator, json_schema};
 
-pub const GROUP: &str = "machineconfiguration.openshift.io";
-pub const API_VERSION: &str = "machineconfiguration.openshift.io/v1";
+pub(crate) const GROUP: &str = "machineconfiguration.openshift.io";
+pub(crate) const API_VERSION: &str = "machineconfiguration.openshift.io/v1";
 
 /// An object whose content the API server neither checks nor prunes.
 fn free_form(_: &mut SchemaGenerator) -> Schema {

@@ -8,16 +8,16 @@ use super::condition::Condition;
 use super::machine_config::ROLE_LABEL;
 use super::selector::Selector;
 
-pub const KIND: &str = "MachineConfigPool";
+pub(crate) const KIND: &str = "MachineConfigPool";
 /// The pool that any other beats, and the one that the controller creates.
-pub const WORKER: &str = "worker";
+pub(crate) const WORKER: &str = "worker";
 /// The pool that beats any other.
-pub const MASTER: &str = "master";
+pub(crate) const MASTER: &str = "master";
 
 /// A set of nodes that share a kubelet configuration, and how fast a change reaches them.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub struct PoolSpec {
+pub(crate) struct PoolSpec {
     /// Selects the pool's nodes. Missing or empty, it selects none.
     pub node_selector: Option<Selector>,
     /// Selects the MachineConfigs that KubeletConfigs are merged onto. Missing or empty, it selects none.
@@ -40,7 +40,7 @@ pub struct PoolSpec {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
-pub struct Configuration {
+pub(crate) struct Configuration {
     /// A rendered MachineConfig.
     pub name: String,
     /// What it was rendered from.
@@ -50,7 +50,7 @@ pub struct Configuration {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
-pub struct Source {
+pub(crate) struct Source {
     pub api_version: String,
     pub kind: String,
     pub name: String,
@@ -59,7 +59,7 @@ pub struct Source {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
-pub struct PoolStatus {
+pub(crate) struct PoolStatus {
     /// The generation that this status speaks of.
     pub observed_generation: i64,
     /// The last config that every node reached.
@@ -78,13 +78,13 @@ pub struct PoolStatus {
 }
 
 impl Configuration {
-    pub fn sources(&self) -> &[Source] {
+    pub(crate) fn sources(&self) -> &[Source] {
         self.source.as_deref().unwrap_or_default()
     }
 }
 
 impl PoolStatus {
-    pub fn conditions(&self) -> &[Condition] {
+    pub(crate) fn conditions(&self) -> &[Condition] {
         self.conditions.as_deref().unwrap_or_default()
     }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
-pub struct Selector {
+pub(crate) struct Selector {
     match_labels: Option<BTreeMap<String, String>>,
     match_expressions: Option<Vec<Requirement>>,
 }
@@ -31,12 +31,12 @@ impl Selector {
         self.match_expressions.as_deref().unwrap_or_default()
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.labels().next().is_none() && self.expressions().is_empty()
     }
 
     /// Why it is malformed. A malformed selector selects nothing.
-    pub fn flaw(&self) -> Option<String> {
+    pub(crate) fn flaw(&self) -> Option<String> {
         self.expressions().iter().find_map(|Requirement { key, operator, values }| match operator.as_str() {
             "In" | "NotIn" if values.as_ref().is_none_or(Vec::is_empty) => {
                 Some(format!("the operator {operator} on {key} needs values"))
@@ -46,11 +46,11 @@ impl Selector {
         })
     }
 
-    pub fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
+    pub(crate) fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
         self.selects_by(&|key| labels.get(key).map(String::as_str))
     }
 
-    pub fn selects_by<'a>(&self, label: &dyn Fn(&str) -> Option<&'a str>) -> bool {
+    pub(crate) fn selects_by<'a>(&self, label: &dyn Fn(&str) -> Option<&'a str>) -> bool {
         !self.is_empty()
             && self.labels().all(|(key, value)| label(key) == Some(value))
             && self.expressions().iter().all(|requirement| requirement.holds_for(label(&requirement.key)))

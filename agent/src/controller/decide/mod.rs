@@ -6,7 +6,7 @@ mod pool;
 
 use jiff::Timestamp;
 
-pub use self::pool::PoolPlan;
+pub(super) use self::pool::PoolPlan;
 use super::catalog::{Catalog, SOURCE_KINDS};
 use super::health::{self, Health};
 use super::role::Role;
@@ -17,7 +17,7 @@ use crate::contract::crd;
 use crate::rollout::membership;
 use crate::rollout::pool::Pool;
 
-pub struct Facts<'a> {
+pub(super) struct Facts<'a> {
     pub mirror: &'a Mirror,
     pub catalog: &'a Catalog,
     pub health: &'a Health,
@@ -29,13 +29,13 @@ pub struct Facts<'a> {
 
 /// How far a pass has come. It takes no step twice, so one that fails waits for the next pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Phase {
+pub(super) enum Phase {
     Begun,
     DefinitionsConfirmed,
     ConfigsStored,
 }
 
-pub enum Step {
+pub(super) enum Step {
     CreateDefaultPool {
         crd_uid: String,
     },
@@ -50,7 +50,7 @@ pub enum Step {
     Rest,
 }
 
-pub fn next_step(facts: &Facts, phase: Phase) -> Step {
+pub(super) fn next_step(facts: &Facts, phase: Phase) -> Step {
     let Facts { mirror, catalog, now, .. } = *facts;
     let healthy = *facts.health == Health::Healthy;
     if *facts.role != Role::Leader || !health::openshift_is_absent(mirror, now) {

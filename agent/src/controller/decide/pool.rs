@@ -18,7 +18,7 @@ use crate::rollout::{self, Decision};
 const HAS_A_PREDECESSOR: &str = "its nodes run the config of an earlier pool of this name, and deleting a pool \
     withdraws nothing; apply its KubeletConfigs again, or apply an empty one to withdraw their values";
 
-pub struct PoolPlan {
+pub(crate) struct PoolPlan {
     /// It must succeed before the decision is acted on.
     pub record: Option<Write>,
     pub decision: Decision,

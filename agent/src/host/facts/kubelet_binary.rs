@@ -42,7 +42,7 @@ const REJECTED: &[&str] = &[
     "unknown tls version",
 ];
 
-pub async fn ask(binary: &Path, target: &Inputs) -> KubeletVerdict {
+pub(super) async fn ask(binary: &Path, target: &Inputs) -> KubeletVerdict {
     let own = Path::new(RUNTIME_FOLDER);
     ask_in(if own.is_dir() { own } else { Path::new("/run") }, binary, target).await
 }
@@ -57,7 +57,7 @@ async fn ask_in(parent: &Path, binary: &Path, target: &Inputs) -> KubeletVerdict
 }
 
 /// Asked once for each binary.
-pub async fn version(binary: &Path) -> Option<Version> {
+pub(super) async fn version(binary: &Path) -> Option<Version> {
     type Identity = (u64, u64, i64, i64);
     static KNOWN: Mutex<Option<(Identity, Version)>> = Mutex::new(None);
     let identity = binary.metadata().map(|it| (it.dev(), it.ino(), it.mtime(), it.mtime_nsec())).ok()?;

@@ -10,12 +10,12 @@ use crate::kubelet::cpu_list;
 use crate::plan::Supply;
 
 /// `kind` is `cpu` or `node`.
-pub fn online(kind: &str) -> Option<BTreeSet<u32>> {
+pub(super) fn online(kind: &str) -> Option<BTreeSet<u32>> {
     cpu_list::parse(read_to_string(format!("/sys/devices/system/{kind}/online")).ok()?.trim())
 }
 
 /// By eviction signal.
-pub fn supplies(root_dir: &Path) -> BTreeMap<&'static str, Supply> {
+pub(super) fn supplies(root_dir: &Path) -> BTreeMap<&'static str, Supply> {
     let memory = read_to_string("/proc/meminfo").ok().and_then(|text| memory(&text));
     let mut supplies = BTreeMap::from_iter(memory.map(|memory| ("memory.available", memory)));
     supplies.extend(process_ids().map(|ids| ("pid.available", ids)));
@@ -43,7 +43,7 @@ fn memory(meminfo: &str) -> Option<Supply> {
     Some(Supply { capacity: bytes(meminfo, "MemTotal:")?, available: bytes(meminfo, "MemAvailable:")? })
 }
 
-pub fn huge_pages() -> i64 {
+pub(super) fn huge_pages() -> i64 {
     read_to_string("/proc/meminfo").ok().and_then(|text| bytes(&text, "Hugetlb:")).unwrap_or_default()
 }
 
@@ -60,7 +60,7 @@ fn process_ids() -> Option<Supply> {
     Some(Supply { capacity, available: capacity - tasks })
 }
 
-pub fn swap_on() -> bool {
+pub(super) fn swap_on() -> bool {
     read_to_string("/proc/swaps").is_ok_and(|table| table.trim().lines().count() > 1)
 }
 

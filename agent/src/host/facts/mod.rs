@@ -22,7 +22,7 @@ use crate::plan::{CHECKPOINTS, Checkpoint, FileState, HostFacts, KubeletVerdict,
 const MAX_READ_BYTES: u64 = 4 << 20;
 
 /// It changes nothing on the host. What cannot be found out is left out.
-pub async fn gather(kubelet_binary: Option<&Path>, root_dir: &Path, target: &Inputs) -> HostFacts {
+pub(crate) async fn gather(kubelet_binary: Option<&Path>, root_dir: &Path, target: &Inputs) -> HostFacts {
     let verdict = async {
         match kubelet_binary {
             Some(binary) => kubelet_binary::ask(binary, target).await,
@@ -36,7 +36,7 @@ pub async fn gather(kubelet_binary: Option<&Path>, root_dir: &Path, target: &Inp
 }
 
 /// For files that this very binary is known to start on, so that it need not be asked.
-pub async fn gather_for_accepted(kubelet_binary: Option<&Path>, root_dir: &Path, target: &Inputs) -> HostFacts {
+pub(crate) async fn gather_for_accepted(kubelet_binary: Option<&Path>, root_dir: &Path, target: &Inputs) -> HostFacts {
     let version = async { kubelet_binary::version(kubelet_binary?).await }.await;
     HostFacts { version, verdict: KubeletVerdict::Accepted, ..read_machine(root_dir, target) }
 }
@@ -64,7 +64,7 @@ fn read_machine(root_dir: &Path, target: &Inputs) -> HostFacts {
 }
 
 /// The pods that are still on the CPUs which a static CPU manager gave them. `config` is the running one.
-pub fn left_pinned(root_dir: &Path, config: &Effective) -> Vec<String> {
+pub(crate) fn left_pinned(root_dir: &Path, config: &Effective) -> Vec<String> {
     let [(file, policy), _] = CHECKPOINTS;
     // Without this, the pinning is someone else's, such as a plugin of the runtime.
     let was_static =

@@ -10,7 +10,7 @@ use crate::plan::LogFolder;
 /// Enough to recognise the folder by.
 const MOST_NAMED: usize = 3;
 
-pub fn look(folder: &Path) -> LogFolder {
+pub(super) fn look(folder: &Path) -> LogFolder {
     match strangers(folder) {
         Ok(names) if names.is_empty() => LogFolder::Free,
         Ok(names) => LogFolder::Holds(names),

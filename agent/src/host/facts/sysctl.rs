@@ -9,7 +9,7 @@ use crate::plan::{KERNEL_DEFAULTS, Sysctl};
 /// A file hides those of the same name in the folders before its own.
 const FOLDERS: [&str; 4] = ["lib/sysctl.d", "usr/lib/sysctl.d", "usr/local/lib/sysctl.d", "etc/sysctl.d"];
 
-pub fn read(root: &Path) -> BTreeMap<&'static str, Sysctl> {
+pub(super) fn read(root: &Path) -> BTreeMap<&'static str, Sysctl> {
     let persisted = persisted(root);
     let one = |(name, ..): (&'static str, i64, i64)| {
         let now = read_to_string(root.join("proc/sys").join(name.replace('.', "/"))).ok()?.trim().parse().ok()?;

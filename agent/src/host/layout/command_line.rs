@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use crate::host::processes::is_kubelet;
 use crate::host::systemd::Unit;
 
-pub type Environment = HashMap<String, String>;
+pub(super) type Environment = HashMap<String, String>;
 
-pub fn environment_of(unit: &Unit) -> Environment {
+pub(super) fn environment_of(unit: &Unit) -> Environment {
     let files: Vec<String> = unit.environment_files.iter().flat_map(std::fs::read_to_string).collect();
     environment(&unit.environment, &files)
 }
@@ -38,7 +38,7 @@ fn environment(assignments: &[String], files: &[String]) -> Environment {
 }
 
 /// As systemd does it: `$NAME` as a word of its own is split into words, and `${NAME}` anywhere is not.
-pub fn expand(command: &[String], environment: &Environment) -> Vec<String> {
+pub(super) fn expand(command: &[String], environment: &Environment) -> Vec<String> {
     let value = |name: &str| environment.get(name).map_or("", String::as_str);
     let expand_word = |word: &String| match word.strip_prefix('$').filter(|name| !name.starts_with(['{', '$'])) {
         Some(name) => split(value(name)),
@@ -55,7 +55,7 @@ pub fn expand(command: &[String], environment: &Environment) -> Vec<String> {
 }
 
 /// The kubelet's own words, without those of a wrapper or of `sh -c`.
-pub fn kubelet_words(command: &[String], environment: &Environment) -> Option<Vec<String>> {
+pub(super) fn kubelet_words(command: &[String], environment: &Environment) -> Option<Vec<String>> {
     let from_kubelet =
         |words: Vec<String>| words.iter().position(|word| is_kubelet(word)).map(|at| words[at..].to_vec());
     let words = expand(command, environment);

@@ -1,8 +1,8 @@
 //! Where this host keeps its kubelet, learnt from the kubelet's real arguments.
 
 mod command_line;
-pub mod owner;
-pub mod rancher;
+pub(crate) mod owner;
+pub(crate) mod rancher;
 
 use std::path::{Path, PathBuf};
 
@@ -49,7 +49,7 @@ pub struct Layout {
     pub cert_dir: PathBuf,
 }
 
-pub fn candidate_units(settings: &Settings) -> Vec<String> {
+pub(crate) fn candidate_units(settings: &Settings) -> Vec<String> {
     match &settings.kubelet_unit {
         Some(unit) if unit.ends_with(".service") => vec![unit.clone()],
         Some(unit) => vec![format!("{unit}.service")],
@@ -58,7 +58,7 @@ pub fn candidate_units(settings: &Settings) -> Vec<String> {
 }
 
 /// Whether a kubelet has ever run on this machine. Any user can find that out.
-pub fn has_traces_of_a_kubelet() -> bool {
+pub(crate) fn has_traces_of_a_kubelet() -> bool {
     // Its package alone makes the folder, but not these in it.
     let has_run = match std::fs::read_dir("/var/lib/kubelet") {
         Ok(mut entries) => {
@@ -74,7 +74,7 @@ fn unsupported(message: String) -> Reason {
 }
 
 /// `remembered` are the arguments last seen, for a stopped kubelet whose wrapper script hides them.
-pub async fn discover(systemd: &Systemd, settings: &Settings, remembered: &[String]) -> Result<Layout, Reason> {
+pub(crate) async fn discover(systemd: &Systemd, settings: &Settings, remembered: &[String]) -> Result<Layout, Reason> {
     if let Some(why) = owner::foreign() {
         return Err(unsupported(why));
     }

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use crate::contract::report::Mode;
 
-pub const OPENSHIFT_DAEMON_FOLDER: &str = "/etc/machine-config-daemon";
+pub(crate) const OPENSHIFT_DAEMON_FOLDER: &str = "/etc/machine-config-daemon";
 
-pub fn mode() -> Mode {
+pub(crate) fn mode() -> Mode {
     if Path::new(OPENSHIFT_DAEMON_FOLDER).exists() { Mode::Observe } else { Mode::Apply }
 }
 
 /// Why the agent must leave this host alone, and what to do instead.
-pub fn foreign() -> Option<String> {
+pub(crate) fn foreign() -> Option<String> {
     let owned_by =
         |owner, place| Some(format!("{owner} owns the kubelet's configuration on this host; change it in {place}"));
     let release = ["/etc/os-release", "/usr/lib/os-release"].iter().find_map(|path| std::fs::read_to_string(path).ok());
@@ -35,7 +35,7 @@ pub fn foreign() -> Option<String> {
 }
 
 /// For a kubelet that has only flags.
-pub fn how_to_get_a_config_file() -> &'static str {
+pub(crate) fn how_to_get_a_config_file() -> &'static str {
     if Path::new("/etc/kubernetes/azure.json").exists() {
         "add one of them, or on AKS use a node pool that was made with `az aks nodepool add --kubelet-config`"
     } else {

@@ -14,7 +14,7 @@ use crate::kubelet::inputs::{flag, flag_values};
 /// Both pass this flag, since the kubelet's file cannot hold the zero.
 const READ_ONLY_PORT: &str = "read-only-port";
 
-pub struct Options {
+pub(crate) struct Options {
     product: &'static str,
     files: Vec<Map<String, Value>>,
     command: Vec<String>,
@@ -31,13 +31,13 @@ struct KnownServers {
 }
 
 /// Whether an earlier release worked these arguments out. It missed some that the kubelet had all along.
-pub fn are_incomplete(kubelet_args: &[String]) -> bool {
+pub(crate) fn are_incomplete(kubelet_args: &[String]) -> bool {
     flag(kubelet_args, READ_ONLY_PORT).is_none()
 }
 
 impl Options {
     /// `None` for a unit of neither product.
-    pub fn of(name: &str, unit: &Unit) -> Option<Self> {
+    pub(crate) fn of(name: &str, unit: &Unit) -> Option<Self> {
         let product = ["k3s", "rke2"].into_iter().find(|product| name.starts_with(product))?;
         let environment = command_line::environment_of(unit);
         Some(Self::read(product, command_line::expand(&unit.command, &environment), environment))
@@ -80,21 +80,21 @@ impl Options {
         self.values(name).pop().filter(|value| !value.is_empty())
     }
 
-    pub fn is_k3s(&self) -> bool {
+    pub(crate) fn is_k3s(&self) -> bool {
         self.product == "k3s"
     }
 
-    pub fn is_server(&self) -> bool {
+    pub(crate) fn is_server(&self) -> bool {
         self.command.iter().any(|word| word == "server")
     }
 
     /// Then the runtime is down whenever the product is, and a restart brings it back.
-    pub fn runs_the_runtime(&self) -> bool {
+    pub(crate) fn runs_the_runtime(&self) -> bool {
         self.value("container-runtime-endpoint").is_none()
     }
 
     /// Where an agent looks for a server as it starts, as `HOST:PORT`. Empty if it goes through a proxy.
-    pub fn servers(&self) -> Vec<String> {
+    pub(crate) fn servers(&self) -> Vec<String> {
         if self.variable("AGENT_HTTP_PROXY_ALLOWED") == Some("true") {
             return Vec::new();
         }
@@ -113,12 +113,12 @@ impl Options {
         servers
     }
 
-    pub fn agent_folder(&self) -> PathBuf {
+    pub(crate) fn agent_folder(&self) -> PathBuf {
         let data = self.value("data-dir").or_else(|| self.variable("DATA_DIR").map(str::to_owned));
         Path::new(&data.unwrap_or_else(|| format!("/var/lib/rancher/{}", self.product))).join("agent")
     }
 
-    pub fn kubelet_args(&self) -> Vec<String> {
+    pub(crate) fn kubelet_args(&self) -> Vec<String> {
         let agent = self.agent_folder();
         let mut args = vec![
             format!("--config-dir={}/etc/kubelet.conf.d", agent.display()),

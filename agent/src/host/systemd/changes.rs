@@ -11,7 +11,7 @@ use super::{MANAGER, MANAGER_PATH, PATIENCE, PROPERTIES, RETRY, SERVICE, Systemd
 
 impl Systemd {
     /// Follows `units` and reloads of unit files, until the result is dropped.
-    pub fn changes(&self, units: Vec<String>) -> Changes {
+    pub(crate) fn changes(&self, units: Vec<String>) -> Changes {
         let (sender, receiver) = watch::channel(());
         let systemd = self.clone();
         tokio::spawn(async move {
@@ -55,17 +55,17 @@ impl Systemd {
     }
 }
 
-pub struct Changes(watch::Receiver<()>);
+pub(crate) struct Changes(watch::Receiver<()>);
 
 impl Changes {
-    pub async fn next(&mut self) {
+    pub(crate) async fn next(&mut self) {
         if self.0.changed().await.is_err() {
             std::future::pending().await
         }
     }
 
     /// Some changes have no signal: a child process that ends, or anything while the bus restarts.
-    pub async fn next_or(&mut self, patience: Duration) {
+    pub(crate) async fn next_or(&mut self, patience: Duration) {
         tokio::time::timeout(patience, self.next()).await.unwrap_or_default();
     }
 }

@@ -9,7 +9,7 @@ use crate::plan::limits::{Limit, Resource};
 
 impl Systemd {
     /// Until the next boot, as the kubelet does. It does nothing for what systemd has no record of.
-    pub async fn set_limit(&self, limit: &Limit) -> anyhow::Result<()> {
+    pub(crate) async fn set_limit(&self, limit: &Limit) -> anyhow::Result<()> {
         let slice = limit.cgroup.rsplit('/').next().filter(|name| name.ends_with(".slice"));
         let Some((slice, property)) = slice.zip(property(limit)) else { return Ok(()) };
         let (name, until_reboot) = (property.0, true);

@@ -19,11 +19,11 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 pub(super) const RETRY: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Default)]
-pub struct Systemd {
+pub(crate) struct Systemd {
     pub(super) connection: Arc<Mutex<Option<Connection>>>,
 }
 
 /// Whether this host was booted with systemd.
-pub fn is_running() -> bool {
+pub(crate) fn is_running() -> bool {
     sd_notify::booted().unwrap_or(false)
 }

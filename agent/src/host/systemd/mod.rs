@@ -12,21 +12,21 @@ use anyhow::Context as _;
 use zbus::{OwnedObjectPath, OwnedVariant};
 
 use self::call::Failure;
-pub use self::changes::Changes;
+pub(crate) use self::changes::Changes;
 use self::manager::{BUS, BUS_PATH, MANAGER, MANAGER_PATH, PATIENCE, PEER, PROPERTIES, RETRY, SERVICE, UNIT};
-pub use self::manager::{Systemd, is_running};
+pub(crate) use self::manager::{Systemd, is_running};
 use self::unit::Properties;
-pub use self::unit::Unit;
+pub(crate) use self::unit::Unit;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Job {
+pub(crate) enum Job {
     Start,
     Restart,
     Stop,
 }
 
 impl Systemd {
-    pub async fn unit(&self, name: &str) -> anyhow::Result<Unit> {
+    pub(crate) async fn unit(&self, name: &str) -> anyhow::Result<Unit> {
         // With no interface named, systemd answers with those of the unit and of the service at once.
         let reply = self.call(&unit_path(name), PROPERTIES, "GetAll", &("",)).await;
         let properties = reply.and_then(|reply| Ok(reply.body().deserialize()?));
@@ -34,7 +34,7 @@ impl Systemd {
     }
 
     /// `None` if there is no such unit, which is much cheaper to learn than all its properties.
-    pub async fn unit_if_present(&self, name: &str) -> anyhow::Result<Option<Unit>> {
+    pub(crate) async fn unit_if_present(&self, name: &str) -> anyhow::Result<Option<Unit>> {
         let reply = self.call(&unit_path(name), PROPERTIES, "Get", &(UNIT, "LoadState")).await;
         let state = reply.and_then(|reply| Ok(String::try_from(reply.body().deserialize::<OwnedVariant>()?)?));
         if state.with_context(|| format!("cannot ask systemd about {name}"))? == "not-found" {
@@ -44,7 +44,7 @@ impl Systemd {
     }
 
     /// Queues a job, and returns its number.
-    pub async fn enqueue(&self, job: Job, unit: &str) -> anyhow::Result<u32> {
+    pub(crate) async fn enqueue(&self, job: Job, unit: &str) -> anyhow::Result<u32> {
         let (method, verb) = match job {
             Job::Start => ("StartUnit", "start"),
             Job::Restart => ("RestartUnit", "restart"),
@@ -57,7 +57,7 @@ impl Systemd {
     }
 
     /// Runs a job to its end, which the unit's own timeouts bound, and returns the unit as it is then.
-    pub async fn complete(&self, job: Job, name: &str) -> anyhow::Result<Unit> {
+    pub(crate) async fn complete(&self, job: Job, name: &str) -> anyhow::Result<Unit> {
         let id = self.enqueue(job, name).await?;
         loop {
             let unit = self.unit(name).await?;
@@ -70,7 +70,7 @@ impl Systemd {
 
     /// The job that is queued or running for a unit: "stop", "restart", "start" and so on. A restart becomes a start
     /// once the unit has stopped.
-    pub async fn job_type(&self, unit: &str) -> anyhow::Result<Option<String>> {
+    pub(crate) async fn job_type(&self, unit: &str) -> anyhow::Result<Option<String>> {
         type Listed = (u32, String, String, String, OwnedObjectPath, OwnedObjectPath);
         let reply = self.call(MANAGER_PATH, MANAGER, "ListJobs", &()).await;
         let jobs: Vec<Listed> = reply
@@ -80,20 +80,20 @@ impl Systemd {
     }
 
     /// Makes units start at boot, also where an old link names another copy of them.
-    pub async fn enable(&self, units: &[&str]) -> anyhow::Result<()> {
+    pub(crate) async fn enable(&self, units: &[&str]) -> anyhow::Result<()> {
         let (until_reboot, replace_links) = (false, true);
         let reply = self.call(MANAGER_PATH, MANAGER, "EnableUnitFiles", &(units, until_reboot, replace_links)).await;
         reply.map(drop).with_context(|| format!("cannot enable {}", units.join(" and ")))
     }
 
-    pub async fn disable(&self, unit: &str) -> anyhow::Result<()> {
+    pub(crate) async fn disable(&self, unit: &str) -> anyhow::Result<()> {
         let until_reboot = false;
         let reply = self.call(MANAGER_PATH, MANAGER, "DisableUnitFiles", &(vec![unit], until_reboot)).await;
         reply.map(drop).with_context(|| format!("cannot disable {unit}"))
     }
 
     /// Returns when the reload is over.
-    pub async fn reload(&self) -> anyhow::Result<()> {
+    pub(crate) async fn reload(&self) -> anyhow::Result<()> {
         let reply = match self.call_once(MANAGER_PATH, MANAGER, "Reload", &()).await {
             // It is under way, and systemd answers anything else only afterwards.
             Err(Failure::Abandoned(_)) => self.call(MANAGER_PATH, PEER, "Ping", &()).await,
@@ -104,7 +104,7 @@ impl Systemd {
     }
 
     /// Clears the start limit, which quick changes would otherwise reach.
-    pub async fn reset_failed(&self, unit: &str) -> anyhow::Result<()> {
+    pub(crate) async fn reset_failed(&self, unit: &str) -> anyhow::Result<()> {
         let reply = self.call(&unit_path(unit), UNIT, "ResetFailed", &()).await;
         reply.map(drop).with_context(|| format!("cannot reset {unit}"))
     }

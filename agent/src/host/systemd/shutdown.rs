@@ -20,7 +20,7 @@ impl Systemd {
     ///
     /// No file says this: /run/nologin is there during a boot too, and /run/systemd/shutdown/scheduled only for a
     /// shutdown that is planned for later.
-    pub async fn is_shutting_down(&self) -> bool {
+    pub(crate) async fn is_shutting_down(&self) -> bool {
         match timeout(BUS_TIMEOUT, self.bus_says_shutdown()).await {
             Ok(Ok(answer)) => return answer,
             Ok(Err(error)) => log::debug!("cannot ask the bus about a shutdown: {error:#}"),

@@ -7,7 +7,7 @@ use zbus::{OwnedObjectPath, OwnedVariant};
 
 /// One consistent reading of a service.
 #[derive(Clone, Debug, Default)]
-pub struct Unit {
+pub(crate) struct Unit {
     pub load_state: String,
     pub active_state: String,
     pub sub_state: String,
@@ -30,7 +30,7 @@ pub struct Unit {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Moment {
+pub(crate) struct Moment {
     pub since_epoch: Duration,
     pub since_boot: Duration,
 }

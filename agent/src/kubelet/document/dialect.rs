@@ -11,7 +11,7 @@ use crate::kubelet::problem::Problem;
 const TAB: &str = "a tab is used to indent, also if the line is otherwise blank; use spaces";
 
 /// Follows a parser's events through `text`.
-pub struct Dialect<'a> {
+pub(super) struct Dialect<'a> {
     text: &'a str,
     /// How many `[` and `{` are open.
     flow: usize,
@@ -21,11 +21,11 @@ pub struct Dialect<'a> {
 }
 
 impl<'a> Dialect<'a> {
-    pub fn new(text: &'a str) -> Self {
+    pub(super) fn new(text: &'a str) -> Self {
         Self { text, flow: 0, end: 0, after_plain: false }
     }
 
-    pub fn check(&mut self, event: &Event, span: Span) -> Result<(), Problem> {
+    pub(super) fn check(&mut self, event: &Event, span: Span) -> Result<(), Problem> {
         let Some(range) = span.byte_range() else { return Ok(()) };
         let start = range.start;
         self.follow(event, range).map_err(|(offset, fault)| {

@@ -11,7 +11,7 @@ use super::limits::Budget;
 use super::tree::{Builder, Entry, Node, Shape, Step, Tree};
 use crate::kubelet::problem::Problem;
 
-pub fn documents(text: &str, budget: &mut Budget, audience: Audience) -> Result<Vec<Tree>, Problem> {
+pub(super) fn documents(text: &str, budget: &mut Budget, audience: Audience) -> Result<Vec<Tree>, Problem> {
     let cursor = Cursor { text: text.as_bytes(), offset: Cell::new(0), line: Cell::new(1) };
     let mut reader = Reader { builder: Builder::new(budget), cursor: &cursor, refusal: None };
     let mut json = serde_json::Deserializer::from_reader(&cursor);

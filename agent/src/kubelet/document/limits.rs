@@ -19,8 +19,8 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    pub const KUBELET_FILE: Self = Self { bytes: MAX_FILE_BYTES, values: 20_000, maps: 2_000 };
-    pub const INPUT: Self = Self { bytes: MAX_INPUT_BYTES, values: 100_000, maps: 25_000 };
+    pub(super) const KUBELET_FILE: Self = Self { bytes: MAX_FILE_BYTES, values: 20_000, maps: 2_000 };
+    pub(super) const INPUT: Self = Self { bytes: MAX_INPUT_BYTES, values: 100_000, maps: 25_000 };
 }
 
 /// What has been read so far. An alias counts as a copy of what it names.
@@ -34,15 +34,15 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    pub fn new(limits: &'static Limits) -> Self {
+    pub(super) fn new(limits: &'static Limits) -> Self {
         Self { limits, file_bytes: 0, text_bytes: 0, values: 0, maps: 0, spent: false }
     }
 
-    pub fn is_spent(&self) -> bool {
+    pub(super) fn is_spent(&self) -> bool {
         self.spent
     }
 
-    pub fn file(&mut self, bytes: usize) -> Result<(), Problem> {
+    pub(super) fn file(&mut self, bytes: usize) -> Result<(), Problem> {
         self.file_bytes += bytes;
         self.within(self.file_bytes, self.limits.bytes, |most| {
             format!("is larger than the limit of {} MiB", most / MIB)
@@ -50,18 +50,18 @@ impl Budget {
     }
 
     /// One value, inside `depth` maps and lists.
-    pub fn value(&mut self, depth: usize) -> Result<(), Problem> {
+    pub(super) fn value(&mut self, depth: usize) -> Result<(), Problem> {
         self.values += 1;
         self.within(depth, MAX_DEPTH, |most| format!("is nested deeper than the limit of {most} levels"))?;
         self.within(self.values, self.limits.values, |most| expanded(&format!("{most} values")))
     }
 
-    pub fn map(&mut self) -> Result<(), Problem> {
+    pub(super) fn map(&mut self) -> Result<(), Problem> {
         self.maps += 1;
         self.within(self.maps, self.limits.maps, |most| expanded(&format!("{most} maps")))
     }
 
-    pub fn text(&mut self, text: &str) -> Result<(), Problem> {
+    pub(super) fn text(&mut self, text: &str) -> Result<(), Problem> {
         self.text_bytes += text.len();
         self.within(self.text_bytes, self.limits.bytes, |most| expanded(&format!("{} MiB of text", most / MIB)))
     }

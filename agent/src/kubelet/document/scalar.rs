@@ -9,7 +9,7 @@ use serde_saphyr::granit_parser::Tag;
 
 use crate::kubelet::problem::Problem;
 
-pub fn resolve(text: Cow<'_, str>, plain: bool, tag: Option<&Tag>) -> Result<Value, Problem> {
+pub(super) fn resolve(text: Cow<'_, str>, plain: bool, tag: Option<&Tag>) -> Result<Value, Problem> {
     let fits: fn(&Value) -> bool = match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")) {
         None if plain => return Ok(typed(&text)?.unwrap_or_else(|| text.into())),
         Some(Some(name)) => match &*name {
@@ -26,7 +26,7 @@ pub fn resolve(text: Cow<'_, str>, plain: bool, tag: Option<&Tag>) -> Result<Val
 }
 
 /// What `text` means without quotes, or `None` if it is a string.
-pub fn typed(text: &str) -> Result<Option<Value>, Problem> {
+pub(super) fn typed(text: &str) -> Result<Option<Value>, Problem> {
     Ok(match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Some(true.into()),

@@ -115,22 +115,22 @@ pub(super) struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(budget: &'a mut Budget) -> Self {
+    pub(super) fn new(budget: &'a mut Budget) -> Self {
         Self { budget, path: Vec::new(), duplicates: Vec::new() }
     }
 
     /// Counts a value. Call it before reading what the value holds.
-    pub fn begin(&mut self) -> Result<(), Problem> {
+    pub(super) fn begin(&mut self) -> Result<(), Problem> {
         self.budget.value(self.path.len())
     }
 
-    pub fn scalar(&mut self, value: Value) -> Result<Shape, Problem> {
+    pub(super) fn scalar(&mut self, value: Value) -> Result<Shape, Problem> {
         self.budget.text(value.as_str().unwrap_or_default())?;
         Ok(Shape::Scalar(value))
     }
 
     /// Of entries with the same key, the last stays.
-    pub fn map(&mut self, mut entries: Vec<Entry>) -> Shape {
+    pub(super) fn map(&mut self, mut entries: Vec<Entry>) -> Shape {
         entries.sort_by(|a, b| a.key.cmp(&b.key));
         entries.dedup_by(|later, kept| {
             if later.key != kept.key {
@@ -161,7 +161,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Counts what an alias stands for.
-    pub fn copy(&mut self, shape: &Shape, depth: usize) -> Result<(), Problem> {
+    pub(super) fn copy(&mut self, shape: &Shape, depth: usize) -> Result<(), Problem> {
         self.budget.value(depth)?;
         match shape {
             Shape::Scalar(value) => self.budget.text(value.as_str().unwrap_or_default()),
@@ -176,7 +176,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    pub fn finish(&mut self, root: Node, span: Range<usize>) -> Tree {
+    pub(super) fn finish(&mut self, root: Node, span: Range<usize>) -> Tree {
         let mut duplicates = std::mem::take(&mut self.duplicates);
         duplicates.sort_by_key(|problem| problem.line);
         Tree { root, duplicates, span }

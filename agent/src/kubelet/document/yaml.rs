@@ -13,7 +13,7 @@ use super::tree::{Builder, Entry, Node, Shape, Step, Tree};
 use super::{encoding, scalar};
 use crate::kubelet::problem::Problem;
 
-pub fn documents(text: &str, budget: &mut Budget, audience: Audience) -> Result<Vec<Tree>, Problem> {
+pub(super) fn documents(text: &str, budget: &mut Budget, audience: Audience) -> Result<Vec<Tree>, Problem> {
     check_characters(text)?;
     let mut options = Options::default();
     options.set_emit_comments(false);
@@ -45,7 +45,7 @@ pub fn documents(text: &str, budget: &mut Budget, audience: Audience) -> Result<
 
 /// Whether the kubelet takes `c` for itself. It refuses control characters, and ends a line at U+0085, U+2028 and
 /// U+2029, so a field could hide from us in what looks like a comment.
-pub fn is_ordinary(c: char) -> bool {
+pub(super) fn is_ordinary(c: char) -> bool {
     matches!(c, '\t' | '\n' | '\r')
         || !(c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'))
 }

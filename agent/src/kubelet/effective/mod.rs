@@ -57,7 +57,7 @@ pub struct Effective {
 }
 
 /// Whether a kubelet would run the same on both. Files that do not parse are the same only if their bytes are.
-pub fn same_meaning(a: &Inputs, b: &Inputs) -> bool {
+pub(crate) fn same_meaning(a: &Inputs, b: &Inputs) -> bool {
     if a == b {
         return true;
     }
@@ -66,7 +66,7 @@ pub fn same_meaning(a: &Inputs, b: &Inputs) -> bool {
 }
 
 /// For one of `Effective::names`.
-pub fn differs(a: &Effective, b: &Effective, dotted: &str) -> bool {
+pub(crate) fn differs(a: &Effective, b: &Effective, dotted: &str) -> bool {
     match fields::containing(dotted) {
         Some((field, _)) => !value::same(field, a.get(dotted), b.get(dotted)),
         None => a.get(dotted) != b.get(dotted),
@@ -319,12 +319,12 @@ fn beside(main_file: &Path, relative: &str) -> String {
     path.to_string_lossy().into_owned()
 }
 
-pub fn default_eviction_hard() -> Object {
+pub(crate) fn default_eviction_hard() -> Object {
     DEFAULT_EVICTION_HARD.iter().map(|(signal, threshold)| ((*signal).to_owned(), Value::from(*threshold))).collect()
 }
 
 /// Names the file in a problem, for files other than the one that the user is looking at.
-pub fn in_file(path: &Path, problem: Problem) -> Problem {
+pub(crate) fn in_file(path: &Path, problem: Problem) -> Problem {
     let line = problem.line.map(|line| format!(", line {line}")).unwrap_or_default();
     let message = format!("in {}{line}: {}", value::quote(&path.to_string_lossy()), problem.message);
     Problem { message, line: None, ..problem }

@@ -5,12 +5,12 @@ mod table;
 use std::ops::RangeInclusive;
 
 use serde_json::{Map, Value};
-pub use table::{DEFAULT_EVICTION_HARD, EVICTION_SIGNALS, FIELDS, OPTIONAL_SECTIONS};
+pub(crate) use table::{DEFAULT_EVICTION_HARD, EVICTION_SIGNALS, FIELDS, OPTIONAL_SECTIONS};
 
 use super::version::Version;
 
 #[derive(Debug)]
-pub struct Field {
+pub(crate) struct Field {
     /// Dotted. A prefix of a path is a section.
     pub path: &'static str,
     pub kind: ValueType,
@@ -30,7 +30,7 @@ pub struct Field {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum ValueType {
+pub(crate) enum ValueType {
     Bool,
     Int32,
     Int64,
@@ -51,7 +51,7 @@ pub enum ValueType {
 
 /// What a value must be, beyond its type. Rules across fields are in `validate::relations`.
 #[derive(Debug)]
-pub enum Rule {
+pub(crate) enum Rule {
     Any,
     Range(RangeInclusive<i64>),
     /// The shortest and the longest duration; an empty bound is open.
@@ -81,7 +81,7 @@ pub enum Rule {
 
 /// What a change asks of the running pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Impact {
+pub(crate) enum Impact {
     Restart,
     /// A restart, and only pods created afterwards see it.
     NewPods,
@@ -97,7 +97,7 @@ pub enum Impact {
 
 /// Which changes would hand over the node or cut it off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Protection {
+pub(crate) enum Protection {
     None,
     /// Each holds the consequence, to follow "this change ...".
     Change(&'static str),
@@ -111,7 +111,7 @@ pub enum Protection {
 
 /// How far the running kubelet's `/configz` can be believed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Configz {
+pub(crate) enum Configz {
     Reliable,
     /// When it is not set, the kubelet fills in a value that depends on its version or its host.
     OnlyWhenSet,
@@ -173,12 +173,12 @@ impl Field {
         Self { configz, ..self }
     }
 
-    pub fn has_default(&self) -> bool {
+    pub(crate) fn has_default(&self) -> bool {
         !self.default.is_empty()
     }
 
     /// The value in effect when nothing sets the field. `None` is "unset".
-    pub fn default_value(&self) -> Option<Value> {
+    pub(crate) fn default_value(&self) -> Option<Value> {
         match self.kind {
             _ if self.has_default() => self.kind.read(self.default),
             _ if self.zero_stands => None,
@@ -192,7 +192,7 @@ impl Field {
 
 impl ValueType {
     /// A scalar or a list of them, as written on a command line.
-    pub fn read(self, text: &str) -> Option<Value> {
+    pub(crate) fn read(self, text: &str) -> Option<Value> {
         match self {
             Self::Bool => go_bool(text).map(Value::from),
             Self::Int32 | Self::Int64 => text.parse::<i64>().ok().map(Value::from),
@@ -205,7 +205,7 @@ impl ValueType {
 }
 
 /// Go's `strconv.ParseBool`.
-pub fn go_bool(text: &str) -> Option<bool> {
+pub(crate) fn go_bool(text: &str) -> Option<bool> {
     match text {
         "1" | "t" | "T" | "true" | "TRUE" | "True" => Some(true),
         "0" | "f" | "F" | "false" | "FALSE" | "False" => Some(false),
@@ -213,33 +213,33 @@ pub fn go_bool(text: &str) -> Option<bool> {
     }
 }
 
-pub fn find(path: &str) -> Option<&'static Field> {
+pub(crate) fn find(path: &str) -> Option<&'static Field> {
     FIELDS.iter().find(|field| field.path == path)
 }
 
 /// The field that `dotted` names or lies in, and the rest: `evictionHard` and `memory.available`.
-pub fn containing(dotted: &str) -> Option<(&'static Field, Option<&str>)> {
+pub(crate) fn containing(dotted: &str) -> Option<(&'static Field, Option<&str>)> {
     FIELDS.iter().find_map(|field| match dotted.strip_prefix(field.path)? {
         "" => Some((field, None)),
         rest => Some((field, Some(rest.strip_prefix('.').or(rest.starts_with('[').then_some(rest))?))),
     })
 }
 
-pub fn is_section(path: &str) -> bool {
+pub(crate) fn is_section(path: &str) -> bool {
     FIELDS.iter().any(|field| field.path != path && is_within(field.path, path))
 }
 
 /// Whether `dotted` is `outer`, or a part of it.
-pub fn is_within(dotted: &str, outer: &str) -> bool {
+pub(crate) fn is_within(dotted: &str, outer: &str) -> bool {
     dotted.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
-pub fn join(section: &str, key: &str) -> String {
+pub(crate) fn join(section: &str, key: &str) -> String {
     if section.is_empty() { key.to_owned() } else { format!("{section}.{key}") }
 }
 
 /// The value of a field or section in a document.
-pub fn lookup<'a>(document: &'a Map<String, Value>, path: &str) -> Option<&'a Value> {
+pub(crate) fn lookup<'a>(document: &'a Map<String, Value>, path: &str) -> Option<&'a Value> {
     match path.split_once('.') {
         Some((section, rest)) => lookup(document.get(section)?.as_object()?, rest),
         None => document.get(path),
@@ -247,14 +247,14 @@ pub fn lookup<'a>(document: &'a Map<String, Value>, path: &str) -> Option<&'a Va
 }
 
 /// What a key of a document is.
-pub enum Entry {
+pub(crate) enum Entry {
     Field(&'static Field),
     Section,
     Unknown,
 }
 
 /// Calls `visit` for each key but `apiVersion` and `kind`, and goes into sections.
-pub fn walk<'a>(document: &'a Map<String, Value>, visit: &mut impl FnMut(&str, Entry, &'a Value)) {
+pub(crate) fn walk<'a>(document: &'a Map<String, Value>, visit: &mut impl FnMut(&str, Entry, &'a Value)) {
     fn descend<'a>(section: &str, map: &'a Map<String, Value>, visit: &mut impl FnMut(&str, Entry, &'a Value)) {
         for (key, value) in map {
             let path = join(section, key);

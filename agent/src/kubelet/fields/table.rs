@@ -10,10 +10,10 @@ use super::ValueType::{Bool, Duration, DurationOrNanos, File, Float, Int32, Int6
 use super::{Field, ValueType, field};
 
 /// Sections whose mere presence turns something on.
-pub const OPTIONAL_SECTIONS: &[&str] = &["tracing", "userNamespaces"];
+pub(crate) const OPTIONAL_SECTIONS: &[&str] = &["tracing", "userNamespaces"];
 
 /// They apply, all together, only when the main file has no `evictionHard`.
-pub const DEFAULT_EVICTION_HARD: &[(&str, &str)] = &[
+pub(crate) const DEFAULT_EVICTION_HARD: &[(&str, &str)] = &[
     ("imagefs.available", "15%"),
     ("imagefs.inodesFree", "5%"),
     ("memory.available", "100Mi"),
@@ -21,7 +21,7 @@ pub const DEFAULT_EVICTION_HARD: &[(&str, &str)] = &[
     ("nodefs.inodesFree", "5%"),
 ];
 
-pub const EVICTION_SIGNALS: &[&str] = &[
+pub(crate) const EVICTION_SIGNALS: &[&str] = &[
     "memory.available",
     "allocatableMemory.available",
     "pid.available",
@@ -62,7 +62,7 @@ const PORT_OR_OFF: Rule = Range(0..=65535);
 const PERIOD: Rule = Lasts("0s", "");
 
 #[rustfmt::skip]
-pub static FIELDS: &[Field] = &[
+pub(crate) static FIELDS: &[Field] = &[
     // Serving
     field("enableServer", Bool).absent("true").flag("enable-server")
         .protect(Unset("closes the kubelet's port, and so breaks kubectl logs and exec")),

@@ -6,7 +6,7 @@ use crate::kubelet::version::Version;
 
 /// What is known about the kubelet that the config is for.
 #[derive(Clone, Copy, Default)]
-pub struct Scope {
+pub(crate) struct Scope {
     pub version: Option<Version>,
     /// Only an overlay is known: what looks like a default may be set by the node's own config.
     pub base_unknown: bool,
@@ -19,16 +19,16 @@ pub(super) struct Findings<'a> {
 }
 
 impl Findings<'_> {
-    pub fn error(&mut self, field: &str, message: impl Into<String>) {
+    pub(super) fn error(&mut self, field: &str, message: impl Into<String>) {
         self.problems.push(Problem::error(field, message));
     }
 
-    pub fn warning(&mut self, field: &str, message: impl Into<String>) {
+    pub(super) fn warning(&mut self, field: &str, message: impl Into<String>) {
         self.problems.push(Problem::warning(field, message));
     }
 
     /// A name that no kubelet we know takes. A newer one may.
-    pub fn unknown_word(&mut self, field: &str, message: String) {
+    pub(super) fn unknown_word(&mut self, field: &str, message: String) {
         match self.scope.version.filter(|version| *version > Version::NEWEST) {
             Some(version) => self.warning(field, format!("{message} (unless it is new in Kubernetes {version})")),
             None => self.error(field, message),
@@ -36,7 +36,7 @@ impl Findings<'_> {
     }
 
     /// A rule across `fields` is broken. It is reported on the first of them that is set.
-    pub fn conflict(&mut self, fields: &[&str], message: impl Into<String>) {
+    pub(super) fn conflict(&mut self, fields: &[&str], message: impl Into<String>) {
         let (set, unset): (Vec<&str>, Vec<&str>) =
             fields.iter().partition(|field| *self.effective.origin(field) != Origin::Default);
         let field = set.first().or(unset.first()).copied().unwrap_or_default();

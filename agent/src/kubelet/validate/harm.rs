@@ -12,7 +12,7 @@ use crate::kubelet::quantity::Threshold;
 const GRACE_SECONDS: [i64; 2] = [40, 50];
 
 /// The harm that `to` would do. With `from`, only what the change brings.
-pub fn check(to: &Effective, from: Option<&Effective>) -> Vec<Problem> {
+pub(crate) fn check(to: &Effective, from: Option<&Effective>) -> Vec<Problem> {
     let mut problems = all(to);
     if let Some(from) = from {
         let old = all(from);
@@ -97,7 +97,7 @@ fn thresholds(config: &Effective) -> impl Iterator<Item = Problem> {
 }
 
 /// For a complete file: the hard thresholds that it turns off by not naming them.
-pub fn lost_thresholds(to: &Effective, from: Option<&Effective>) -> Option<Problem> {
+pub(crate) fn lost_thresholds(to: &Effective, from: Option<&Effective>) -> Option<Problem> {
     const FIELD: &str = "evictionHard";
     let mut lost = default_eviction_hard();
     if let Some(from) = from {

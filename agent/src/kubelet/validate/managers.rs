@@ -43,7 +43,7 @@ pub(super) fn check(findings: &mut Findings) {
 }
 
 /// What is kept from pods for the system and the kubelet: millicores of `cpu`, whole units of anything else.
-pub fn reserved(config: &Effective, resource: &str) -> i64 {
+pub(crate) fn reserved(config: &Effective, resource: &str) -> i64 {
     if resource == "cpu"
         && let Some(cpus) = cpu_list::parse(config.text("reservedSystemCPUs"))
     {

@@ -2,11 +2,11 @@
 
 mod features;
 mod findings;
-pub mod harm;
+pub(crate) mod harm;
 mod managers;
-pub mod pod_logs;
+pub(crate) mod pod_logs;
 mod relations;
-pub mod shape;
+pub(crate) mod shape;
 mod spelling;
 #[cfg(test)]
 mod tests;
@@ -22,13 +22,13 @@ use super::problem::Problem;
 use super::version::Version;
 
 use self::findings::Findings;
-pub use self::findings::Scope;
-pub use self::managers::reserved;
+pub(crate) use self::findings::Scope;
+pub(crate) use self::managers::reserved;
 use self::shape::Role;
-pub use self::spelling::closest;
+pub(crate) use self::spelling::closest;
 
 /// Every problem of one file, errors first. An overlay is judged without the node's own config below it.
-pub fn offline(content: &Content, overlay: bool, version: Option<Version>) -> Vec<Problem> {
+pub(crate) fn offline(content: &Content, overlay: bool, version: Option<Version>) -> Vec<Problem> {
     let role = if overlay { Role::Overlay } else { Role::Complete };
     let (document, mut problems) = match file(content, role, version) {
         Ok(read) => read,
@@ -51,7 +51,7 @@ pub fn offline(content: &Content, overlay: bool, version: Option<Version>) -> Ve
 }
 
 /// Stands in for a node where there is none: a main file that sets nothing, no flags, and a place for a file of `role`.
-pub fn blank_host(role: Role) -> Inputs {
+pub(crate) fn blank_host(role: Role) -> Inputs {
     let path = Path::new("/etc/kubernetes/kubelet.conf");
     let config_dir = (role == Role::Overlay).then(|| PathBuf::from("/etc/kubernetes/kubelet.conf.d"));
     let mut inputs = Inputs { config_file: Some(path.to_owned()), config_dir, ..Inputs::default() };
@@ -60,7 +60,11 @@ pub fn blank_host(role: Role) -> Inputs {
 }
 
 /// Reads one file that we are asked to apply, with its problems of keys and types. `Err` if it is no config at all.
-pub fn file(content: &Content, role: Role, version: Option<Version>) -> Result<(Document, Vec<Problem>), Problem> {
+pub(crate) fn file(
+    content: &Content,
+    role: Role,
+    version: Option<Version>,
+) -> Result<(Document, Vec<Problem>), Problem> {
     let document = document::parse(content.bytes())?;
     shape::header(&document.value, role).map_err(|problem| shape::locate(&document, problem))?;
     let (_, mut problems) = shape::typed(&document.value, role);
@@ -71,7 +75,7 @@ pub fn file(content: &Content, role: Role, version: Option<Version>) -> Result<(
 }
 
 /// The rules that the kubelet applies to effective values.
-pub fn rules(effective: &Effective, scope: Scope) -> Vec<Problem> {
+pub(crate) fn rules(effective: &Effective, scope: Scope) -> Vec<Problem> {
     let mut findings = Findings { effective, scope, problems: Vec::new() };
     values::check(&mut findings);
     relations::check(&mut findings);
@@ -80,14 +84,14 @@ pub fn rules(effective: &Effective, scope: Scope) -> Vec<Problem> {
 }
 
 /// The rules on feature gates, for a stock kubelet. They stand apart because distributions have their own gates.
-pub fn feature_gates(effective: &Effective, scope: Scope) -> Vec<Problem> {
+pub(crate) fn feature_gates(effective: &Effective, scope: Scope) -> Vec<Problem> {
     let mut findings = Findings { effective, scope, problems: Vec::new() };
     features::check(&mut findings);
     findings.problems
 }
 
 /// Errors first, each kind in the order of the file.
-pub fn sort(problems: &mut Vec<Problem>) {
+pub(crate) fn sort(problems: &mut Vec<Problem>) {
     problems.sort_by_key(|problem| (problem.severity, problem.line.is_none(), problem.line));
     problems.dedup();
 }

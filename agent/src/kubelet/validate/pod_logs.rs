@@ -6,7 +6,7 @@ use crate::kubelet::effective::Effective;
 use crate::kubelet::problem::Problem;
 use crate::kubelet::value;
 
-pub const FIELD: &str = "podLogsDir";
+pub(crate) const FIELD: &str = "podLogsDir";
 const DEFAULT: &str = "/var/log/pods";
 
 /// These hold other things on any host, and so does each folder above them.
@@ -57,19 +57,19 @@ const TAKEN: [&str; 17] = [
 ];
 
 /// The folder that a kubelet on `to` would begin to clear. The default one is the kubelet's on every host.
-pub fn new_folder<'a>(to: &'a Effective, running: Option<&Effective>) -> Option<&'a Path> {
+pub(crate) fn new_folder<'a>(to: &'a Effective, running: Option<&Effective>) -> Option<&'a Path> {
     let folder = Path::new(to.text(FIELD));
     let in_use = running.is_some_and(|running| Path::new(running.text(FIELD)) == folder);
     (folder.is_absolute() && folder != Path::new(DEFAULT) && !in_use).then_some(folder)
 }
 
-pub fn is_well_known(folder: &Path) -> bool {
+pub(crate) fn is_well_known(folder: &Path) -> bool {
     SHARED.iter().chain(&TAKEN).any(|known| Path::new(known).starts_with(folder))
         || TAKEN.iter().any(|taken| folder.starts_with(taken))
 }
 
 /// Whether the kubelet could have made this folder: `NAMESPACE_NAME_UID`. A static pod's UID is a hash.
-pub fn is_pods_folder(name: &str) -> bool {
+pub(crate) fn is_pods_folder(name: &str) -> bool {
     let parts: Vec<_> = name.split('_').collect();
     let [namespace, pod, uid] = parts[..] else { return false };
     let digits = uid.replace('-', "");
@@ -77,7 +77,7 @@ pub fn is_pods_folder(name: &str) -> bool {
 }
 
 /// `fault` continues a sentence about the folder.
-pub fn refusal(folder: &Path, fault: &str) -> Problem {
+pub(crate) fn refusal(folder: &Path, fault: &str) -> Problem {
     let message = format!(
         "{} {fault}, and the kubelet deletes everything in this folder that is not a running pod's log. Name a new \
          or empty folder, such as /var/log/pod-logs",

@@ -9,12 +9,12 @@ use crate::kubelet::merge::Object;
 use crate::kubelet::problem::Problem;
 use crate::kubelet::{duration, quantity, value};
 
-pub const HEADER: [(&str, &str); 2] =
+pub(crate) const HEADER: [(&str, &str); 2] =
     [("apiVersion", "kubelet.config.k8s.io/v1beta1"), ("kind", "KubeletConfiguration")];
 
 /// What a file is to the kubelet.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub(crate) enum Role {
     Complete,
     /// It goes on top of another, and `null` deletes.
     Overlay,
@@ -26,7 +26,7 @@ fn is_kubeconfig(document: &Object) -> bool {
 }
 
 /// Also true of a kubeconfig that is too damaged to parse.
-pub fn holds_credentials(content: &Content) -> bool {
+pub(crate) fn holds_credentials(content: &Content) -> bool {
     match document::parse(content.bytes()) {
         Ok(document) => is_kubeconfig(&document.value),
         Err(_) => String::from_utf8_lossy(content.bytes()).lines().any(|line| {
@@ -37,7 +37,7 @@ pub fn holds_credentials(content: &Content) -> bool {
 }
 
 /// Checks `apiVersion` and `kind`, which an overlay may leave out.
-pub fn header(document: &Object, role: Role) -> Result<(), Problem> {
+pub(crate) fn header(document: &Object, role: Role) -> Result<(), Problem> {
     if is_kubeconfig(document) {
         let message = "this is a kubeconfig (kind: Config), which holds credentials; use a KubeletConfiguration";
         return Err(Problem::error("kind", message));
@@ -55,12 +55,12 @@ pub fn header(document: &Object, role: Role) -> Result<(), Problem> {
     Ok(())
 }
 
-pub fn with_header(mut document: Object) -> Object {
+pub(crate) fn with_header(mut document: Object) -> Object {
     document.extend(HEADER.map(|(key, value)| (key.to_owned(), value.into())));
     document
 }
 
-pub fn locate(document: &Document, problem: Problem) -> Problem {
+pub(crate) fn locate(document: &Document, problem: Problem) -> Problem {
     if problem.line.is_some() || problem.field.is_empty() {
         return problem;
     }
@@ -69,7 +69,7 @@ pub fn locate(document: &Document, problem: Problem) -> Problem {
 }
 
 /// The document without its values of the wrong type, and an error for each of them.
-pub fn typed(document: &Object, role: Role) -> (Object, Vec<Problem>) {
+pub(crate) fn typed(document: &Object, role: Role) -> (Object, Vec<Problem>) {
     let mut types = Types { role, problems: Vec::new() };
     let mut wrong = Vec::new();
     fields::walk(document, &mut |path, entry, value| {

@@ -24,7 +24,7 @@ static PATHS: LazyLock<BTreeMap<String, &str>> = LazyLock::new(|| {
     FIELDS.iter().map(|field| field.path).chain(sections).map(|path| (squeezed(path), path)).collect()
 });
 
-pub fn keys(document: &Object, version: Option<Version>) -> Vec<Problem> {
+pub(super) fn keys(document: &Object, version: Option<Version>) -> Vec<Problem> {
     let mut problems = Vec::new();
     fields::walk(document, &mut |path, entry, value| match entry {
         Entry::Unknown if problems.len() >= MAX_LOOKED_UP => {
@@ -104,7 +104,7 @@ fn siblings(section: &str) -> impl Iterator<Item = &'static str> {
 }
 
 /// The name that `word` is a near miss of: another case, other separators, or a slip or two.
-pub fn closest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn closest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if word.chars().nth(MAX_NAME_CHARS).is_some() {
         return None;
     }
@@ -117,7 +117,7 @@ pub fn closest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Opti
 }
 
 /// "did you mean ...?" if `word` is close to one of `names`, or else the choices.
-pub fn suggest(word: &str, names: &[&str]) -> String {
+pub(super) fn suggest(word: &str, names: &[&str]) -> String {
     match closest(word, names.iter().copied()) {
         Some(meant) => format!("did you mean {meant}?"),
         None => format!("use one of {}", crate::contract::text::some_of(names, 10)),

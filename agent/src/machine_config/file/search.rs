@@ -15,7 +15,7 @@ const KINDS: [(&str, Form); 3] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
+pub(super) enum Form {
     MachineConfig,
     KubeletConfig,
     KubeletConfiguration,
@@ -25,14 +25,14 @@ pub enum Form {
     KubeadmConfigMap,
 }
 
-pub struct Found<'a> {
+pub(super) struct Found<'a> {
     pub form: Form,
     pub node: &'a Node,
     pub tree: &'a Tree,
 }
 
 /// With `merge`, a file may be a few bare fields, as an overlay in a MachineConfig may.
-pub fn only_config(trees: &[Tree], merge: bool) -> Result<Found<'_>, Problem> {
+pub(super) fn only_config(trees: &[Tree], merge: bool) -> Result<Found<'_>, Problem> {
     let mut objects = Vec::new();
     trees.iter().for_each(|tree| unwrap_lists(tree, &tree.root, &mut objects));
     if let [(tree, node)] = objects[..]

@@ -9,7 +9,7 @@ use crate::kubelet::document::MAX_FILE_BYTES;
 use crate::machine_config::data_url;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(super) enum Error {
     #[error("it has no content; give contents.source as a data: URL")]
     NoSource,
     #[error(transparent)]
@@ -24,7 +24,7 @@ pub enum Error {
 
 impl Error {
     /// The key of the entry that is at fault.
-    pub fn key(&self) -> &'static str {
+    pub(super) fn key(&self) -> &'static str {
         match self {
             Self::UnknownCompression => "contents.compression",
             Self::NoSource | Self::Url(_) | Self::Gzip(_) | Self::TooLarge => "contents.source",
@@ -33,13 +33,13 @@ impl Error {
 }
 
 /// The bytes of an entry's URL, by the compression that the entry declares.
-pub enum Stored {
+pub(super) enum Stored {
     Plain(Vec<u8>),
     Gzip(Vec<u8>),
 }
 
 impl Stored {
-    pub fn of(contents: &Value) -> Result<Self, Error> {
+    pub(super) fn of(contents: &Value) -> Result<Self, Error> {
         let source = contents["source"].as_str().filter(|source| !source.is_empty()).ok_or(Error::NoSource)?;
         let bytes = data_url::decode(source)?;
         match &contents["compression"] {
@@ -50,7 +50,7 @@ impl Stored {
     }
 
     /// What is decoded comes out of `room`, also on failure, so that many entries cannot cost more than one.
-    pub fn expand(self, room: &mut usize) -> Result<Vec<u8>, Error> {
+    pub(super) fn expand(self, room: &mut usize) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
         let mut damage = None;
         match self {

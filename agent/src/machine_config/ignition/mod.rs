@@ -22,7 +22,7 @@ use crate::kubelet::problem::Problem;
 /// The entry that holds a complete config.
 pub const COMPLETE_PATH: &str = "/etc/kubernetes/kubelet.conf";
 /// The entry for an overlay that has no path of its own.
-pub const OVERLAY_PATH: &str = "/etc/kubernetes/kubelet.conf.d/99-kubelet-agent.conf";
+pub(crate) const OVERLAY_PATH: &str = "/etc/kubernetes/kubelet.conf.d/99-kubelet-agent.conf";
 const OVERLAY_FOLDERS: [&str; 2] = ["/etc/kubernetes/kubelet.conf.d/", "/etc/openshift/kubelet.conf.d/"];
 const FILES: &str = "spec.config.storage.files";
 const MAX_ENTRIES: usize = 1000;
@@ -47,7 +47,7 @@ pub fn extract(object: &Value) -> Result<Desired, Problem> {
 }
 
 /// The kubelet's part of a MachineConfig. Errors quote nothing but a kubelet entry's path.
-pub fn from_parts(metadata: &Meta, spec: &Value) -> Result<Desired, Problem> {
+pub(crate) fn from_parts(metadata: &Meta, spec: &Value) -> Result<Desired, Problem> {
     let config = section(spec, "spec.config")?;
     let version = version(config)?;
     let storage = section(config, "spec.config.storage")?;

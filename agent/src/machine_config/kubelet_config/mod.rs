@@ -35,7 +35,7 @@ const UNASKED_DURATIONS: [&str; 18] = [
 ];
 
 /// A merge patch with `apiVersion` and `kind`. Values in `kubeletConfig` beat `logLevel` and `tlsSecurityProfile`.
-pub fn overlay(spec: &Value) -> Result<Map<String, Value>, Problem> {
+pub(crate) fn overlay(spec: &Value) -> Result<Map<String, Value>, Problem> {
     check_spec(spec)?;
     let mut overlay = match &spec["kubeletConfig"] {
         Value::Null => Map::new(),

@@ -47,7 +47,7 @@ const LEFT_OUT: [&str; 11] = [
 ];
 
 /// The kubelet's fields for a profile; none if there is no profile.
-pub fn fields(profile: &Value) -> Result<Vec<(&'static str, Value)>, Problem> {
+pub(super) fn fields(profile: &Value) -> Result<Vec<(&'static str, Value)>, Problem> {
     let first = |count| CIPHERS.iter().take(count).map(|(_, name)| *name).collect();
     let (version, ciphers): (_, Vec<_>) = match kind(profile)? {
         None => return Ok(Vec::new()),

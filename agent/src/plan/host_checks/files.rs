@@ -18,7 +18,7 @@ enum Expect {
 }
 
 /// What the kubelet opens, besides its configuration.
-pub fn referenced_files(inputs: &Inputs, config: &Effective) -> Vec<PathBuf> {
+pub(crate) fn referenced_files(inputs: &Inputs, config: &Effective) -> Vec<PathBuf> {
     let files = references(inputs, config).into_iter().map(|(_, path, _)| path);
     files.chain(sockets(config).map(|(_, path)| path)).collect()
 }

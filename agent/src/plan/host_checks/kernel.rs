@@ -8,7 +8,7 @@ use crate::kubelet::version::Version;
 use crate::plan::facts::HostFacts;
 
 /// Each sysctl, the value that the kubelet wants, and the one that Linux boots with.
-pub const KERNEL_DEFAULTS: [(&str, i64, i64); 6] = [
+pub(crate) const KERNEL_DEFAULTS: [(&str, i64, i64); 6] = [
     ("vm.overcommit_memory", 1, 0),
     ("vm.panic_on_oom", 0, 0),
     ("kernel.panic", 10, 0),

@@ -4,8 +4,8 @@ mod files;
 mod kernel;
 mod resources;
 
-pub use self::files::referenced_files;
-pub use self::kernel::KERNEL_DEFAULTS;
+pub(crate) use self::files::referenced_files;
+pub(crate) use self::kernel::KERNEL_DEFAULTS;
 use self::resources::{crowded_out, oversized, pressure, topology};
 use super::capacity::Resource;
 use super::facts::HostFacts;

@@ -23,12 +23,17 @@ use crate::kubelet::validate::{self, Scope};
 use crate::kubelet::version::Version;
 use crate::machine_config::desired::Desired;
 
-pub fn plan(desired: &Desired, observed: &Observed) -> Plan {
+pub(crate) fn plan(desired: &Desired, observed: &Observed) -> Plan {
     decide(desired, observed, Setting::Node)
 }
 
 /// Without a node: validation, and with `old` the change from it.
-pub fn plan_offline(desired: &Desired, old: Option<&Desired>, allowed: &[String], version: Option<Version>) -> Plan {
+pub(crate) fn plan_offline(
+    desired: &Desired,
+    old: Option<&Desired>,
+    allowed: &[String],
+    version: Option<Version>,
+) -> Plan {
     let has_overlays = old.into_iter().chain([desired]).any(|it| !it.overlays.is_empty());
     let blank = validate::blank_host(if has_overlays { Role::Overlay } else { Role::Complete });
     let disk = match old.map(|old| target(old, &blank, None)) {

@@ -13,7 +13,7 @@ use crate::render::inputs::{Inputs, KubeletConfig, MachineConfig};
 
 /// Worst last.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub(crate) enum Verdict {
     Done(String),
     /// What is left needs a person, or an agent.
     Stuck(String),
@@ -21,7 +21,7 @@ pub enum Verdict {
     Failed(String),
 }
 
-pub struct Cluster<'a> {
+pub(crate) struct Cluster<'a> {
     pub nodes: Vec<&'a Node>,
     pub pools: Vec<&'a Pool>,
     pub machine_configs: Vec<&'a MachineConfig>,
@@ -45,11 +45,11 @@ impl Verdict {
 }
 
 impl<'a> Cluster<'a> {
-    pub fn machine_config(&self, name: &str) -> Option<&'a MachineConfig> {
+    pub(crate) fn machine_config(&self, name: &str) -> Option<&'a MachineConfig> {
         self.machine_configs.iter().copied().find(|config| config.meta.name == name)
     }
 
-    pub fn verdict(&self, only: Option<&str>, now: Timestamp) -> Verdict {
+    pub(crate) fn verdict(&self, only: Option<&str>, now: Timestamp) -> Verdict {
         let members = membership::members(&self.pools, self.nodes.iter().copied());
         let mut verdicts = Vec::new();
         for pool in self.pools.iter().filter(|pool| only.is_none_or(|only| only == pool.name())) {
@@ -144,7 +144,7 @@ impl<'a> Cluster<'a> {
 }
 
 /// The stored status lags by seconds, so that of a pool of ours is worked out afresh.
-pub fn conditions(pool: &Pool, members: &Members, now: Timestamp) -> Vec<Condition> {
+pub(crate) fn conditions(pool: &Pool, members: &Members, now: Timestamp) -> Vec<Condition> {
     let fresh = pool.record.as_ref().and_then(|_| status::of(pool, members, now).conditions).unwrap_or_default();
     let rest = pool.status.conditions().iter().filter(|stored| condition::find(&fresh, &stored.kind).is_none());
     rest.chain(&fresh).cloned().collect()

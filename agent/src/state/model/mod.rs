@@ -4,6 +4,8 @@ mod change;
 mod remembered;
 mod standing;
 
-pub use change::{Before, Change, Failure, Fault, FileChange, Origin, Phase, Probation, Transaction};
-pub use remembered::{Baseline, Notes, State, is_the_gates_failure, remember};
-pub use standing::{Standing, fingerprint};
+pub(crate) use change::{Before, Change, Failure, Fault, FileChange, Probation, Transaction};
+pub use change::{Origin, Phase};
+pub use remembered::State;
+pub(crate) use remembered::{Baseline, Notes, is_the_gates_failure, remember};
+pub(crate) use standing::{Standing, fingerprint};

@@ -170,7 +170,7 @@ impl FailedConfig {
 }
 
 /// Adds to a list that must not grow without end.
-pub fn remember(list: &mut Vec<Digest>, desired: &Desired) {
+pub(crate) fn remember(list: &mut Vec<Digest>, desired: &Desired) {
     let fingerprint = fingerprint(desired);
     if !list.contains(&fingerprint) {
         list.push(fingerprint);
@@ -179,6 +179,6 @@ pub fn remember(list: &mut Vec<Digest>, desired: &Desired) {
 }
 
 /// Once OpenShift's config is in effect, such a note is of one that was withdrawn, or has since come by a reboot.
-pub fn is_the_gates_failure(note: &Reason) -> bool {
+pub(crate) fn is_the_gates_failure(note: &Reason) -> bool {
     note.code.state() != NodeState::Done && note.code != Code::ProbationFailed
 }

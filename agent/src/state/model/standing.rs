@@ -68,7 +68,7 @@ impl Standing {
 }
 
 /// Unlike the hash, it tells a complete file from an overlay of the same bytes.
-pub fn fingerprint(desired: &Desired) -> Digest {
+pub(crate) fn fingerprint(desired: &Desired) -> Digest {
     let complete = desired.complete.as_ref().map(|content| content.bytes().len());
     let overlays: Vec<_> = desired.overlays.values().map(|content| content.bytes().len().to_string()).collect();
     let shape = format!("{} {} {}", desired.hash(), complete.unwrap_or(0), overlays.join(" "));
