@@ -311,6 +311,7 @@ impl World {
             mode: Mode::Apply,
             paused: false,
             drift: DriftPolicy::Repair,
+            boot: &self.host.boots.get().to_string(),
             first_of_boot: true,
             written_since_boot: rewrites,
         }) {

@@ -35,6 +35,7 @@ pub(crate) async fn guard_start() -> anyhow::Result<Option<String>> {
         mode: owner::mode(),
         paused: pause::since().is_some(),
         drift: settings_files::load().unwrap_or_default().drift,
+        boot: &clock::boot_id(),
         first_of_boot: *boot != Some(clock::boot_id()),
         written_since_boot: clock::boot_time().is_some_and(|boot| snapshot.newest_file >= boot),
     });

@@ -74,6 +74,6 @@ impl View for Meta {
 }
 
 #[cfg(test)]
-pub fn view<T: View>(object: Value) -> T {
+pub(crate) fn view<T: View>(object: Value) -> T {
     T::of(serde_json::from_value(object).unwrap(), None)
 }

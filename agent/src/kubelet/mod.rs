@@ -16,7 +16,7 @@ pub(crate) mod merge;
 pub(crate) mod problem;
 pub(crate) mod quantity;
 #[cfg(test)]
-pub mod testing;
+pub(crate) mod testing;
 pub(crate) mod validate;
 pub(crate) mod value;
 pub(crate) mod version;

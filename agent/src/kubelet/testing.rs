@@ -9,12 +9,12 @@ use super::content::Content;
 use super::inputs::Inputs;
 
 /// A KubeletConfiguration whose first field is on line 3.
-pub fn config(lines: &str) -> Content {
+pub(crate) fn config(lines: &str) -> Content {
     format!("apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n{lines}\n").into()
 }
 
 /// A kubelet with `/k/config`, and drop-ins `/k/d/NAME.conf`.
-pub fn host(main: &str, drop_ins: &[(&str, &str)], flags: &str) -> Inputs {
+pub(crate) fn host(main: &str, drop_ins: &[(&str, &str)], flags: &str) -> Inputs {
     let mut inputs = Inputs {
         config_file: Some("/k/config".into()),
         config_dir: Some("/k/d".into()),
@@ -26,12 +26,12 @@ pub fn host(main: &str, drop_ins: &[(&str, &str)], flags: &str) -> Inputs {
 }
 
 /// The same cases on every run.
-pub fn seeded(cases: u32) -> ProptestConfig {
+pub(crate) fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
 }
 
 /// Lines of a config, over few fields of every kind so that configs collide.
-pub fn any_lines() -> impl Strategy<Value = String> {
+pub(crate) fn any_lines() -> impl Strategy<Value = String> {
     const CHOICES: &[(&str, &[&str])] = &[
         ("maxPods", &["null", "0", "110", "5"]),
         ("healthzPort", &["null", "0", "10248", "1"]),

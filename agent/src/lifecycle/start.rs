@@ -17,6 +17,7 @@ pub(crate) struct StartFacts<'a> {
     pub mode: Mode,
     pub paused: bool,
     pub drift: DriftPolicy,
+    pub boot: &'a str,
     /// No kubelet has been seen healthy since the boot.
     pub first_of_boot: bool,
     pub written_since_boot: bool,
@@ -40,13 +41,13 @@ pub(crate) fn before_start(facts: &StartFacts) -> BeforeStart {
         let change = &transaction.change;
         let has_new_files = change.done(facts.disk) == *facts.disk;
         let undone = change.undone(facts.disk);
-        match transaction.phase {
-            Phase::RollingBack(_) | Phase::Unknown(_) if has_new_files && undone != *facts.disk => {
-                return BeforeStart::FinishRollback(undone);
-            }
-            // Only a boot can have rewritten the file behind the change's back.
-            _ if has_new_files || !facts.first_of_boot => return BeforeStart::Leave,
-            _ => {}
+        let has_failed = !matches!(transaction.phase, Phase::Trying { .. }) || change.took_the_host_down(facts.boot);
+        if has_failed && has_new_files && undone != *facts.disk {
+            return BeforeStart::FinishRollback(undone);
+        }
+        // Only a boot can have rewritten the file behind the change's back.
+        if has_new_files || !facts.first_of_boot {
+            return BeforeStart::Leave;
         }
     }
     if OwnFiles::of(facts.disk) == OwnFiles::of(facts.last_good) {

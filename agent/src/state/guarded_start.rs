@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::GUARDED_START;
 use super::history::OwnFiles;
 use super::model::Change;
 use crate::contract::reason::Reason;
 use crate::host::files;
 use crate::plan::MergedOverlay;
-
-pub(super) const NAME: &str = "guarded-start.json";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,7 +26,7 @@ pub(crate) struct GuardedStart {
 
 impl GuardedStart {
     pub(crate) fn path(folder: &Path) -> PathBuf {
-        folder.join(NAME)
+        folder.join(GUARDED_START)
     }
 
     pub(crate) fn write(&self, folder: &Path) -> io::Result<()> {

@@ -12,3 +12,4 @@ mod unknown_parts;
 
 /// Survives a reboot.
 pub(crate) const FOLDER: &str = "/var/lib/kubelet-agent";
+const GUARDED_START: &str = "guarded-start.json";

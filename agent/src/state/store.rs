@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::model::State;
-use super::{guarded_start, unknown_parts};
+use super::{GUARDED_START, unknown_parts};
 use crate::contract::reason::{Code, Reason};
 use crate::host::files;
 use crate::host::machine::Machine;
@@ -118,7 +118,7 @@ impl Store {
         let aside = self.folder.join(format!("other-machine-{}", jiff::Timestamp::now().as_second()));
         files::create_folder(&aside, 0o700)?;
         // The state last, so that a second try still knows whose the rest is.
-        for name in ["history", "paused", guarded_start::NAME, "state.json"] {
+        for name in ["history", "paused", GUARDED_START, "state.json"] {
             files::rename(&self.folder.join(name), &aside.join(name))?;
         }
         *self = Self { machine: self.machine.take(), ..Self::new(&self.folder) };

@@ -8,10 +8,10 @@ use evidence::{Evidence, Signs};
 
 use super::host::Host;
 use super::look::Scene;
-use super::rancher;
 use super::service::host_trouble;
 use super::survey::stale_checkpoint;
 use super::way_back::{self, WayBack};
+use super::{limits, rancher};
 use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node::Health;
 use crate::cluster::own_pods;
@@ -101,7 +101,8 @@ impl ProbationWatch {
         // A kubelet that fails on someone else's edit says nothing about our config.
         let proven = state.baseline.as_ref().map_or_else(|| disk.clone(), |it| it.inputs.with_own_files_of(disk));
         let on_our_files = same_meaning(&Inputs { args: disk.args.clone(), ..change.done(&proven) }, disk);
-        let host_is_well = on_our_files && host_trouble(host, Some(&change.undone(disk))).await.is_none();
+        let trouble = host_trouble(host, Some(&change.undone(disk))).await.map(|it| limits::blame(change, it).fault);
+        let host_is_well = on_our_files && !matches!(trouble, Some(Fault::Host(_)));
         Signs { status: survey.status.clone(), host_is_well, node, port_closed, now: clock::uptime() }
     }
 }

@@ -50,12 +50,12 @@ pub(super) async fn begin(store: &mut Store, mut change: Change, summary: String
 
 pub(super) async fn resume(store: &mut Store, pending: Transaction, kubelet: &impl Kubelet) -> Recovery {
     let Transaction { mut change, phase } = pending;
+    let took_the_host_down = change.took_the_host_down(&kubelet.boot());
     let rebooted = change.before.boot.replace(kubelet.boot()).is_some_and(|boot| boot != kubelet.boot());
     let host_went_down = |what: &str| Failure { what: what.to_owned(), fault: Fault::Config, invocation: None };
     let outcome = match phase {
-        // One reboot can be anyone's doing.
-        Phase::Trying { .. } if rebooted && change.before.rebooted => {
-            roll_back(store, change, host_went_down("the host went down twice"), kubelet).await
+        Phase::Trying { .. } if took_the_host_down => {
+            roll_back(store, change, host_went_down("the host went down before the proof had ended"), kubelet).await
         }
         Phase::RollingBack(Failure { what, fault: Fault::Timeout, .. }) if rebooted => {
             roll_back(store, change, host_went_down(&format!("{what}, and then the host went down")), kubelet).await

@@ -70,6 +70,7 @@ impl Start {
             mode: self.mode,
             paused: self.paused,
             drift: DriftPolicy::Repair,
+            boot: "this",
             first_of_boot: self.first_of_boot,
             written_since_boot: self.written_since_boot,
         });
@@ -85,7 +86,13 @@ fn a_start_gets_the_standing_config_back_and_never_bytes_that_are_known_to_be_ba
     let paused = |start: Start| start.with(|start| start.paused = true);
     let in_no_pool = || overlay().with(|start| start.state.managed = false);
     let by_hand = in_no_pool().with(|start| start.state.standing.applied.as_mut().unwrap().desired.name = None);
+    let second_reboot = complete().journalled(Phase::Trying { attempt: 2 }).at_boot().with(|start| {
+        let before = &mut start.state.transaction.as_mut().unwrap().change.before;
+        before.boot = Some("last".into());
+        before.rebooted = true;
+    });
     for (situation, start, expected) in [
+        ("a trial that takes the host down", second_reboot, "FinishRollback"),
         ("untouched", overlay().with(|start| start.disk = start.last_good.clone()), "Leave"),
         ("an upgrade", overlay(), "PutBack"),
         ("an upgrade in no pool", by_hand, "PutBack"),

@@ -216,6 +216,14 @@ impl Change {
         self.restart || !self.files.is_empty()
     }
 
+    /// Whether it counts against the config that the host is now in `boot`. One reboot can be anyone's doing, unless
+    /// the change moves a limit that the host's own daemons run under.
+    pub(crate) fn took_the_host_down(&self, boot: &str) -> bool {
+        let is_a_reservation = |field: &String| field.contains("Reserved") || field == "enforceNodeAllocatable";
+        let moves_a_limit = !self.before.limits.is_empty() && self.fields.iter().any(is_a_reservation);
+        self.before.boot.as_ref().is_some_and(|earlier| earlier != boot) && (self.before.rebooted || moves_a_limit)
+    }
+
     pub fn has_a_way_back(&self) -> bool {
         self.files.iter().any(|file| file.old != file.new)
     }
