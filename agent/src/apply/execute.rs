@@ -26,7 +26,7 @@ use crate::plan::{Disruption, Plan};
 use crate::settings::DrainPolicy;
 use crate::state::history::{History, OwnFiles};
 use crate::state::lock::Lock;
-use crate::state::model::{Change, Failure, FileChange, Origin};
+use crate::state::model::{Change, Failure, Fault, FileChange, Origin};
 use crate::state::{pause, store};
 
 impl Engine {
@@ -91,18 +91,23 @@ impl Engine {
         &mut self,
         _: &Lock,
         scene: &Scene,
-        failure: Failure,
+        mut failure: Failure,
         observer: &dyn Observer,
     ) -> Outcome {
         let Some(mut probation) = self.store.state.probation.take() else { return Outcome::Superseded };
         for file in &mut probation.change.files {
             file.found = scene.survey.disk.inputs.files.get(&file.path).map(FileChange::hash);
         }
-        let by_hand = probation.change.origin == Origin::Manual;
+        let origin = probation.change.origin;
+        if origin == Origin::Repair {
+            failure.what =
+                format!("something rewrote the kubelet's file (see `kubelet-agent history`), and {}", failure.what);
+            failure.fault = Fault::Host(Code::RolledBack);
+        }
         let kubelet = HostKubelet { host: &scene.host, observer };
         let outcome = transaction::roll_back(&mut self.store, probation.change, failure, &kubelet).await;
-        if let Some(why) = outcome.failure().filter(|_| by_hand) {
-            // Its command has long returned, and no desired config will bring the failure up.
+        if let Some(why) = outcome.failure().filter(|_| origin != Origin::Daemon) {
+            // No desired config will bring this failure up.
             self.store.state.notes.add(why.reason());
             self.store.save_or_log();
         }

@@ -1,18 +1,20 @@
 //! One look at this host, and the facts that follow from it.
 
+use std::time::Duration;
+
 use super::engine::Engine;
 use super::host::Host;
 use super::planning;
 use super::survey::{self, Survey};
 use crate::contract::condition::Condition;
-use crate::contract::reason::Reason;
+use crate::contract::reason::{Code, Reason};
 use crate::contract::report::Report;
 use crate::host::layout::owner;
 use crate::host::service::Life;
 use crate::host::{clock, start_hook, tether};
 use crate::lifecycle::{self, Facts, Kubelet, Memory, ProbationFinding, Role, Wanted};
 use crate::state::lock::{HostLock, Lock};
-use crate::state::pause;
+use crate::state::{pause, status_file};
 
 /// The host and its kubelet at one moment.
 pub(crate) struct Scene {
@@ -122,6 +124,22 @@ impl Engine {
                 && start_hook::exists(&host.layout.unit),
             overridden: planning::overridden(host, self.state(), survey),
         }
+    }
+
+    /// The daemon's last word. Just after a command's change, this waits a moment for it to have had its look.
+    pub(crate) async fn daemons_report() -> Option<Report> {
+        const POLL: Duration = Duration::from_millis(100);
+        let of_a_change = |report: &Report| {
+            report.reason.as_ref().is_some_and(|reason| matches!(reason.code, Code::Applying | Code::RollingBack))
+        };
+        for _ in 0..30 {
+            let is_over = Self::stored_state().is_ok_and(|state| state.transaction.is_none());
+            if !(is_over && status_file::read().as_ref().is_some_and(of_a_change)) {
+                break;
+            }
+            tokio::time::sleep(POLL).await;
+        }
+        status_file::read()
     }
 
     /// What the node would say now, for a process that looks only once. `failure` is how its own change ended.

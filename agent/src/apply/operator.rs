@@ -5,7 +5,7 @@ use anyhow::Context as _;
 use super::engine::Engine;
 use super::look::Scene;
 use super::observer::{Observer, Relayed};
-use super::prepare::{Answer, Prepared, owned_by_openshift};
+use super::prepare::{Answer, Prepared, Request, owned_by_openshift};
 use crate::cluster::link::with_short_deadline;
 use crate::cluster::{desired_config, own_node, reporting};
 use crate::contract::condition::{Blame, Condition};
@@ -127,6 +127,24 @@ impl Engine {
             Mode::Apply => Ok(()),
             Mode::Observe => Err(owned_by_openshift().reason()),
         }
+    }
+
+    /// What a plain `rollback` asks for. On a file that a tool has since rewritten, and that works, only the overlay goes back.
+    pub(crate) fn step_back(&self, scene: &Scene) -> anyhow::Result<(Revision, Request)> {
+        let newest = self.revision(scene, None)?;
+        let standing = &self.state().standing;
+        let is_standing = |it: &Revision| it.standing.desired().is_some_and(|desired| standing.has_files_of(desired));
+        let overlay_of =
+            |it: &Revision| Some(it.standing.desired().cloned().unwrap_or_default()).filter(|it| it.complete.is_none());
+        if scene.survey.healthy
+            && is_standing(&newest)
+            && overlay_of(&newest).is_some()
+            && let Some(earlier) = self.history().readable()?.find(|it| it.kind.ran_here() && !is_standing(it))
+            && let Some(overlay) = overlay_of(&earlier)
+        {
+            return Ok((earlier, Request::ApplyFile(overlay)));
+        }
+        Ok((newest.clone(), Request::Revert(newest)))
     }
 
     /// Without a `number`, the last good one before what is on disk.

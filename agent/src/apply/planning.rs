@@ -104,7 +104,8 @@ pub(super) async fn plan(host: &Host, state: &State, survey: &Survey, desired: &
         })
     });
     let plan = plan::plan(desired, &observed);
-    let refusal = plan.refusal().map(|reason| Condition::new(reason, Blame::Config));
+    let blame = if plan.host_at_fault { Blame::Host } else { Blame::Config };
+    let refusal = plan.refusal().map(|reason| Condition::new(reason, blame));
     let mut planned = Planned { refusal, plan, cluster };
     add_what_the_host_knows(host, &mut planned);
     planned

@@ -5,7 +5,6 @@ use std::io;
 use std::path::Path;
 
 use super::engine::Engine;
-use super::rebase::rebase;
 use crate::contract::reason::{Code, Reason};
 use crate::contract::report::Mode;
 use crate::host::files::{self, Staged};
@@ -105,13 +104,20 @@ async fn put_back(
         }
         let mut goal = state.standing.clone();
         goal.merged = target.merged.clone();
+        // The rewritten file may itself be what is fatal. But only a kubelet that has run on the last good one can go back.
+        let (old, previous) = if applied.binary == layout.binary_stamp() {
+            (disk.with_own_files_of(last_good), state.standing.clone())
+        } else {
+            (disk.clone(), goal.clone())
+        };
+        let from_old = plan::plan(&applied.desired, &Observed { running: Running::Loaded(old.clone()), ..observed });
         untried = Some(Change {
             origin: Origin::Repair,
             layout: layout.clone(),
-            files: differences(disk, &target.inputs),
+            files: differences(&old, &target.inputs),
             restart: true,
-            checkpoints: plan.checkpoints.iter().map(|name| layout.root_dir.join(name)).collect(),
-            previous: goal.clone(),
+            checkpoints: from_old.checkpoints.iter().map(|name| layout.root_dir.join(name)).collect(),
+            previous,
             goal,
             fields: Vec::new(),
             before: Before::of_a_kubelet_that_was_down(),
@@ -157,19 +163,22 @@ impl Engine {
         let Some(GuardedStart { found, merged, untried, note }) = GuardedStart::read(self.store.folder()) else {
             return;
         };
-        if let Err(error) = self.history().keep_found(found.clone(), "replaced before a start of the kubelet") {
+        if let Err(error) = self.history().keep_found(found, "replaced before a start of the kubelet") {
             log::warn!("the file that was replaced before the kubelet's start is not in the history: {error}");
         }
         let state = &mut self.store.state;
         if merged.is_some() && state.transaction.is_none() {
             state.standing.merged = merged;
         }
-        match (&mut state.probation, untried) {
-            (Some(probation), Some(_)) => found.main.iter().for_each(|main| rebase(&mut probation.change, main)),
-            (None, Some(change)) if state.transaction.is_none() && !self.settings.probation.duration.is_zero() => {
-                state.probation = Some(Probation::begun(change, clock::boot_id(), clock::uptime()));
+        if let Some(change) =
+            untried.filter(|_| state.transaction.is_none() && !self.settings.probation.duration.is_zero())
+        {
+            let mut probation = Probation::begun(change, clock::boot_id(), clock::uptime());
+            if let Some(earlier) = state.probation.take() {
+                probation.change.origin = earlier.change.origin;
+                probation.inherit(earlier);
             }
-            _ => {}
+            state.probation = Some(probation);
         }
         note.into_iter().for_each(|note| state.notes.add(note));
         self.store.save_or_log();

@@ -8,12 +8,13 @@ use super::{limits, planning};
 use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
 use crate::contract::text::some_of;
-use crate::host::{facts, probes};
+use crate::host::{facts, probes, start_hook};
 use crate::kubelet::effective::Effective;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::Problem;
 use crate::plan::{self, ClusterFacts};
 use crate::state::history::OwnFiles;
+use crate::state::pause;
 
 impl Engine {
     /// It asks the API nothing: `pod_cidrs` are from the Node's watch.
@@ -31,7 +32,10 @@ impl Engine {
             facts::gather_for_accepted(program, root, disk).await
         });
         observed.cluster = Some(ClusterFacts { pods: Vec::new(), pod_cidrs });
-        let mut review = plan::review(&standing.cloned().unwrap_or_else(|| OwnFiles::of(disk).as_desired()), observed);
+        let guarded = start_hook::exists(&host.layout.unit) && pause::since().is_none();
+        let put_back = self.state().standing.desired().filter(|desired| guarded && desired.complete.is_none());
+        let mut review =
+            plan::review(&standing.cloned().unwrap_or_else(|| OwnFiles::of(disk).as_desired()), put_back, observed);
 
         if upgraded && let Some(refusal) = &review.refusal {
             let message = format!(

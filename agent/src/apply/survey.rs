@@ -84,7 +84,10 @@ impl Survey {
                          remove {}. It says: {error}",
                         host.layout.root_dir.join(name).display()
                     ),
-                    None => format!("the kubelet does not stay up. It says: {error}. See `journalctl -u {unit}`"),
+                    None => format!(
+                        "the kubelet does not stay up. It says: {error}. See `journalctl -u {unit}`; if its file was edited, \
+                         `kubelet-agent rollback` restores a good one"
+                    ),
                 },
                 None => format!("the kubelet is not running. See `systemctl status {unit}`"),
             },

@@ -26,8 +26,11 @@ pub(super) async fn run(Args { revision, options, output }: Args) -> anyhow::Res
         Ok(host) => host,
         Err(reason) => return on_host::give_up(reason, output),
     };
-    let revision = host.engine.revision(&host.scene, revision)?;
+    let (revision, request) = match revision {
+        Some(_) => host.engine.revision(&host.scene, revision).map(|named| (named.clone(), Request::Revert(named)))?,
+        None => host.engine.step_back(&host.scene)?,
+    };
     output::tell(&format!("Going back to revision {}, of {:.0}.", revision.number, revision.at));
-    let prepared = host.engine.prepare(&host.scene, Request::Revert(revision)).await;
+    let prepared = host.engine.prepare(&host.scene, request).await;
     host.finish(prepared, output).await
 }

@@ -15,7 +15,7 @@ use crate::contract::text::some_of;
 use crate::host::layout;
 use crate::host::service::Life;
 use crate::state::lock::HostLock;
-use crate::state::{pause, status_file};
+use crate::state::pause;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -72,7 +72,8 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     let readable = engine.peek();
     let host = engine.find_host().await.ok();
     anyhow::ensure!(host.is_some() || layout::has_traces_of_a_kubelet(), on_host::NOT_A_NODE);
-    let report = match status_file::read().filter(|_| daemon_running) {
+    let daemons_report = if daemon_running { Engine::daemons_report().await } else { None };
+    let report = match daemons_report {
         Some(report) => report,
         None => engine.report_now(readable, None).await,
     };

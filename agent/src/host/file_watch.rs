@@ -94,11 +94,7 @@ impl FileWatch {
 
 /// The path with its folder resolved, so that one folder has one name; and the same for what it links to.
 fn with_link_targets(path: PathBuf) -> [PathBuf; 2] {
-    let resolved = |path: &Path| {
-        let real = |folder: &Path| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?));
-        path.ancestors().skip(1).find_map(real).unwrap_or_else(|| path.to_owned())
-    };
-    [resolved(&path), resolved(&files::follow_links(&path))]
+    [files::real_path(&path), files::real_path(&files::follow_links(&path))]
 }
 
 #[cfg(test)]

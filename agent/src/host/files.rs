@@ -63,6 +63,12 @@ pub(crate) fn stamp(metadata: &fs::Metadata) -> String {
     format!("{}@{}.{};", metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
 }
 
+/// With the links in its folders followed, as far as those exist.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    let real = |folder: &Path| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?));
+    path.ancestors().skip(1).find_map(real).unwrap_or_else(|| path.to_owned())
+}
+
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(Path::new("/"))
 }

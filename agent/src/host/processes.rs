@@ -5,6 +5,9 @@ use std::path::Path;
 
 use super::systemd::Unit;
 
+/// Starts the name of the folder in which a kubelet binary is asked about a config.
+pub(crate) const CHECK_FOLDER: &str = "kubelet-agent-check-";
+
 pub(crate) fn command_line(pid: u32) -> Vec<String> {
     let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
@@ -16,8 +19,12 @@ pub(crate) fn is_kubelet(program: &str) -> bool {
 
 /// The kubelet's PID and command line: the main process, or one that a wrapper or supervisor started.
 pub(crate) fn kubelet_in(unit: &Unit) -> Option<(u32, Vec<String>)> {
-    let kubelet =
-        |pid| Some((pid, command_line(pid))).filter(|(_, words)| words.first().is_some_and(|w| is_kubelet(w)));
+    // The guard asks the kubelet's binary about a config from within the kubelet's unit.
+    let is_real = |words: &[String]| {
+        words.first().is_some_and(|program| is_kubelet(program))
+            && !words.iter().any(|word| word.contains(CHECK_FOLDER) || word.starts_with("--version"))
+    };
+    let kubelet = |pid| Some((pid, command_line(pid))).filter(|(_, words)| is_real(words));
     kubelet(unit.main_pid)
         .or_else(|| members(&unit.control_group).into_iter().chain(children(unit.main_pid)).find_map(kubelet))
 }

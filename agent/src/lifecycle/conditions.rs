@@ -19,6 +19,10 @@ pub(crate) fn conditions(facts: &Facts, memory: &Memory) -> Vec<Condition> {
     };
     let findings = memory.reviewed.iter().flat_map(|reviewed| &reviewed.findings);
     all.extend(findings.filter(|finding| finding.is_warning() || memory.activity.is_none()).cloned());
+    if facts.role == Role::Command && facts.state.managed && !facts.daemon_running {
+        let message = "no daemon runs here, so nothing follows the desired config; start kubelet-agent.service";
+        all.push(Condition::warning(Reason::new(Code::HostWarning, message), Blame::Host));
+    }
     let own = memory.own_warnings.values();
     all.extend(own.map(|message| Condition::warning(Reason::new(Code::HostWarning, message), Blame::Host)));
     all

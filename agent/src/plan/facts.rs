@@ -84,6 +84,8 @@ pub(crate) struct HostFacts {
     /// By file name; only those that exist.
     pub checkpoints: BTreeMap<&'static str, Checkpoint>,
     pub log_folder: LogFolder,
+    /// Where that folder is, or would be, once links are followed.
+    pub real_log_folder: Option<PathBuf>,
 }
 
 /// The new config's `podLogsDir`.

@@ -33,6 +33,9 @@ pub(crate) struct Plan {
     pub checkpoints: Vec<String>,
     /// The fields whose change is refused because they are protected.
     pub protected: Vec<String>,
+    /// It is refused only for the host's own file.
+    #[serde(skip)]
+    pub host_at_fault: bool,
     /// `None` when it cannot be computed.
     #[serde(skip)]
     pub target: Option<Target>,
@@ -51,6 +54,7 @@ impl Plan {
             pods_at_risk: Vec::new(),
             checkpoints: Vec::new(),
             protected: Vec::new(),
+            host_at_fault: false,
             target: None,
         }
     }
@@ -74,6 +78,9 @@ impl Plan {
         let errors: Vec<_> = self.problems.iter().filter(|problem| problem.is_error()).collect();
         let (code, remedy) = match errors.len() {
             0 => return None,
+            _ if self.host_at_fault => {
+                (Code::InvalidConfig, "Nothing was changed; repair that file, or run `kubelet-agent rollback`")
+            }
             count if count == self.protected.len() => (Code::ProtectedChange, "Nothing was changed"),
             _ => (Code::InvalidConfig, "Nothing was changed; correct the config"),
         };

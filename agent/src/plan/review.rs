@@ -19,11 +19,18 @@ pub(crate) struct Review {
     pub of_host: Vec<Problem>,
 }
 
-/// `desired` is what the files on disk come from.
-pub(crate) fn review(desired: &Desired, mut observed: Observed) -> Review {
-    let waiting = waiting_edits::find(&Desired::default(), &Observed { merged: None, ..observed.clone() });
+/// `desired` is what the files on disk come from. `put_back` is an overlay that the guard adds where it is missing.
+pub(crate) fn review(desired: &Desired, put_back: Option<&Desired>, mut observed: Observed) -> Review {
+    let waiting = match put_back {
+        Some(overlay) => waiting_edits::find(overlay, &observed),
+        None => waiting_edits::find(&Desired::default(), &Observed { merged: None, ..observed.clone() }),
+    };
+    let last_good = match &observed.running {
+        Running::Loaded(loaded) if waiting.is_some() => loaded.clone(),
+        _ => observed.disk.clone(),
+    };
     // The planner objects to nothing where it can leave the kubelet running.
-    observed.running = Running::Unknown { last_good: Some(observed.disk.clone()) };
+    observed.running = Running::Unknown { last_good: Some(last_good) };
     observed.accepted = Some(observed.disk.clone());
     // A binary that cannot be asked matters to a change only.
     if let Some(host) = observed.host.as_mut().filter(|host| matches!(host.verdict, KubeletVerdict::NotAsked(_))) {

@@ -19,7 +19,7 @@ pub(crate) struct GuardedStart {
     pub found: OwnFiles,
     /// The standing overlay, on the file that was found.
     pub merged: Option<MergedOverlay>,
-    /// The way back to what was found, if no kubelet has run on the result before.
+    /// The change with its way back, if no kubelet has run on the result before.
     pub untried: Option<Change>,
     pub note: Option<Reason>,
 }

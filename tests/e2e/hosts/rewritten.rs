@@ -54,6 +54,21 @@ fn values_applied_by_hand_outlive_an_upgrade(node: &Node, original: &str) {
     node.sh("systemctl restart kubelet");
     let live = node.configz();
     assert_eq!([&live["maxPods"], &live["registryPullQPS"]], [41, 7]);
+
+    // A plain rollback takes back the overlay, and not the upgrade.
+    let plan = node.agent(&["rollback", "--dry-run", "-o", "json"]).exits(0).json();
+    assert_eq!(plan["changes"].as_array().unwrap().iter().map(|it| &it["field"]).collect::<Vec<_>>(), ["maxPods"]);
+
+    node.sh("kubelet-agent pause; kubelet-agent resume");
+    wait_for("the last good copy", || {
+        node.sh(&format!("jq -r .baseline.process {STATE_FOLDER}/state.json")) == node.kubelet_invocation()
+    });
+    let good = node.read(CONFIG);
+    node.write(CONFIG, format!("{original}{FATAL_LINES}\n"));
+    node.try_sh("systemctl restart kubelet");
+    assert!(node.wait_reason("RolledBack").reason().contains("something rewrote"));
+    assert_eq!((node.read(CONFIG), node.kubelet_is_healthy()), (good, true));
+    assert!(!node.agent_journal().contains("UnsupportedHost"), "the guard's own probe was taken for the kubelet");
 }
 
 fn a_repaired_edit_stays_gone_and_one_that_waits_is_named(node: &Node) {

@@ -23,7 +23,7 @@ fn configs_that_would_start_and_do_harm_are_caught_beforehand() {
     let leaving =
         |mebibytes: u64| format!("systemReserved: {{memory: {}Ki}}", memory.parse::<u64>().unwrap() - mebibytes * 1024);
 
-    node.sh("mkdir /data; echo precious >/data/ledger; ln -s /var/log /logs");
+    node.sh("mkdir /data; echo precious >/data/ledger; ln -s /var/log /logs; ln -s /etc/kubernetes/manifests /empty");
     let soft = "evictionSoft: {memory.available: 100Ti}\nevictionSoftGracePeriod: {memory.available: 1s}";
     for (lines, field, harm) in [
         (leaving(50).as_str(), "systemReserved.memory", "leaves pods only"),
@@ -35,6 +35,7 @@ fn configs_that_would_start_and_do_harm_are_caught_beforehand() {
         ("resolvConf: /etc/absent.conf", "resolvConf", "Pending"),
         ("podLogsDir: /var/log", "podLogsDir", "deletes everything"),
         ("podLogsDir: /logs", "podLogsDir", "deletes everything"),
+        ("podLogsDir: /empty", "podLogsDir", "leads to /etc/kubernetes/manifests"),
         ("podLogsDir: /data", "podLogsDir", "ledger"),
         ("maxOpenFiles: 24", "maxOpenFiles", "starts no pods"),
         ("runtimeRequestTimeout: 20ms", "runtimeRequestTimeout", "Pending"),

@@ -17,6 +17,7 @@ use tokio::process::Command;
 
 use crate::contract::text;
 use crate::host::RUNTIME_FOLDER;
+use crate::host::processes::CHECK_FOLDER;
 use crate::kubelet::content::Content;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::version::Version;
@@ -26,7 +27,6 @@ use crate::plan::KubeletVerdict;
 const DEADLINE: Duration = Duration::from_secs(10);
 /// Far longer than any run: such a folder was left by a process that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
-const SCRATCH_PREFIX: &str = "kubelet-agent-check-";
 const MAX_ERROR_BYTES: usize = 600;
 
 const ACCEPTED: &str = "no lock file specified";
@@ -103,11 +103,11 @@ impl Scratch {
     fn new(parent: &Path) -> io::Result<Self> {
         for entry in fs::read_dir(parent)?.flatten() {
             let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-            if entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX) && age() > Some(ABANDONED_AFTER) {
+            if entry.file_name().to_string_lossy().starts_with(CHECK_FOLDER) && age() > Some(ABANDONED_AFTER) {
                 drop(Self(entry.path()));
             }
         }
-        let path = parent.join(format!("{SCRATCH_PREFIX}{:016x}", fastrand::u64(..)));
+        let path = parent.join(format!("{CHECK_FOLDER}{:016x}", fastrand::u64(..)));
         let failed =
             |error: io::Error| io::Error::new(error.kind(), format!("cannot create {}: {error}", path.display()));
         DirBuilder::new().mode(0o700).create(&path).map_err(failed)?;

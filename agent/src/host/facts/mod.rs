@@ -47,6 +47,7 @@ fn read_machine(root_dir: &Path, target: &Inputs) -> HostFacts {
         referenced_files(target, &config).into_iter().filter_map(|path| Some((path.clone(), file_state(&path)?)));
     let addresses = ["address", "healthzBindAddress"].into_iter().filter_map(|field| config.text(field).parse().ok());
     let checkpoints = CHECKPOINTS.into_iter().filter_map(|(name, _)| Some((name, checkpoint(&root_dir.join(name))?)));
+    let log_folder = validate::pod_logs::new_folder(&config, None);
     HostFacts {
         cpus: machine::online("cpu"),
         numa_nodes: machine::online("node"),
@@ -58,7 +59,8 @@ fn read_machine(root_dir: &Path, target: &Inputs) -> HostFacts {
         files: files.collect(),
         foreign_addresses: addresses.filter(|address| is_foreign(*address)).collect(),
         checkpoints: checkpoints.collect(),
-        log_folder: validate::pod_logs::new_folder(&config, None).map(pod_logs::look).unwrap_or_default(),
+        log_folder: log_folder.map(pod_logs::look).unwrap_or_default(),
+        real_log_folder: log_folder.map(|folder| super::files::real_path(&super::files::follow_links(folder))),
         ..HostFacts::default()
     }
 }

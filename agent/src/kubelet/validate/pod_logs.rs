@@ -36,7 +36,7 @@ const SHARED: [&str; 22] = [
 ];
 
 /// As above, and all that is below them is someone else's too.
-const TAKEN: [&str; 17] = [
+const TAKEN: [&str; 21] = [
     "/bin",
     "/boot",
     "/etc",
@@ -47,13 +47,17 @@ const TAKEN: [&str; 17] = [
     "/usr",
     "/var/lib/etcd",
     "/var/lib/kubelet-agent",
+    "/var/lib/kubelet/checkpoints",
     "/var/lib/kubelet/device-plugins",
+    "/var/lib/kubelet/plugins_registry",
+    "/var/lib/kubelet/pod-resources",
     "/var/lib/kubelet/pki",
     "/var/lib/kubelet/plugins",
     "/var/lib/kubelet/pods",
     "/var/log/audit",
     "/var/log/containers",
     "/var/log/journal",
+    DEFAULT,
 ];
 
 /// The folder that a kubelet on `to` would begin to clear. The default one is the kubelet's on every host.
@@ -63,9 +67,13 @@ pub(crate) fn new_folder<'a>(to: &'a Effective, running: Option<&Effective>) -> 
     (folder.is_absolute() && folder != Path::new(DEFAULT) && !in_use).then_some(folder)
 }
 
-pub(crate) fn is_well_known(folder: &Path) -> bool {
-    SHARED.iter().chain(&TAKEN).any(|known| Path::new(known).starts_with(folder))
-        || TAKEN.iter().any(|taken| folder.starts_with(taken))
+/// Whether something else is, or will be, in it: on any host, or by `config`.
+pub(crate) fn is_well_known(folder: &Path, config: &Effective) -> bool {
+    let named = ["staticPodPath", "volumePluginDir"].map(|field| config.text(field));
+    let taken = || TAKEN.iter().chain(named.iter().filter(|path| path.starts_with('/')));
+    let clashes = SHARED.iter().chain(taken()).any(|known| Path::new(known).starts_with(folder))
+        || taken().any(|taken| folder.starts_with(taken));
+    clashes && folder != Path::new(DEFAULT)
 }
 
 /// Whether the kubelet could have made this folder: `NAMESPACE_NAME_UID`. A static pod's UID is a hash.

@@ -111,6 +111,7 @@ fn a_warning_is_beside_the_reason_in_any_state() {
     let mut busy = warned().noting(Code::PodsLost).wanting_new();
     busy.memory.activity = Some(reason(Code::Draining));
     assert_reports(vec![
+        ("no daemon", node().with(|it| (it.role, it.daemon_running) = (Role::Command, false)), "Done HostWarning/Host"),
         ("idle", warned(), "Done HostWarning/Host"),
         ("busy", busy, "Working Draining/Nobody HostWarning/Host"),
     ]);

@@ -98,6 +98,20 @@ impl Planner<'_> {
         let asked: Vec<_> = self.sources.iter().map(|source| &source.document.value).collect();
         plan.overridden = overridden::find(&asked, &self.target.inputs, &self.to);
 
+        let is_the_base = |(path, problem): &&(PathBuf, Problem)| {
+            self.observed.disk.config_file.as_ref() == Some(path) && problem.field.is_empty()
+        };
+        // Without it there is no telling what would change.
+        if let Some((path, problem)) = unloadable.iter().find(is_the_base)
+            && self.setting == Setting::Node
+            && self.desired.complete.is_none()
+            && !self.is_already_loaded()
+        {
+            plan.host_at_fault = plan.problems.iter().all(|problem| !problem.is_error());
+            plan.problems.push(in_file(path, problem.clone()));
+            return;
+        }
+
         let mut found = Vec::new();
         if self.setting != Setting::Alone && !self.is_already_loaded() {
             found = self.weigh(plan);

@@ -72,9 +72,13 @@ impl Planner<'_> {
     /// What the kubelet would delete from the host. Nothing brings that back, so `allow` does not lift it.
     pub(super) fn data_loss(&self) -> Option<Problem> {
         let folder = pod_logs::new_folder(&self.to, self.proven())?;
+        let real = self.observed.host.as_ref().and_then(|host| host.real_log_folder.as_deref()).unwrap_or(folder);
         let fault = match self.observed.host.as_ref().map(|host| &host.log_folder) {
             Some(LogFolder::Holds(names)) => format!("holds other things than pod logs ({})", names.join(", ")),
-            _ if pod_logs::is_well_known(folder) => "is in use for other things on every host".to_owned(),
+            _ if pod_logs::is_well_known(folder, &self.to) => "is where hosts keep other things".to_owned(),
+            _ if pod_logs::is_well_known(real, &self.to) => {
+                format!("leads to {}, where hosts keep other things", real.display())
+            }
             Some(LogFolder::Unreadable(why)) => format!("cannot be listed ({why})"),
             Some(LogFolder::Free) | None => return None,
         };

@@ -105,7 +105,17 @@ fn a_log_folder_that_is_in_use_blocks_no_other_change() {
 #[test]
 fn well_known_folders_are_refused_for_logs_offline() {
     let offline = |folder| plan_offline(&overlays(&[&format!("podLogsDir: {folder}")]), None, &[], None);
-    for folder in ["/", "/var", "/var/log", "/var/lib", "/var/lib/kubelet", "/etc/kubernetes/pki", "/var/log/journal"] {
+    for folder in [
+        "/",
+        "/var",
+        "/var/log",
+        "/var/lib",
+        "/var/lib/kubelet",
+        "/etc/kubernetes/pki",
+        "/var/log/journal",
+        "/var/log/pods/sub",
+        "/srv/a\nstaticPodPath: /srv/a/b",
+    ] {
         assert_has(&offline(folder), Error, "podLogsDir", "deletes everything");
     }
     for folder in ["/var/log/pods", "/var/log/pod-logs", "/mnt/logs", "/var/lib/kubelet/pod-logs"] {
