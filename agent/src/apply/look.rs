@@ -43,8 +43,14 @@ impl Engine {
     }
 
     async fn survey(&mut self) -> Result<Scene, Reason> {
-        let host = self.find_host().await?;
-        let survey = Survey::take(&host, &mut self.store.state).await?;
+        let mut host = self.find_host().await?;
+        let known = self.state().baseline.as_ref().map(|baseline| baseline.process.clone());
+        let status = survey::steady_status(&host, known.as_deref()).await?;
+        // A restart may have been waited out, and the arguments found before it were the old process's.
+        if status.process().is_some_and(|process| Some(&process.id) != known.as_ref()) {
+            host = self.find_host().await?;
+        }
+        let survey = Survey::of(&host, status, &mut self.store.state).await?;
         Ok(Scene { host, survey })
     }
 

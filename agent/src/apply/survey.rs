@@ -37,6 +37,12 @@ pub(crate) struct Survey {
 impl Survey {
     /// Also refreshes the baseline in `state`, which the caller saves or not.
     pub(crate) async fn take(host: &Host, state: &mut State) -> Result<Self, Reason> {
+        let status = steady_status(host, state.baseline.as_ref().map(|baseline| baseline.process.as_str())).await?;
+        Self::of(host, status, state).await
+    }
+
+    /// As `take`, where the status is steady already.
+    pub(super) async fn of(host: &Host, status: Status, state: &mut State) -> Result<Self, Reason> {
         // Or an upgrade of the agent would look like a change of flags, and cost a restart.
         if host.layout.launch == Launch::Embedded
             && let Some(baseline) = &mut state.baseline
@@ -45,7 +51,6 @@ impl Survey {
             baseline.inputs.args.clone_from(&host.layout.args);
         }
         let known = state.baseline.as_ref().map(|baseline| baseline.process.as_str());
-        let status = steady_status(host, known).await?;
         let disk = Snapshot::take(&host.layout)?;
         let Some(process) = status.process().cloned() else {
             return Ok(Self { disk, status, loaded: None, healthy: false });
