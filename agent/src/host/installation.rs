@@ -85,6 +85,15 @@ impl Installation {
         }
     }
 
+    /// What the daemon's unit runs, unless that unit is an operator's own.
+    pub(crate) fn daemon_binary(&self) -> Option<PathBuf> {
+        match self.daemon_unit() {
+            DaemonUnit::Copy => self.bin_folder_of(DAEMON_UNIT).map(|folder| folder.join(BINARY)),
+            DaemonUnit::Absent => self.packaged().map(|_| PACKAGE_BINARY.into()),
+            DaemonUnit::OperatorsOwn => None,
+        }
+    }
+
     pub(crate) fn outdated(&self, payload: &Payload) -> io::Result<Outdated> {
         let binary = self.writable_bin_folder()?.join(BINARY);
         let mut units = self.unit_texts(&binary);

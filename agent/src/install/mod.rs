@@ -14,7 +14,7 @@ pub(crate) use removal::Removal;
 
 use crate::host::installation::{DAEMON_UNIT, Installation, Payload, RECOVER_UNIT};
 use crate::host::systemd::{self, Job, Systemd};
-use crate::host::tether;
+use crate::host::{layout, settings_files, start_hook, tether};
 
 const BOOT_UNITS: [&str; 2] = [DAEMON_UNIT, RECOVER_UNIT];
 
@@ -32,7 +32,7 @@ pub(crate) async fn by_hand() -> anyhow::Result<PathBuf> {
     };
     tether::require(false)?;
     systemd.enable(&BOOT_UNITS).await?;
-    systemd.reload().await?;
+    reload(&systemd).await?;
     bring_up_daemon(&systemd, Job::Restart).await?;
     Ok(binary)
 }
@@ -40,6 +40,19 @@ pub(crate) async fn by_hand() -> anyhow::Result<PathBuf> {
 /// This link works also after `--root`, where no path leads to the image.
 fn own_program() -> anyhow::Result<Vec<u8>> {
     std::fs::read("/proc/self/exe").context("cannot read this program from /proc/self/exe (a pod needs hostPID)")
+}
+
+/// With the start guard in place, or the daemon would reload again: a reload is slow, and can take a pod's GPU away.
+async fn reload(systemd: &Systemd) -> anyhow::Result<()> {
+    // Whatever fails here, the daemon tries again and reports.
+    if let Some(binary) = Installation::of_host().daemon_binary()
+        && let Ok(settings) = settings_files::load()
+        && let Ok(layout) = layout::discover(systemd, &settings, &[]).await
+        && let Err(error) = start_hook::place(&layout.unit, &binary)
+    {
+        log::debug!("the start guard is left to the daemon: {error}");
+    }
+    systemd.reload().await
 }
 
 async fn bring_up_daemon(systemd: &Systemd, job: Job) -> anyhow::Result<()> {

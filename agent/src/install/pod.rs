@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use anyhow::Context as _;
 
 use super::owed::Owed;
-use super::{BOOT_UNITS, bring_up_daemon, daemon_log, failure, loader, own_program};
+use super::{BOOT_UNITS, bring_up_daemon, daemon_log, failure, loader, own_program, reload};
 use crate::host::installation::{DAEMON_UNIT, DaemonUnit, Installation, Payload, RECOVER_UNIT};
 use crate::host::layout::owner;
 use crate::host::signals;
@@ -88,7 +88,7 @@ async fn install_copies(host: &Installation, systemd: &Systemd) -> anyhow::Resul
 /// Makes the daemon run, on the files that are there now.
 async fn settle(systemd: &Systemd) -> anyhow::Result<()> {
     if Owed::Reload.is_recorded() {
-        systemd.reload().await?;
+        reload(systemd).await?;
         Owed::Reload.strike_off()?;
     }
     let job = if Owed::Restart.is_recorded() { Job::Restart } else { Job::Start };
