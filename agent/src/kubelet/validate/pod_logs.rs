@@ -10,7 +10,7 @@ pub(crate) const FIELD: &str = "podLogsDir";
 const DEFAULT: &str = "/var/log/pods";
 
 /// These hold other things on any host, and so does each folder above them.
-const SHARED: [&str; 22] = [
+const SHARED: &[&str] = &[
     "/dev/shm",
     "/home",
     "/media",
@@ -36,10 +36,20 @@ const SHARED: [&str; 22] = [
 ];
 
 /// As above, and all that is below them is someone else's too.
-const TAKEN: [&str; 21] = [
+const TAKEN: &[&str] = &[
     "/bin",
     "/boot",
-    "/etc",
+    "/etc/cni",
+    "/etc/containerd",
+    "/etc/crio",
+    "/etc/kubelet-agent",
+    "/etc/kubernetes/manifests",
+    "/etc/kubernetes/pki",
+    "/etc/pki",
+    "/etc/rancher",
+    "/etc/ssh",
+    "/etc/ssl",
+    "/etc/systemd",
     "/lib",
     "/lib64",
     "/opt/cni",
