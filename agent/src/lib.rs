@@ -44,7 +44,9 @@ pub mod for_tests {
     pub use crate::host::tether::MARKER;
     pub use crate::kubelet::document::limits::{MAX_FILE_BYTES, MAX_INPUT_BYTES};
     pub use crate::kubelet::effective::Effective;
+    pub use crate::kubelet::fields::{FIELDS, Guard, Victim, WorstCase};
     pub use crate::kubelet::inputs::Inputs;
+    pub use crate::kubelet::version::Version;
     pub use crate::kubelet::{document, live};
     pub use crate::machine_config::{COMPLETE_PATH, data_url, extract, file};
     pub use crate::settings::Settings;

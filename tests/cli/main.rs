@@ -3,7 +3,12 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod bad_input;
+#[path = "../harm/catalogue.rs"]
+mod catalogue;
+mod harm;
 mod limits;
+mod openshift;
+mod other_tools;
 mod packaging;
 mod panics;
 mod saved_files;

@@ -5,6 +5,7 @@
 
 mod agent;
 mod faults;
+mod harm;
 mod harness;
 mod hosts;
 mod install;
@@ -12,4 +13,5 @@ mod pools;
 mod support;
 mod upgrade;
 mod validation;
+mod versions;
 mod vm;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{CommandFactory as _, Parser as _};
-use kubelet_agent::for_tests::{Cli, Code};
+use kubelet_agent::for_tests::{Cli, Code, FIELDS, WorstCase};
 
 use super::{files_below, read, repository};
 
@@ -47,12 +47,38 @@ fn commands_page() -> String {
     )
 }
 
-#[test]
-fn the_commands_page_is_current() {
-    if std::env::var_os("UPDATE").is_some() {
-        std::fs::write(repository().join("docs/commands.md"), commands_page()).unwrap();
+fn fields_page() -> String {
+    fn listed(items: &[impl ToString]) -> String {
+        items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
     }
-    assert!(read("docs/commands.md") == commands_page(), "run UPDATE=1 cargo test --test project");
+    let (mut harmful, mut harmless) = (String::new(), String::new());
+    for field in FIELDS {
+        let since = if field.since.minor > 30 { format!(" (from {})", field.since) } else { String::new() };
+        let name = format!("`{}`{since}", field.path);
+        match field.worst_case {
+            WorstCase::Harmless(why) => harmless += &format!("| {name} | {why} |\n"),
+            WorstCase::Harm { victims, what, guards } => {
+                harmful += &format!("| {name} | {what} | {} | {} |\n", listed(victims), listed(guards));
+            }
+        }
+    }
+    format!(
+        "# Fields\n\n<!-- Generated from the field table by tests/project/manual.rs. -->\n\n\
+         The worst that each field can do with a value that the kubelet's own validation accepts, and what stops it.\n\
+         [Validation](validation.md) describes those guards. \"Canary\" means that nothing on the node can tell.\n\n\
+         | Field | At worst | Hits | Stopped by |\n|---|---|---|---|\n{harmful}\n\
+         ## Fields that do no harm\n\n| Field | Why not |\n|---|---|\n{harmless}"
+    )
+}
+
+#[test]
+fn the_generated_pages_are_current() {
+    for (page, text) in [("docs/commands.md", commands_page()), ("docs/fields.md", fields_page())] {
+        if std::env::var_os("UPDATE").is_some() {
+            std::fs::write(repository().join(page), &text).unwrap();
+        }
+        assert!(read(page) == text, "{page}: run UPDATE=1 cargo test --test project");
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! From a prepared change to its outcome.
 
+use jiff::Timestamp;
+
 use super::drain::{self, Drained};
 use super::engine::Engine;
 use super::failpoint::failpoint;
@@ -19,7 +21,7 @@ use crate::host::installation::RECOVER_UNIT;
 use crate::host::layout::owner;
 use crate::host::snapshot::Snapshot;
 use crate::host::systemd::Job;
-use crate::host::{files, probes, start_hook};
+use crate::host::{files, probes, start_hook, usage};
 use crate::kubelet::inputs::Inputs;
 use crate::lifecycle::Outcome;
 use crate::plan::{Disruption, Plan};
@@ -76,9 +78,7 @@ impl Engine {
             self.keep_files(&scene.survey.disk.inputs);
         }
         if change.restart {
-            if let Some(address) = old_config(scene, &change).as_ref().and_then(probes::server_address) {
-                change.before.served_tls = probes::serves_tls(address).await;
-            }
+            note_how_things_are(scene, &mut change).await;
             self.arm_recovery(change.origin, observer).await;
             limits::record(&mut change, &mut self.store.state.original_limits, &scene.survey.disk.inputs);
             observer.progress(Reason::new(Code::Applying, format!("restarting the kubelet for {}", summary(plan))));
@@ -143,6 +143,18 @@ impl Engine {
         if let Err(error) = self.systemd.enqueue(Job::Restart, RECOVER_UNIT).await {
             observer.remark(&format!("If this process is killed now, run `kubelet-agent recover`: {error:#}"));
         }
+    }
+}
+
+async fn note_how_things_are(scene: &Scene, change: &mut Change) {
+    change.before.at = Some(Timestamp::now());
+    let Some(old) = old_config(scene, change) else { return };
+    change.before.shared_limit_hits = usage::shared_limit_hits(&old);
+    // Who allows another address has accepted that the API server may not reach it.
+    let is_moved = change.fields.iter().any(|field| field == "address")
+        && scene.host.settings.allow.iter().any(|it| it == "address");
+    if let Some(address) = probes::dialled_address(&old, change.before.node.as_ref().and_then(|node| node.endpoint)) {
+        change.before.served_tls = !is_moved && probes::serves_tls(address).await;
     }
 }
 

@@ -149,6 +149,7 @@ struct World {
 impl World {
     fn new(folder: &std::path::Path) -> Self {
         let layout = Layout {
+            version: None,
             unit: "model.service".into(),
             launch: Launch::Direct,
             restarts_control_plane: false,

@@ -4,8 +4,8 @@ use super::host::Host;
 use super::survey::Survey;
 use crate::cluster::error::ApiError;
 use crate::cluster::link::with_short_deadline;
-use crate::cluster::own_node::{self, Health};
-use crate::cluster::own_pods;
+use crate::cluster::own_pods::{self, PodList};
+use crate::cluster::{drain, own_node};
 use crate::contract::condition::{Blame, Condition};
 use crate::contract::reason::{Code, Reason};
 use crate::host::facts;
@@ -14,7 +14,7 @@ use crate::kubelet::problem::Problem;
 use crate::machine_config::desired::Desired;
 use crate::plan::{self, ClusterFacts, Disruption, Observed, Plan, Running};
 use crate::settings::DrainPolicy;
-use crate::state::model::State;
+use crate::state::model::{Before, State};
 
 pub(super) struct Planned {
     pub plan: Plan,
@@ -25,10 +25,9 @@ pub(super) struct Planned {
 }
 
 pub(super) struct Seen {
-    pub health: Health,
+    pub before: Before,
     pub has_desired_config: bool,
     pub is_the_only_node: bool,
-    pub running_pods: Vec<String>,
 }
 
 impl Planned {
@@ -54,7 +53,6 @@ pub(super) fn observed(host: &Host, state: &State, survey: &Survey) -> Observed 
         host: None,
         cluster: None,
         allowed: host.settings.allow.clone(),
-        version: None,
     }
 }
 
@@ -82,7 +80,10 @@ pub(super) async fn plan(host: &Host, state: &State, survey: &Survey, desired: &
         async { Some(facts::gather(host.layout.binary.as_deref(), &host.layout.root_dir, target.as_ref()?).await) };
     let api = async {
         let link = host.link.as_ref()?;
-        Some(with_short_deadline(async { Ok((own_node::get(link).await?, own_pods::list(link).await?)) }).await)
+        Some(
+            with_short_deadline(async { Ok((own_node::get(link).await?, own_pods::list_with_version(link).await?)) })
+                .await,
+        )
     };
     let (machine, api) = tokio::join!(machine, api);
     observed.host = machine;
@@ -90,18 +91,24 @@ pub(super) async fn plan(host: &Host, state: &State, survey: &Survey, desired: &
         observed.accepted = target;
     }
     let cluster = api.map(|answer| {
-        let (node, mut pods) = answer?;
+        let (node, PodList { items: mut pods, metadata }) = answer?;
         pods.retain(|pod| !pod.finished());
         let has_desired_config = node.desired_config().is_some();
         let is_the_only_node = node.is_the_only_one();
-        observed.cluster =
-            Some(ClusterFacts { pods: pods.iter().map(|pod| pod.for_plan()).collect(), pod_cidrs: node.pod_cidrs });
-        Ok(Seen {
-            health: node.health,
-            has_desired_config,
-            is_the_only_node,
-            running_pods: pods.into_iter().map(|pod| pod.metadata.uid).collect(),
-        })
+        observed.cluster = Some(ClusterFacts {
+            pods: pods.iter().map(|pod| pod.for_plan()).collect(),
+            pod_cidrs: node.pod_cidrs,
+            place: node.place,
+            addresses: node.internal_ips,
+            allocatable: node.allocatable,
+        });
+        let before = Before {
+            node: Some(node.health),
+            pods: pods.into_iter().map(|pod| pod.metadata.uid).collect(),
+            pods_version: Some(metadata.resource_version),
+            ..Before::default()
+        };
+        Ok(Seen { before, has_desired_config, is_the_only_node })
     });
     let plan = plan::plan(desired, &observed);
     let blame = if plan.host_at_fault { Blame::Host } else { Blame::Config };
@@ -109,6 +116,17 @@ pub(super) async fn plan(host: &Host, state: &State, survey: &Survey, desired: &
     let mut planned = Planned { refusal, plan, cluster };
     add_what_the_host_knows(host, &mut planned);
     planned
+}
+
+/// A warning for each pod that may not be evicted now.
+pub(super) async fn blocking_budgets(host: &Host) -> Vec<Problem> {
+    let Some(link) = host.link.as_ref().filter(|_| host.settings.drain.policy == DrainPolicy::Evict) else {
+        return Vec::new();
+    };
+    match drain::blockers(link).await {
+        Ok(pods) => pods.iter().map(|pod| Problem::warning("", format!("the drain will wait for {pod}"))).collect(),
+        Err(error) => vec![Problem::warning("", format!("it is unknown whether a budget blocks the drain ({error})"))],
+    }
 }
 
 fn add_what_the_host_knows(host: &Host, planned: &mut Planned) {

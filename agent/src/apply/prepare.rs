@@ -11,6 +11,7 @@ use crate::host::layout::owner;
 use crate::host::{files, probes};
 use crate::kubelet::effective::Effective;
 use crate::kubelet::inputs::Inputs;
+use crate::kubelet::problem::Problem;
 use crate::lifecycle::admission::admit;
 use crate::machine_config::desired::Desired;
 use crate::plan::{self, Disruption, Plan, Target};
@@ -30,6 +31,8 @@ pub(crate) enum Request {
     ApplyDesired(Desired),
     /// A person applies a file.
     ApplyFile(Desired),
+    /// A person adds an overlay to what stands.
+    AddFile(Desired),
     /// A person goes back to a revision.
     Revert(Revision),
     /// The same, as the agent leaves the host.
@@ -43,6 +46,17 @@ pub(crate) struct Prepared {
     pub answer: Answer,
     /// The daemon would undo this change, so it is paused first.
     pub(super) pauses: bool,
+}
+
+impl Prepared {
+    /// For what was wrong with the request itself.
+    pub(crate) fn add(&mut self, problems: Vec<Problem>) {
+        let refuses = problems.iter().any(Problem::is_error);
+        problems.into_iter().for_each(|problem| self.plan.add(problem));
+        if let Some(reason) = self.plan.refusal().filter(|_| refuses) {
+            self.answer = Answer::Refused(Condition::new(reason, Blame::Config));
+        }
+    }
 }
 
 pub(crate) enum Answer {
@@ -75,8 +89,16 @@ impl Engine {
         {
             planned.refuse(refusal);
         }
+        if let (Request::ApplyFile(asked), Some(standing)) = (&request, state.standing.desired()) {
+            planned.plan.problems.extend(plan::withdrawal(standing, asked, &planned.plan.changes));
+        }
+        // The daemon's drain names them as it meets them.
+        if intent.origin == Origin::Manual && planned.plan.disruption == Disruption::Drain {
+            planned.plan.problems.extend(planning::blocking_budgets(&scene.host).await);
+        }
         let named_by_node = matches!(&planned.cluster, Some(Ok(seen)) if seen.has_desired_config);
-        let pauses = matches!(request, Request::ApplyFile(_) | Request::Revert(_)) && (state.managed || named_by_node);
+        let pauses = matches!(request, Request::ApplyFile(_) | Request::AddFile(_) | Request::Revert(_))
+            && (state.managed || named_by_node);
         let answer = self.answer(scene, &request, &intent, &planned).await;
         Prepared { plan: planned.plan, answer, pauses }
     }
@@ -94,6 +116,11 @@ impl Engine {
             Request::Follow(desired) | Request::FollowFile(desired) => as_given(Origin::Daemon, desired),
             Request::ApplyDesired(desired) => as_given(Origin::Manual, desired),
             Request::ApplyFile(desired) => as_given(Origin::Manual, &unnamed(desired)),
+            Request::AddFile(added) => {
+                let Standing { merged, .. } = &self.state().standing;
+                let standing = self.state().standing.desired().cloned().unwrap_or_default();
+                as_given(Origin::Manual, &plan::on_top(&standing, added, &scene.survey.disk.inputs, merged.as_ref()))
+            }
             Request::Gate(desired) => as_given(Origin::Gate, desired),
             Request::Revert(revision) | Request::Restore(revision) => {
                 let files = revision.files.as_desired();
@@ -159,9 +186,7 @@ impl Engine {
             goal: self.goal(scene, request, intent, target),
             previous: state.standing.clone(),
             before: match &planned.cluster {
-                Some(Ok(seen)) => {
-                    Before { node: Some(seen.health.clone()), pods: seen.running_pods.clone(), ..Before::default() }
-                }
+                Some(Ok(seen)) => seen.before.clone(),
                 _ => Before::default(),
             },
         };

@@ -96,7 +96,6 @@ async fn put_back(
             host: Some(facts::gather(layout.binary.as_deref(), &layout.root_dir, &target.inputs).await),
             cluster: None,
             allowed: settings_files::load().unwrap_or_default().allow,
-            version: None,
         };
         let plan = plan::plan(&applied.desired, &observed);
         if let Some(refusal) = plan.refusal() {

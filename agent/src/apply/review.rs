@@ -31,7 +31,7 @@ impl Engine {
         } else {
             facts::gather_for_accepted(program, root, disk).await
         });
-        observed.cluster = Some(ClusterFacts { pods: Vec::new(), pod_cidrs });
+        observed.cluster = Some(ClusterFacts { pod_cidrs, ..ClusterFacts::default() });
         let guarded = start_hook::exists(&host.layout.unit) && pause::since().is_none();
         let put_back = self.state().standing.desired().filter(|desired| guarded && desired.complete.is_none());
         let mut review =

@@ -8,7 +8,7 @@ use super::observer::Observer;
 use super::survey::Survey;
 use super::transaction::{Confirmation, Direction, Kubelet, Verdict};
 use super::way_back::{self, WayBack};
-use super::{limits, proof, rancher, survey};
+use super::{limits, proof, rancher, running, survey};
 use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_pods;
 use crate::contract::reason::{Code, Reason};
@@ -17,7 +17,6 @@ use crate::host::snapshot::Snapshot;
 use crate::host::{clock, kubelet_log, probes};
 use crate::kubelet::effective::{Effective, same_meaning};
 use crate::kubelet::inputs::Inputs;
-use crate::kubelet::live;
 use crate::plan::limits::Limit;
 use crate::state::model::{Baseline, Change, Failure, Fault, FileChange, State};
 
@@ -68,16 +67,8 @@ impl Kubelet for HostKubelet<'_> {
         confirmation.unverified = change.fields.clone();
         if let Some(expected) = confirmation.baseline.as_ref().and_then(|baseline| Effective::of(&baseline.inputs).ok())
         {
-            match survey::running_config(self.host, &expected).await {
-                Ok(running) => {
-                    let comparison = live::compare(&expected, &change.fields, &running);
-                    let describe =
-                        |(field, value): (String, String)| format!("{field} (the kubelet runs with {value})");
-                    confirmation.contradicted = comparison.different.into_iter().map(describe).collect();
-                    confirmation.unverified = comparison.unverified;
-                }
-                Err(error) => log::info!("the changed fields are unverified, as /configz is closed: {error}"),
-            }
+            (confirmation.unverified, confirmation.contradicted) =
+                running::verify(self.host, &expected, &change.fields).await;
         }
         confirmation
     }

@@ -1,16 +1,12 @@
 //! What is on disk, and what the running kubelet loaded. The two need not be the same.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::time::Instant;
 
 use super::host::Host;
 use super::proof::SETTLE;
-use crate::cluster::error::ApiError;
-use crate::cluster::link::with_short_deadline;
-use crate::cluster::{configz, own_node};
+use super::running::running_config;
 use crate::contract::reason::{Code, Reason};
 use crate::host::layout::{Launch, Layout, rancher};
 use crate::host::service::{Life, Process, Status};
@@ -49,6 +45,11 @@ impl Survey {
             && rancher::are_incomplete(&baseline.inputs.args)
         {
             baseline.inputs.args.clone_from(&host.layout.args);
+        }
+        // An earlier release did not record it.
+        if let Some(baseline) = &mut state.baseline {
+            baseline.inputs.version = baseline.inputs.version.or(host.layout.version);
+            baseline.layout.iter_mut().for_each(|layout| layout.version = layout.version.or(host.layout.version));
         }
         let known = state.baseline.as_ref().map(|baseline| baseline.process.as_str());
         let disk = Snapshot::take(&host.layout)?;
@@ -165,17 +166,6 @@ async fn answers_healthz(inputs: &Inputs) -> bool {
 pub(super) async fn confirmed_by_configz(host: &Host, inputs: &Inputs) -> bool {
     let Ok(config) = Effective::of(inputs) else { return false };
     running_config(host, &config).await.is_ok_and(|running| live::agrees(&config, &running))
-}
-
-/// `/configz` of a kubelet that listens where `config` says.
-pub(crate) async fn running_config(host: &Host, config: &Effective) -> Result<Value, ApiError> {
-    let unavailable = |why: &str| ApiError::Unreachable(why.to_owned());
-    let link = host.link.as_ref().ok_or_else(|| unavailable("the kubelet has no credentials to ask with"))?;
-    let address = probes::server_address(config).ok_or_else(|| unavailable("the kubelet's server is off"))?;
-    let given = config.get("tlsCertFile").and_then(Value::as_str).filter(|path| !path.is_empty());
-    let certificate = given.map_or_else(|| host.layout.cert_dir.join("kubelet.crt"), PathBuf::from);
-    let node_ip = async || with_short_deadline(own_node::get(link)).await.ok()?.internal_ip;
-    configz::fetch(link, address, &certificate, node_ip).await
 }
 
 #[cfg(test)]

@@ -17,23 +17,27 @@ pub(super) struct Args {
     /// Take a KubeletConfiguration as an overlay on what the host has, not as the whole file
     #[arg(long, requires = "file")]
     merge: bool,
+    /// Add FILE to the overlay that stands, instead of replacing that; implies --merge
+    #[arg(long, requires = "file")]
+    on_top: bool,
     #[command(flatten)]
     options: ChangeOptions,
     #[command(flatten)]
     output: Output,
 }
 
-pub(super) async fn run(Args { file, merge, options, output }: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(Args { file, merge, on_top, options, output }: Args) -> anyhow::Result<Exit> {
     on_host::require_root("apply")?;
-    let (from_file, origin) = match file.map(|path| file::read_with_origin(&input::read(&path)?, merge)).transpose() {
-        Ok(read) => read.unzip(),
+    let reading = match file.map(|path| file::read_named(&path, &input::read(&path)?, merge || on_top)).transpose() {
+        Ok(reading) => reading,
         Err(problem) => return on_host::refuse_unread(problem, output),
     };
     let host = match OpenHost::new(&options).await {
         Ok(host) => host,
         Err(reason) => return on_host::give_up(reason, output),
     };
-    let request = match from_file {
+    let request = match reading.as_ref().map(|reading| reading.desired.clone()) {
+        Some(desired) if on_top => Request::AddFile(desired),
         Some(desired) => Request::ApplyFile(desired),
         None => match host.scene.desired_by_node().await? {
             Ok(desired) => Request::ApplyDesired(desired),
@@ -44,6 +48,9 @@ pub(super) async fn run(Args { file, merge, options, output }: Args) -> anyhow::
         },
     };
     let mut prepared = host.engine.prepare(&host.scene, request).await;
-    origin.unwrap_or_default().locate(&mut prepared.plan.problems);
+    if let Some(reading) = reading {
+        reading.locate(&mut prepared.plan.problems);
+        prepared.add(reading.problems);
+    }
     host.finish(prepared, output).await
 }

@@ -2,14 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use super::output::{self, Exit, Output};
 use super::{input, plan_view};
 use crate::contract::digest::Digest;
+use crate::contract::text::inert;
+use crate::kubelet::flags;
+use crate::kubelet::inputs::OUR_DROP_IN;
 use crate::kubelet::problem::Problem;
 use crate::kubelet::version::Version;
 use crate::machine_config::desired::Desired;
-use crate::machine_config::file;
-use crate::plan::{self, Disruption, Plan};
+use crate::machine_config::kubelet_config::AUTO_SIZING;
+use crate::machine_config::{file, openshift};
+use crate::plan::{self, Assumed, Disruption, Plan};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -24,11 +30,26 @@ pub(super) struct Args {
     /// Judge fields and feature gates for this kubelet, such as 1.34
     #[arg(long, value_name = "VERSION")]
     kubelet_version: Option<Version>,
+    /// The kubelet's command line, such as "--max-pods=29 --v=2"
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
+    kubelet_flags: Option<String>,
+    /// A drop-in that the node has already; may be repeated
+    #[arg(long, value_name = "FILE")]
+    drop_in: Vec<PathBuf>,
+    /// Whose controller merges FILE into OLD [default: OpenShift's, if OLD is its config]
+    #[arg(long, value_name = "WHOSE", requires = "against")]
+    controller: Option<Controller>,
     /// Let a protected change of this field pass; may be repeated
     #[arg(long, value_name = "FIELD", value_delimiter = ',')]
     allow: Vec<String>,
     #[command(flatten)]
     output: Output,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Controller {
+    KubeletAgent,
+    Openshift,
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
@@ -47,28 +68,66 @@ fn decide(args: &Args) -> Plan {
         Ok(bytes) => bytes,
         Err(problem) => return Plan::unreadable(Digest::of([]), problem),
     };
-    let (desired, origin) = match file::read_with_origin(&bytes, args.merge) {
-        Ok(read) => read,
+    let mut reading = match file::read_named(&args.file, &bytes, args.merge) {
+        Ok(reading) => reading,
         Err(problem) => return Plan::unreadable(Digest::of([bytes.as_slice()]), problem),
     };
-    let old = match args.against.as_deref().map(|path| file::read(&input::read(path)?, false)).transpose() {
-        Ok(old) => old,
-        Err(problem) => {
-            return Plan::unreadable(desired.hash(), Problem::error("", format!("the old config: {problem}")));
+    let (old, assumed) = match surroundings(args) {
+        Ok(read) => read,
+        Err(problem) => return Plan::unreadable(reading.desired.hash(), problem),
+    };
+    let by_openshift = |old: &&Desired| {
+        args.controller.map_or_else(|| openshift::is_its_config(old), |it| it == Controller::Openshift)
+    };
+    let mut plan = match old.as_ref().filter(by_openshift) {
+        Some(old) => {
+            let sizes_itself = reading.spec.as_ref().is_some_and(|spec| spec["autoSizingReserved"] == true);
+            reading.problems.retain(|problem| !(sizes_itself && problem.field == AUTO_SIZING));
+            plan::plan_as_openshift(&reading.desired, reading.spec.as_ref(), old, &assumed)
+        }
+        None => {
+            let mut plan = plan::plan_offline(&reading.desired, old.as_ref(), &assumed);
+            plan.problems.extend(beyond_the_kubelet(&reading.desired, old.as_ref()));
+            if args.controller.is_none() {
+                plan.problems.extend(not_for_openshift(reading.spec.as_ref()));
+            }
+            plan
         }
     };
-    let mut plan = plan::plan_offline(&desired, old.as_ref(), &args.allow, args.kubelet_version);
-    origin.locate(&mut plan.problems);
-    plan.problems.extend(beyond_the_kubelet(&desired, old.as_ref()));
-    if let Some(version) = args.kubelet_version.filter(|it| !(Version::OLDEST..=Version::NEWEST).contains(it)) {
-        let message = format!(
-            "the checks cover Kubernetes {} to {}, and may be wrong for {version}",
-            Version::OLDEST,
-            Version::NEWEST
-        );
-        plan.problems.push(Problem::warning("", message));
-    }
+    reading.locate(&mut plan.problems);
+    reading.problems.into_iter().for_each(|problem| plan.add(problem));
+    plan.problems.extend(plan.missing_facts.clone().map(|what| Problem::warning("", what)));
     plan
+}
+
+/// The old config, and the rest that is known of the node.
+fn surroundings(args: &Args) -> Result<(Option<Desired>, Assumed), Problem> {
+    let old = args.against.as_deref().map(|path| file::read(&input::read(path)?, false)).transpose();
+    let old = old.map_err(|problem| Problem::error("", format!("the old config: {problem}")))?;
+    let mut assumed = Assumed { allowed: args.allow.clone(), version: args.kubelet_version, ..Assumed::default() };
+    let words = args.kubelet_flags.iter().flat_map(|flags| flags.split_whitespace());
+    assumed.flags = words.map(|word| word.replace(['"', '\''], "")).collect();
+    if let Some(flag) = flags::parse(&assumed.flags).iter().find(|flag| flag.value().is_none()) {
+        return Err(Problem::error(
+            "",
+            format!("the kubelet would not take {}; correct --kubelet-flags", flag.shown()),
+        ));
+    }
+    for path in &args.drop_in {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        if !name.ends_with(".conf") || name == OUR_DROP_IN || assumed.drop_ins.contains_key(&name) {
+            let rule = format!("a drop-in needs a name of its own that ends in .conf, and {OUR_DROP_IN} is FILE's");
+            return Err(Problem::error("", format!("--drop-in {}: {rule}", inert(&path.to_string_lossy()))));
+        }
+        assumed.drop_ins.insert(name, input::read(path)?.into());
+    }
+    Ok((old, assumed))
+}
+
+fn not_for_openshift(spec: Option<&Value>) -> Vec<Problem> {
+    let fields = spec.and_then(|spec| spec["kubeletConfig"].as_object()).map(openshift::forbidden).unwrap_or_default();
+    let message = "our controller takes it, but OpenShift's refuses a KubeletConfig that sets it";
+    fields.into_iter().map(|field| Problem::warning(field, message)).collect()
 }
 
 /// A warning about the parts of a MachineConfig that are never applied.

@@ -5,12 +5,12 @@ use serde::Serialize;
 
 use super::on_host::{self, ChangeOptions, OpenHost};
 use super::output::{self, Exit, NOTICE, Output};
-use crate::apply::{Scene, running_config};
+use crate::apply::{Host, Scene, not_started, outward, running_config, why_closed};
 use crate::cluster::link::with_short_deadline;
 use crate::contract::text::inert;
 use crate::kubelet::effective::{Effective, Origin, in_file, same_meaning};
 use crate::kubelet::explain::{self, Explanation};
-use crate::kubelet::fields::{self, FIELDS, Field, Impact, Protection, ValueType};
+use crate::kubelet::fields::{self, FIELDS, Field, Impact, Protection, ValueType, WorstCase};
 use crate::kubelet::live::Verdict;
 use crate::kubelet::validate::closest;
 use crate::kubelet::value::{quote, show};
@@ -45,10 +45,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     let loaded = survey.loaded.as_ref().and_then(|loaded| Effective::of(loaded).ok());
     let configz = with_short_deadline(running_config(&host, loaded.as_ref().unwrap_or(&config))).await;
     notes.extend(configz.as_ref().err().map(|error| {
-        format!(
-            "the running values are unverified, because /configz did not answer ({error}). It needs a running \
-             kubelet, and `get` on nodes/configz, which `kubelet-agent manifests` grants"
-        )
+        format!("running values that do not show on the Node are unverified: {}", why_closed(error, config.version()))
     }));
 
     let mut fields = explain::all(disk, configz.as_ref().ok());
@@ -60,9 +57,35 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
         output::complain(&no_such_field(asked));
         return Ok(Exit::Usage);
     }
+    if configz.is_err() && survey.healthy {
+        let outward = outward(&host).await;
+        for it in fields.iter_mut().filter(|it| outward.confirms(&config, &it.field)) {
+            it.verdict = Verdict::Confirmed;
+        }
+    }
+    notes.extend(not_in_effect(&host, &config, &mut fields).await);
     let answer = Answer { fields, notes };
     args.output.show(&answer, || answer.text(args.field.is_some()))?;
     Ok(Exit::Done)
+}
+
+/// Corrects the verdict on what the kubelet ignores or has failed to start, and says why.
+async fn not_in_effect(host: &Host, config: &Effective, fields: &mut [Explanation]) -> Vec<String> {
+    let mut notes = Vec::new();
+    let set: Vec<_> = fields.iter().filter(|it| it.source != Origin::Default).map(|it| it.field.clone()).collect();
+    for (field, why) in not_started(host, config, &set).await {
+        for it in fields.iter_mut().filter(|it| it.field == field) {
+            it.verdict = Verdict::Different;
+            it.running = None;
+        }
+        notes.push(format!("{field} is not in effect: {why}"));
+    }
+    if let ([one], Some(version)) = (&*fields, config.version())
+        && let Some((field, _)) = fields::containing(&one.field).filter(|(field, _)| field.since > version)
+    {
+        notes.push(format!("it is new in Kubernetes {}, so this {version} kubelet ignores it", field.since));
+    }
+    notes
 }
 
 fn no_such_field(asked: &str) -> String {
@@ -138,10 +161,16 @@ fn facts(field: &Field) -> impl Iterator<Item = (&'static str, String)> {
         Protection::Set(why) if matches!(field.kind, ValueType::Bool) => Some(format!("turning it on {why}")),
         Protection::Set(why) => Some(format!("setting it {why}")),
         Protection::Unset(why) => Some(format!("turning it off {why}")),
+        Protection::Loopback(why) => Some(format!("the loopback {why}")),
         Protection::LeaveDefault(why) => Some(format!("leaving the default {why}")),
     };
     let gate = (!field.gate.is_empty()).then(|| field.gate.to_owned());
-    let facts = [("Change", Some(change.to_owned())), ("Protected", protection), ("Feature gate", gate)];
+    let worst = match field.worst_case {
+        WorstCase::Harmless(_) => None,
+        WorstCase::Harm { what, .. } => Some(what.to_owned()),
+    };
+    let facts =
+        [("Change", Some(change.to_owned())), ("At worst", worst), ("Protected", protection), ("Feature gate", gate)];
     facts.into_iter().filter_map(|(label, text)| Some((label, text?)))
 }
 

@@ -23,22 +23,38 @@ const WRAP_AT: usize = 72;
 
 /// With colours, which `output::print` drops where there is no terminal.
 pub(super) fn render(plan: &Plan) -> String {
-    let overridden = plan.overridden.iter().map(|it| format!("{} is beaten by {}", quote(&it.field), inert(&it.by)));
     let pods = (!plan.pods_at_risk.is_empty()).then(|| inert(&some_of(&plan.pods_at_risk, MAX_PODS_NAMED)));
     let sections = [
         section("Changes", changes(&plan.changes)),
-        section("Not in effect", overridden.collect()),
+        section("Not in effect", not_in_effect(plan)),
         section("Pods at risk", pods.into_iter().collect()),
         section("Problems", problems(plan)),
     ];
-    format!("{}{}\n{FAINT}Hash:       {}{FAINT:#}\n", sections.concat(), disruption(plan), plan.hash)
+    let notes: String = plan.notes.iter().map(|note| format!("Note:       {}\n", inert(note))).collect();
+    format!("{}{}\n{notes}{FAINT}Hash:       {}{FAINT:#}\n", sections.concat(), disruption(plan), plan.hash)
+}
+
+fn not_in_effect(plan: &Plan) -> Vec<String> {
+    let how = |ignored| if ignored { "ignored" } else { "beaten" };
+    plan.overridden
+        .iter()
+        .map(|it| format!("{} is {} by {}", quote(&it.field), how(it.ignored), inert(&it.by)))
+        .collect()
 }
 
 /// Only the problems, and whether the config passes.
 pub(super) fn render_problems(plan: &Plan) -> String {
     let lines: String = problems(plan).into_iter().map(|line| line + "\n").collect();
-    let (style, verdict) = if plan.disruption == Disruption::Refused { (BAD, "Refused") } else { (GOOD, "Valid") };
-    format!("{lines}{style}{verdict}{style:#}: {}\n", tally(&plan.problems))
+    let (style, verdict) = match (plan.disruption, &plan.missing_facts) {
+        (Disruption::Refused, _) => (BAD, "Refused"),
+        (_, Some(_)) => (NOTICE, "Not known"),
+        (_, None) => (GOOD, "Valid"),
+    };
+    format!(
+        "{}{lines}{style}{verdict}{style:#}: {}\n",
+        section("Not in effect", not_in_effect(plan)),
+        tally(&plan.problems)
+    )
 }
 
 fn section(heading: &str, lines: Vec<String>) -> String {
@@ -100,6 +116,7 @@ fn disruption(plan: &Plan) -> String {
         Disruption::Drain => {
             (NOTICE, format!("pods are evicted first, and {} is set aside", plan.checkpoints.join(" and ")))
         }
+        Disruption::Reboot => (NOTICE, "OpenShift drains the node and reboots it, without the gate".to_owned()),
         Disruption::Refused => (BAD, format!("{}; nothing is touched", tally(&plan.problems))),
     };
     let cause = plan.cause.as_ref().map(|cause| format!("\nBecause of: {}", inert(cause))).unwrap_or_default();
@@ -128,7 +145,7 @@ mod tests {
     fn changes_line_up_and_the_class_names_its_cause() {
         let file = |lines| Desired { complete: Some(config(lines)), ..Desired::default() };
         let (old, new) = (file("port: 1"), file("topologyManagerPolicy: restricted\nclusterDomain: a"));
-        let plan = crate::plan::plan_offline(&new, Some(&old), &[], None);
+        let plan = crate::plan::plan_offline(&new, Some(&old), &Default::default());
         let expected = "\
 Changes
   clusterDomain          (unset) -> a  (for new pods)

@@ -90,6 +90,17 @@ pub(crate) async fn unblocked(link: &Link, kubelet_alive: bool) -> bool {
     true
 }
 
+/// The pods whose eviction would be refused now. Nothing is evicted.
+pub(crate) async fn blockers(link: &Link) -> Result<Vec<Remaining>, ApiError> {
+    let dry_run = PostParams { dry_run: true, ..PostParams::default() };
+    let mut blocked = Vec::new();
+    for pod in must_go(link, false).await? {
+        let refusal = evict(link, &pod, &dry_run).await?;
+        blocked.extend(refusal.map(|refusal| Remaining::Blocked { pod: pod.full_name(), why: refusal.why }));
+    }
+    Ok(blocked)
+}
+
 /// Only a kubelet finishes a pod's deletion. Waiting for a dead one would block the very config that repairs it.
 async fn must_go(link: &Link, kubelet_alive: bool) -> Result<Vec<Pod>, ApiError> {
     let gone = |pod: &Pod| pod.finished() || (!kubelet_alive && pod.metadata.deletion_timestamp.is_some());

@@ -16,5 +16,6 @@ pub(crate) mod own_node;
 pub(crate) mod own_pods;
 mod plugin;
 mod plugin_cache;
+pub(crate) mod pod_endings;
 pub(crate) mod reporting;
 mod watch;

@@ -1,8 +1,10 @@
 //! This host's Node: the little that we read of it, and what we write to it.
 
 use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
 
 use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{GetParams, ObjectMeta, Patch, PatchParams, PostParams};
@@ -15,8 +17,9 @@ use super::collection::Collection;
 use super::error::ApiError;
 use super::link::Link;
 use crate::contract::annotations::{self, openshift};
-use crate::contract::builtin::{ConditionStatus, NodeSpec, NodeStatus};
+use crate::contract::builtin::{ConditionStatus, NodeSpec, NodeStatus, Taint};
 use crate::contract::object::{Object, typed};
+use crate::contract::placement::Place;
 
 pub(super) const COMPONENT: &str = "kubelet-agent";
 
@@ -26,7 +29,12 @@ pub(crate) struct OwnNode {
     pub annotations: BTreeMap<String, String>,
     pub unschedulable: bool,
     pub pod_cidrs: Vec<String>,
-    pub internal_ip: Option<String>,
+    pub internal_ips: Vec<IpAddr>,
+    pub place: Place,
+    pub capacity: BTreeMap<String, String>,
+    pub allocatable: BTreeMap<String, String>,
+    /// Its kubelet sends no status after a restart, unless that has changed.
+    pub restarts_in_silence: bool,
     pub health: Health,
 }
 
@@ -40,6 +48,13 @@ pub struct Health {
     pub not_ready: Option<String>,
     /// The pressure conditions that are true.
     pub pressures: Vec<String>,
+    /// Where the API server dials the kubelet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<SocketAddr>,
+}
+
+fn internal_ips(status: &NodeStatus) -> impl Iterator<Item = IpAddr> {
+    status.addresses.iter().filter(|it| it.kind == "InternalIP").filter_map(|it| it.address.parse().ok())
 }
 
 impl Health {
@@ -53,6 +68,7 @@ impl Health {
                 None => Some(String::new()),
             },
             pressures: holding.map(|it| it.kind.clone()).filter(|name| name.ends_with("Pressure")).collect(),
+            endpoint: internal_ips(status).next().zip(status.kubelet_port()).map(SocketAddr::from),
         }
     }
 }
@@ -71,14 +87,22 @@ impl OwnNode {
     }
 
     fn of_typed(Object { metadata, spec, status }: Object<NodeSpec, NodeStatus>) -> Self {
-        let internal = status.addresses.iter().find(|address| address.kind == "InternalIP");
+        let release = status.node_info.kubelet_version.split(['-', '+']).next().unwrap_or_default();
         Self {
             resource_version: metadata.resource_version,
             annotations: metadata.annotations,
             unschedulable: spec.unschedulable,
             pod_cidrs: spec.pod_cidrs,
-            internal_ip: internal.map(|internal| internal.address.clone()),
+            internal_ips: internal_ips(&status).collect(),
+            place: Place {
+                name: metadata.name,
+                labels: metadata.labels,
+                taints: spec.taints.iter().filter_map(Taint::evicting).collect(),
+            },
+            restarts_in_silence: ["v1.32.0", "v1.32.1", "v1.32.2"].contains(&release),
             health: Health::of(&status),
+            capacity: status.capacity,
+            allocatable: status.allocatable,
         }
     }
 
@@ -112,6 +136,13 @@ impl OwnNode {
 pub(crate) async fn get(link: &Link) -> Result<OwnNode, ApiError> {
     let request = Collection::Nodes.requests().get(&link.node_name(), &GetParams::default());
     Ok(OwnNode::of_typed(link.call(request).await?))
+}
+
+/// When the kubelet last renewed its Lease, on this host's clock.
+pub(crate) async fn lease_renewed(link: &Link) -> Result<Option<Timestamp>, ApiError> {
+    let leases = Request::new("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases");
+    let lease: Lease = link.call(leases.get(&link.node_name(), &GetParams::default())).await?;
+    Ok(lease.spec.and_then(|spec| spec.renew_time).map(|time| time.0))
 }
 
 pub(crate) async fn patch(link: &Link, patch: Value) -> Result<(), ApiError> {

@@ -1,5 +1,7 @@
 //! The few fields that we read of Kubernetes' own kinds.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use serde::{Deserialize, Serialize};
@@ -25,10 +27,40 @@ pub(crate) struct Taint {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(crate) struct NodeStatus {
     pub conditions: Vec<NodeCondition>,
     pub addresses: Vec<NodeAddress>,
+    pub capacity: BTreeMap<String, String>,
+    pub allocatable: BTreeMap<String, String>,
+    daemon_endpoints: DaemonEndpoints,
+    pub node_info: NodeInfo,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct DaemonEndpoints {
+    kubelet_endpoint: Endpoint,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Endpoint {
+    port: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct NodeInfo {
+    pub kubelet_version: String,
+}
+
+impl Taint {
+    /// Its key and value, if it makes running pods leave.
+    pub(crate) fn evicting(&self) -> Option<(String, String)> {
+        let text = |key| self.rest.get(key).and_then(Value::as_str).unwrap_or_default();
+        (text("effect") == "NoExecute").then(|| (self.key.clone(), text("value").to_owned()))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -63,6 +95,10 @@ pub(crate) struct NodeAddress {
 }
 
 impl NodeStatus {
+    pub(crate) fn kubelet_port(&self) -> Option<u16> {
+        u16::try_from(self.daemon_endpoints.kubelet_endpoint.port).ok().filter(|port| *port != 0)
+    }
+
     pub(crate) fn ready(&self) -> Option<&NodeCondition> {
         self.conditions.iter().find(|condition| condition.kind == "Ready")
     }

@@ -8,6 +8,7 @@ pub(crate) mod credentials;
 pub(crate) mod digest;
 pub(crate) mod later;
 pub(crate) mod object;
+pub(crate) mod placement;
 pub(crate) mod reason;
 pub(crate) mod report;
 pub(crate) mod text;

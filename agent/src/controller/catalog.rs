@@ -68,7 +68,7 @@ impl Catalog {
             let fingerprint = inputs.fingerprint();
             let outcome = match earlier.remove(pool.name()) {
                 Some(render) if render.fingerprint == fingerprint => render.outcome,
-                _ => render::render(pool.name(), &inputs),
+                _ => render::render(pool.name(), &inputs, mirror.machine_configs.get(pool.target())),
             };
             let sources = inputs.sources();
             let lost_with_crd = lost_with_crd(mirror, pool, &sources);

@@ -14,16 +14,32 @@ const TAIL_BYTES: u64 = 256 * 1024;
 
 /// `None` if the log has nothing, or cannot be read: a report goes out without the quote rather than not at all.
 pub(crate) async fn last_error(layout: &Layout, invocation: &str) -> Option<String> {
-    let log = match &layout.launch {
-        Launch::Supervised { log } => tail(log)?,
-        Launch::Direct | Launch::Embedded | Launch::Unknown(_) => journal(invocation).await?,
-    };
-    fatal_line(&String::from_utf8_lossy(&log)).map(|line| shorten(&line, LONGEST_QUOTE))
+    let log = read(layout, invocation, "--lines=500").await?;
+    fatal_line(&log).map(|line| shorten(&line, LONGEST_QUOTE))
 }
 
-async fn journal(invocation: &str) -> Option<Vec<u8>> {
+/// The error in the running kubelet's last line that has `mark`.
+pub(crate) async fn line_with(layout: &Layout, invocation: &str, mark: &str) -> Option<String> {
+    let log = read(layout, invocation, &format!("--grep={mark}")).await?;
+    // A file has the lines of earlier kubelets too.
+    let this_start = log.rsplit("\"Kubelet version\"").next()?;
+    let (_, rest) = this_start.lines().rev().find_map(|line| line.split_once(mark))?;
+    let error = rest.trim_start_matches(['"', ',', ' ']).trim_start_matches("err").replace("\\\"", "'");
+    Some(shorten(error.trim_matches(['=', ':', '"', ' ', '}']), LONGEST_QUOTE))
+}
+
+/// `which` chooses the lines of a journal.
+async fn read(layout: &Layout, invocation: &str, which: &str) -> Option<String> {
+    let log = match &layout.launch {
+        Launch::Supervised { log } => tail(log)?,
+        Launch::Direct | Launch::Embedded | Launch::Unknown(_) => journal(invocation, which).await?,
+    };
+    Some(String::from_utf8_lossy(&log).into_owned())
+}
+
+async fn journal(invocation: &str, which: &str) -> Option<Vec<u8>> {
     let mut command = tokio::process::Command::new("journalctl");
-    command.args(["--no-pager", "--all", "--output=cat", "--lines=500"]);
+    command.args(["--no-pager", "--all", "--output=cat", which]);
     command.arg(format!("_SYSTEMD_INVOCATION_ID={invocation}")).stdin(Stdio::null()).kill_on_drop(true);
     Some(tokio::time::timeout(Duration::from_secs(5), command.output()).await.ok()?.ok()?.stdout)
 }

@@ -9,6 +9,7 @@ pub(crate) mod identity;
 pub(crate) mod input_file;
 pub(crate) mod installation;
 pub(crate) mod kubelet_log;
+mod kubelet_version;
 pub(crate) mod layout;
 pub(crate) mod machine;
 pub(crate) mod pinned_pods;
@@ -21,6 +22,7 @@ pub(crate) mod snapshot;
 pub(crate) mod start_hook;
 pub(crate) mod systemd;
 pub(crate) mod tether;
+pub(crate) mod usage;
 
 /// In memory, so it can be written when the disk cannot.
 pub(crate) const RUNTIME_FOLDER: &str = "/run/kubelet-agent";

@@ -30,6 +30,17 @@ pub(crate) fn server_address(config: &Effective) -> Option<SocketAddr> {
     local_address(config, "address", "port").filter(|_| config.get("enableServer") != Some(&Value::Bool(false)))
 }
 
+/// Where the API server dials the kubelet, if that is on this machine; or else where the config has it listen.
+pub(crate) fn dialled_address(config: &Effective, endpoint: Option<SocketAddr>) -> Option<SocketAddr> {
+    let own = server_address(config)?;
+    Some(endpoint.filter(|endpoint| is_local(endpoint.ip())).unwrap_or(own))
+}
+
+pub(crate) async fn accepts(address: SocketAddr) -> Result<(), String> {
+    let connected = timeout(PATIENCE, TcpStream::connect(address)).await.map_err(|_| "no answer")?;
+    connected.map(drop).map_err(|error| error.to_string())
+}
+
 fn local_address(config: &Effective, ip_field: &str, port_field: &str) -> Option<SocketAddr> {
     let port = u16::try_from(config.get(port_field)?.as_u64()?).ok().filter(|port| *port != 0)?;
     let ip = match config.get(ip_field)?.as_str()?.parse().ok()? {

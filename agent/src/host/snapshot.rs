@@ -52,6 +52,7 @@ impl Snapshot {
             config_file: layout.config_file.clone(),
             config_dir: layout.config_dir.clone(),
             args: layout.args.clone(),
+            version: layout.version,
             ..Inputs::default()
         };
         let (mut stamps, mut newest_file) = (String::new(), SystemTime::UNIX_EPOCH);

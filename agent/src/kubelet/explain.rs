@@ -34,7 +34,8 @@ pub(crate) struct Beaten {
 /// Every field, with maps by their entries, in the order of their names.
 pub(crate) fn all(inputs: &Inputs, configz: Option<&Value>) -> Vec<Explanation> {
     let (effective, _) = Effective::as_far_as_possible(inputs);
-    let (defaults, _) = Effective::as_far_as_possible(&validate::blank_host(Role::Complete));
+    let (defaults, _) =
+        Effective::as_far_as_possible(&Inputs { version: inputs.version, ..validate::blank_host(Role::Complete) });
     let layers = layers(inputs);
     let configz = configz.unwrap_or(&Value::Null);
     let mut names = effective.names();

@@ -1,8 +1,13 @@
-//! Which feature gates each stock kubelet knows, and what they default to. The facts are in `gates.txt`.
+//! Which feature gates each stock kubelet knows, and what they default to. The facts are in `upstream/`.
 
+use serde_json::Value;
+
+use super::effective::Effective;
+use super::fields;
 use super::version::Version;
 
-const TABLE: &str = include_str!("gates.txt");
+const TABLE: &str = include_str!("upstream/gates.txt");
+const NEEDS: &str = include_str!("upstream/gate-needs.txt");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum State {
@@ -18,9 +23,36 @@ pub(crate) enum State {
 #[derive(Clone, Copy)]
 pub(crate) struct Gate(&'static [u8]);
 
+/// Each row's marks, one for each version from the oldest, and its name.
+fn columns(table: &str) -> impl Iterator<Item = (&str, &str)> {
+    table.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '))
+}
+
 fn rows() -> impl Iterator<Item = (&'static str, Gate)> {
-    let rows = TABLE.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '));
-    rows.map(|(states, name)| (name, Gate(states.as_bytes())))
+    columns(TABLE).map(|(states, name)| (name, Gate(states.as_bytes())))
+}
+
+/// Pairs of gates, of which the first can be on only if the second is.
+pub(crate) fn needs(version: Version) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let column = version.minor.checked_sub(Version::OLDEST.minor).map(usize::from);
+    let holding =
+        columns(NEEDS).filter(move |(marks, _)| column.and_then(|it| marks.as_bytes().get(it)) == Some(&b'+'));
+    holding.filter_map(|(_, pair)| pair.split_once(' '))
+}
+
+/// What the config says, or else the default of its kubelet. `None` if that is not known.
+pub(crate) fn is_on(config: &Effective, name: &str) -> Option<bool> {
+    is_on_in(config.version().unwrap_or(Version::NEWEST_RELEASE).min(Version::NEWEST_RELEASE), config, name)
+}
+
+pub(crate) fn is_on_in(version: Version, config: &Effective, name: &str) -> Option<bool> {
+    let setting = |name| config.get(&fields::join("featureGates", name)).and_then(Value::as_bool);
+    setting(name).or_else(|| match find(name)?.at(version) {
+        State::Locked(on) => Some(on),
+        // The table does not have the stage. Nearly all that are on are in beta, and those that are off in alpha.
+        State::Default(on) => setting(if on { "AllBeta" } else { "AllAlpha" }).or(Some(on)),
+        State::Absent | State::Unknown => None,
+    })
 }
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
@@ -59,7 +91,7 @@ impl Gate {
 
     /// Whether it was gone by `version`, as opposed to not there yet.
     pub(crate) fn is_removed(self, version: Version) -> bool {
-        (version.minor..=Version::NEWEST.minor.max(version.minor))
+        (version.minor..=Version::NEWEST_RELEASE.minor.max(version.minor))
             .all(|minor| self.at(Version::new(minor)) == State::Absent)
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::content::Content;
+use super::version::Version;
 
 /// The one drop-in that we own.
 pub(crate) const OUR_DROP_IN: &str = "99-kubelet-agent.conf";
@@ -21,6 +22,9 @@ pub struct Inputs {
     pub args: Vec<String>,
     /// The main file and every `*.conf` below `config_dir`. A file that does not exist has no entry.
     pub files: BTreeMap<PathBuf, Content>,
+    /// Of the kubelet that reads them. Without it, they are read as any recent one would.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<Version>,
 }
 
 impl Inputs {

@@ -74,14 +74,15 @@ pub fn verdict(expected: &Effective, dotted: &str, configz: &Value) -> Verdict {
         let same = same_section || (asked.is_some() && asked == shown);
         return if same && is_configz(configz) { Verdict::Confirmed } else { Verdict::Unverified };
     };
-    if !is_configz(configz) || !is_verifiable(expected, field, dotted) {
+    let is_known = expected.version().is_none_or(|version| field.since <= version);
+    if !is_configz(configz) || !is_known || !is_verifiable(expected, field, dotted) {
         return Verdict::Unverified;
     }
     // Many empty values are left out of the answer, but never an entry of a map.
     let significant = |it: &&Value| entry.is_some() || !value::is_zero(field.kind, it);
     if value::same(field, asked.filter(significant), shown.filter(significant)) {
         Verdict::Confirmed
-    } else if shown.is_none() && field.since > Version::OLDEST {
+    } else if shown.is_none() && field.since > Version::OLDEST && expected.version().is_none() {
         // This kubelet may be older than the field.
         Verdict::Unverified
     } else {

@@ -13,6 +13,7 @@ pub(crate) mod gates;
 pub(crate) mod inputs;
 pub mod live;
 pub(crate) mod merge;
+pub(crate) mod outward;
 pub(crate) mod problem;
 pub(crate) mod quantity;
 #[cfg(test)]

@@ -20,6 +20,7 @@ pub(crate) fn host(main: &str, drop_ins: &[(&str, &str)], flags: &str) -> Inputs
         config_dir: Some("/k/d".into()),
         args: flags.split_whitespace().map(String::from).collect(),
         files: drop_ins.iter().map(|(name, lines)| (format!("/k/d/{name}.conf").into(), config(lines))).collect(),
+        version: None,
     };
     inputs.set(Path::new("/k/config"), Some(config(main)));
     inputs

@@ -5,6 +5,7 @@ pub(crate) mod desired;
 pub mod file;
 mod ignition;
 pub(crate) mod kubelet_config;
+pub(crate) mod openshift;
 
 pub use self::ignition::{COMPLETE_PATH, extract};
 pub(crate) use self::ignition::{OVERLAY_PATH, from_parts};

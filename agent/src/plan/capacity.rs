@@ -5,7 +5,7 @@ use crate::contract::text;
 use crate::kubelet::diff::Change;
 use crate::kubelet::effective::Effective;
 use crate::kubelet::problem::Problem;
-use crate::kubelet::quantity::{Threshold, show_bytes};
+use crate::kubelet::quantity::{self, Threshold, show_bytes};
 use crate::kubelet::validate::reserved;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -114,10 +114,11 @@ pub(super) fn fit(
     for resource in Resource::ALL {
         let room = resource.allocatable(to, host);
         let changed = resource.fields().iter().find(|field| changes.iter().any(|change| change.field == **field));
-        let Some(field) = changed else { continue };
-        if room >= resource.allocatable(from, host) {
+        let before = resource.allocatable(from, host);
+        let Some(field) = changed.filter(|_| room < before) else {
+            cluster.into_iter().for_each(|cluster| fit.weigh_as_it_is(resource, room - before, cluster));
             continue;
-        }
+        };
         let size_known = match resource {
             Resource::Pods => to.number("podsPerCore") == 0 || host.is_some(),
             _ => host.and_then(|host| resource.capacity(host)).is_some(),
@@ -137,6 +138,25 @@ pub(super) fn fit(
 }
 
 impl Fit {
+    pub(super) fn join(&mut self, other: Self) {
+        self.causes.extend(other.causes);
+        self.pods_at_risk.extend(other.pods_at_risk);
+        self.problems.extend(other.problems);
+    }
+
+    /// The node may have shrunk under its pods, as when huge pages are set aside.
+    fn weigh_as_it_is(&mut self, resource: Resource, gained: i64, cluster: &ClusterFacts) {
+        let parse = if resource == Resource::Cpu { quantity::millis } else { quantity::units };
+        let Some(now) = cluster.allocatable.get(resource.name()).and_then(|text| parse(text)) else { return };
+        let users = || cluster.pods.iter().filter(|pod| pod.started && !pod.leaving && resource.request(pod) > 0);
+        let needed = users().map(|pod| resource.request(pod)).fold(0, i64::saturating_add);
+        if needed > now.saturating_add(gained) && users().any(|pod| pod.evictable) {
+            let (left, needed) = (resource.show(now.saturating_add(gained)), resource.show(needed));
+            self.causes.push(format!("any restart would end pods: the node has room for {left}, and runs {needed}"));
+            self.pods_at_risk.extend(users().map(name));
+        }
+    }
+
     fn weigh(&mut self, resource: Resource, field: &str, room: i64, pods: &[Pod]) {
         let users: Vec<&Pod> = pods.iter().filter(|pod| resource.request(pod) > 0).collect();
         let total = |pods: &[&Pod]| pods.iter().map(|pod| resource.request(pod)).fold(0, i64::saturating_add);

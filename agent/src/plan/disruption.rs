@@ -23,6 +23,8 @@ pub(crate) enum Disruption {
     None,
     Restart,
     Drain,
+    /// Only OpenShift does that.
+    Reboot,
     Refused,
 }
 
@@ -32,6 +34,7 @@ impl fmt::Display for Disruption {
             Self::None => "none",
             Self::Restart => "restart",
             Self::Drain => "drain",
+            Self::Reboot => "reboot",
             Self::Refused => "refused",
         })
     }
@@ -82,20 +85,10 @@ pub(super) fn stale_checkpoints(to: &Effective, host: &HostFacts) -> Vec<Drain> 
     CHECKPOINTS.into_iter().filter_map(stale).collect()
 }
 
-/// Warnings for changes that do less, or more, than they seem to.
-pub(super) fn caveats(changes: &[Change], from: &Effective, to: &Effective) -> Vec<Problem> {
-    const SYSCTLS: &str = "allowedUnsafeSysctls";
-    let caveat = |change: &Change| {
-        let message = match impact(change) {
-            Impact::Registration => "is used only when the Node is first registered; this Node stays as it is",
-            _ if change.field == SYSCTLS && from.items(SYSCTLS).iter().any(|it| !to.items(SYSCTLS).contains(it)) => {
-                "running pods that use a sysctl which is no longer allowed are rejected at the restart; move them first"
-            }
-            _ => return None,
-        };
-        Some(Problem::warning(&change.field, message))
-    };
-    changes.iter().filter_map(caveat).collect()
+/// Warnings for changes that do less than they seem to.
+pub(super) fn caveats(changes: &[Change]) -> impl Iterator<Item = Problem> {
+    let message = "is used only when the Node is first registered; this Node stays as it is";
+    changes.iter().filter(|it| impact(it) == Impact::Registration).map(move |it| Problem::warning(&it.field, message))
 }
 
 /// Without the static policy the kubelet no longer touches any container's CPUs, not even to give them back.

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use super::target::MergedOverlay;
+use crate::contract::placement::{Place, Placement};
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::version::Version;
 
@@ -20,8 +21,6 @@ pub(crate) struct Observed {
     pub cluster: Option<ClusterFacts>,
     /// Fields or sections whose protection is lifted.
     pub allowed: Vec<String>,
-    /// Where there is no host to ask.
-    pub version: Option<Version>,
 }
 
 impl Observed {
@@ -48,17 +47,45 @@ pub(crate) enum Running {
 pub(crate) struct Pod {
     pub namespace: String,
     pub name: String,
+    /// As the kubelet knows it, which for a static pod is not its mirror's.
+    pub uid: String,
     pub cpu_millis: i64,
     pub memory_bytes: i64,
     pub ephemeral_bytes: i64,
     /// Neither a DaemonSet's nor static.
     pub evictable: bool,
+    pub is_static: bool,
+    /// The kubelet has admitted it.
+    pub started: bool,
+    /// It is being deleted.
+    pub leaving: bool,
+    pub qos: Qos,
+    pub placement: Placement,
+    pub sysctls: Vec<String>,
+    /// The feature gates that its spec needs.
+    pub gates: Vec<&'static str>,
+    /// Its images with `imagePullPolicy: Never`.
+    pub never_pulled: Vec<String>,
+    pub probes_readiness: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Qos {
+    Guaranteed,
+    Burstable,
+    #[default]
+    BestEffort,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ClusterFacts {
     pub pods: Vec<Pod>,
     pub pod_cidrs: Vec<String>,
+    pub place: Place,
+    /// Those on which the API server may dial the kubelet.
+    pub addresses: Vec<IpAddr>,
+    /// As the Node's status has it, by resource.
+    pub allocatable: BTreeMap<String, String>,
 }
 
 /// What could not be found out is left out, and is then not checked.
@@ -86,6 +113,25 @@ pub(crate) struct HostFacts {
     pub log_folder: LogFolder,
     /// Where that folder is, or would be, once links are followed.
     pub real_log_folder: Option<PathBuf>,
+    /// The TCP ports on which anything listens.
+    pub listening: BTreeSet<u16>,
+    /// By the fields of `needed_cgroups`. `None` is one that does not exist.
+    pub cgroups: BTreeMap<&'static str, Option<Usage>>,
+    pub all_pods: Option<Usage>,
+    /// By UID.
+    pub pods: BTreeMap<String, Usage>,
+    /// The running kubelet uses the systemd driver.
+    pub pods_are_in_slices: bool,
+}
+
+/// What a cgroup uses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Usage {
+    /// The bytes that the kubelet counts: all but the inactive page cache.
+    pub working_set: i64,
+    /// Without the page cache that no program has mapped.
+    pub unreclaimable: i64,
+    pub tasks: i64,
 }
 
 /// The new config's `podLogsDir`.
@@ -132,10 +178,12 @@ pub(crate) struct Sysctl {
 pub(crate) enum FileState {
     Missing,
     Folder,
-    /// Which PEM blocks it has.
     File {
+        /// Which PEM blocks it has.
         certificate: bool,
         key: bool,
+        /// It has name servers, and all are on the loopback.
+        resolves_locally: bool,
     },
 }
 

@@ -117,20 +117,23 @@ pub(crate) fn claims(config: &Effective, read: &impl Fn(&str) -> ControlFiles) -
     claims
 }
 
-/// The runtime may overrule `cgroupDriver`, so the other driver's reading of the name is tried too.
 fn find_cgroup(config: &Effective, name: &str, read: &impl Fn(&str) -> ControlFiles) -> Option<(String, ControlFiles)> {
+    paths_of(config, name).into_iter().map(|path| (path.clone(), read(&path))).find(|(_, files)| !files.is_empty())
+}
+
+/// Where a cgroup that the config names may be. The runtime may overrule `cgroupDriver`, so the other driver's reading
+/// of the name comes second.
+pub(crate) fn paths_of(config: &Effective, name: &str) -> Vec<String> {
     let parts: Vec<_> = name.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-    if parts.contains(&"..") {
-        return None;
-    }
+    let Some(last) = parts.last().filter(|_| !parts.contains(&"..")) else { return Vec::new() };
     // systemd's driver takes only the last part, in which each dash is a level.
-    let slice = parts.last()?.trim_end_matches(".slice");
+    let slice = last.trim_end_matches(".slice");
     let levels = slice.match_indices('-').filter_map(|(at, _)| slice.get(..at)).chain([slice]);
-    let mut paths = [levels.map(|level| format!("/{level}.slice")).collect(), format!("/{}", parts.join("/"))];
+    let mut paths = vec![levels.map(|level| format!("/{level}.slice")).collect(), format!("/{}", parts.join("/"))];
     if config.text("cgroupDriver") != "systemd" {
         paths.reverse();
     }
-    paths.into_iter().map(|path: String| (path.clone(), read(&path))).find(|(_, files)| !files.is_empty())
+    paths
 }
 
 /// Adds to `originals` what each file held before any kubelet wrote it. Returns what each holds now, for the journal.

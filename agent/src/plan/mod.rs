@@ -1,10 +1,13 @@
 //! Decides what a change means for one node. No I/O.
 
+mod admission;
 mod capacity;
 mod disruption;
 mod facts;
 mod host_checks;
 pub(crate) mod limits;
+mod on_top;
+mod openshift;
 mod outcome;
 mod overridden;
 mod planner;
@@ -13,14 +16,18 @@ mod review;
 mod target;
 #[cfg(test)]
 mod tests;
+mod usage;
 mod waiting_edits;
 
 pub(crate) use disruption::{CHECKPOINTS, Disruption};
 pub(crate) use facts::{
-    Checkpoint, ClusterFacts, FileState, HostFacts, KubeletVerdict, LogFolder, Observed, Pod, Running, Supply, Sysctl,
+    Checkpoint, ClusterFacts, FileState, HostFacts, KubeletVerdict, LogFolder, Observed, Pod, Qos, Running, Supply,
+    Sysctl, Usage,
 };
-pub(crate) use host_checks::{KERNEL_DEFAULTS, referenced_files};
+pub(crate) use host_checks::{KERNEL_DEFAULTS, needed_cgroups, referenced_files};
+pub(crate) use on_top::{on_top, withdrawal};
+pub(crate) use openshift::plan_as_openshift;
 pub(crate) use outcome::Plan;
-pub(crate) use planner::{plan, plan_offline};
+pub(crate) use planner::{Assumed, plan, plan_offline};
 pub(crate) use review::review;
 pub(crate) use target::{MergedOverlay, Target, target};

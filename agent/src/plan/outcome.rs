@@ -33,7 +33,11 @@ pub(crate) struct Plan {
     pub checkpoints: Vec<String>,
     /// The fields whose change is refused because they are protected.
     pub protected: Vec<String>,
-    /// It is refused only for the host's own file.
+    /// What else to expect, which is no fault of the config.
+    pub notes: Vec<String>,
+    /// Why a plan without errors does not mean that the config is valid.
+    pub missing_facts: Option<String>,
+    /// It is refused only for what the host has.
     #[serde(skip)]
     pub host_at_fault: bool,
     /// `None` when it cannot be computed.
@@ -54,6 +58,8 @@ impl Plan {
             pods_at_risk: Vec::new(),
             checkpoints: Vec::new(),
             protected: Vec::new(),
+            notes: Vec::new(),
+            missing_facts: None,
             host_at_fault: false,
             target: None,
         }
@@ -74,13 +80,15 @@ impl Plan {
         self.cause = None;
     }
 
+    pub(crate) fn add(&mut self, problem: Problem) {
+        if problem.is_error() { self.refuse(problem) } else { self.problems.push(problem) }
+    }
+
     pub(crate) fn refusal(&self) -> Option<Reason> {
         let errors: Vec<_> = self.problems.iter().filter(|problem| problem.is_error()).collect();
         let (code, remedy) = match errors.len() {
             0 => return None,
-            _ if self.host_at_fault => {
-                (Code::InvalidConfig, "Nothing was changed; repair that file, or run `kubelet-agent rollback`")
-            }
+            _ if self.host_at_fault => (Code::InvalidConfig, "Nothing was changed"),
             count if count == self.protected.len() => (Code::ProtectedChange, "Nothing was changed"),
             _ => (Code::InvalidConfig, "Nothing was changed; correct the config"),
         };

@@ -1,4 +1,4 @@
-//! Fields that a config asks for in vain, because a flag or someone else's drop-in beats it.
+//! Fields that a config asks for in vain, because something beats them or this kubelet ignores them.
 
 use std::fmt;
 
@@ -12,13 +12,15 @@ use crate::kubelet::{fields, value};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Overridden {
     pub field: String,
-    /// The flag as it stands on the command line, or the drop-in's path.
+    /// The flag as it stands on the command line, the drop-in's path, or the Kubernetes that ignores it.
     pub by: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ignored: bool,
 }
 
 impl fmt::Display for Overridden {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", value::quote(&self.field), self.by)
+        write!(f, "{} ({}{})", value::quote(&self.field), if self.ignored { "ignored by " } else { "" }, self.by)
     }
 }
 
@@ -32,13 +34,24 @@ pub(super) fn ours_alone(inputs: &Inputs) -> Inputs {
 
 /// `asked` holds the documents of the desired config.
 pub(super) fn find(asked: &[&Object], target: &Inputs, effective: &Effective) -> Vec<Overridden> {
-    let (alone, _) = Effective::as_far_as_possible(&ours_alone(target));
-    let is_asked = |name: &str| {
-        let Some((field, entry)) = fields::containing(name) else { return false };
+    let alone = ours_alone(target);
+    let (as_meant, _) = Effective::as_far_as_possible(&Inputs { version: None, ..alone.clone() });
+    let (alone, _) = Effective::as_far_as_possible(&alone);
+    let judge = |name: String| {
+        let (field, entry) = fields::containing(&name)?;
         let mut values = asked.iter().filter_map(|document| fields::lookup(document, field.path));
-        *alone.origin(name) != Origin::Default
-            && values.any(|it| entry.is_none_or(|key| it.is_null() || it.get(key).is_some()))
+        let value = values.rfind(|it| entry.is_none_or(|key| it.is_null() || it.get(key).is_some()))?;
+        let (by, ignored) = match target.version {
+            _ if *as_meant.origin(&name) == Origin::Default => return None,
+            Some(version) if version < field.since && value::is_zero(field.kind, value) => return None,
+            Some(version) if version < field.since => (format!("Kubernetes {version}"), true),
+            Some(version) if alone.origin(&name) != as_meant.origin(&name) && differs(&alone, &as_meant, &name) => {
+                (format!("Kubernetes {version} in a drop-in"), true)
+            }
+            _ if differs(&alone, effective, &name) => (effective.origin(&name).to_string(), false),
+            _ => return None,
+        };
+        Some(Overridden { field: name, by, ignored })
     };
-    let beaten = alone.names().into_iter().filter(|name| is_asked(name) && differs(&alone, effective, name));
-    beaten.map(|field| Overridden { by: effective.origin(&field).to_string(), field }).collect()
+    as_meant.names().into_iter().filter_map(judge).collect()
 }

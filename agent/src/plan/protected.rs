@@ -1,12 +1,14 @@
 //! Changes that would hand over the node or cut it off.
 
+use std::net::IpAddr;
+
 use crate::kubelet::effective::Effective;
 use crate::kubelet::fields::{self, FIELDS, Field, Protection};
 use crate::kubelet::problem::Problem;
 use crate::kubelet::validate::shape::Role;
 use crate::kubelet::{validate, value};
 
-/// An error for each change that is protected against every one of `baselines`.
+/// An error for each change that is protected against every one of `baselines`. It has yet to be given a remedy.
 pub(super) fn check(to: &Effective, baselines: &[&Effective], allowed: &[String]) -> Vec<Problem> {
     let (defaults, _) = Effective::as_far_as_possible(&validate::blank_host(Role::Complete));
     let refusal = |field: &'static Field| {
@@ -18,11 +20,9 @@ pub(super) fn check(to: &Effective, baselines: &[&Effective], allowed: &[String]
         };
         let consequence = violated(field, from, to)?;
         baselines.iter().all(|from| violated(field, from, to).is_some()).then(|| {
-            let path = field.path;
             let old = from.show(field.path);
             let new = to.show(field.path);
-            let message = format!("{old} -> {new} is a protected change: it {consequence}. {}", how_to_allow(path));
-            Problem::error(path, message)
+            Problem::error(field.path, format!("{old} -> {new} is a protected change: it {consequence}"))
         })
     };
     FIELDS.iter().filter(|field| !is_allowed(field.path, allowed)).filter_map(refusal).collect()
@@ -38,12 +38,15 @@ pub(super) fn how_to_allow(field: &str) -> String {
 
 fn violated(field: &Field, from: &Effective, to: &Effective) -> Option<&'static str> {
     let is_set = |config: &Effective| config.get(field.path).is_some_and(|it| !value::is_zero(field.kind, it));
-    let is_default = |config: &Effective| value::same(field, config.get(field.path), field.default_value().as_ref());
+    let is_default =
+        |config: &Effective| value::same(field, config.get(field.path), field.default_in(config.version()).as_ref());
+    let is_loopback = |config: &Effective| config.text(field.path).parse().is_ok_and(|it: IpAddr| it.is_loopback());
     match field.protection {
         Protection::None => None,
         Protection::Change(why) => (!value::same(field, from.get(field.path), to.get(field.path))).then_some(why),
         Protection::Set(why) => (!is_set(from) && is_set(to)).then_some(why),
         Protection::Unset(why) => (is_set(from) && !is_set(to)).then_some(why),
+        Protection::Loopback(why) => (!is_loopback(from) && is_loopback(to)).then_some(why),
         Protection::LeaveDefault(why) => (is_default(from) && !is_default(to)).then_some(why),
     }
 }

@@ -3,10 +3,10 @@
 use super::facts::{KubeletVerdict, Observed, Running};
 use super::planner::plan;
 use super::target::target;
-use super::waiting_edits;
+use super::{host_checks, waiting_edits};
 use crate::contract::reason::Reason;
 use crate::kubelet::effective::Effective;
-use crate::kubelet::problem::Problem;
+use crate::kubelet::problem::{Problem, Severity};
 use crate::kubelet::validate::harm;
 use crate::machine_config::desired::Desired;
 
@@ -42,16 +42,26 @@ pub(crate) fn review(desired: &Desired, put_back: Option<&Desired>, mut observed
     let (mut of_config, mut of_host): (Vec<_>, Vec<_>) =
         here.problems.into_iter().partition(|it| anywhere.contains(it));
     of_host.extend(waiting);
-    of_config.extend(harm_of(desired, &observed));
+    let (anywhere, here) = harm_of(desired, &observed);
+    of_config.extend(anywhere);
+    let is_new = |problem: &Problem| of_host.iter().chain(&of_config).all(|known| known.field != problem.field);
+    let here: Vec<_> = here.into_iter().filter(is_new).collect();
+    of_host.extend(here);
     Review { refusal, of_config, of_host }
 }
 
-/// What an overlay's base does by itself is not ours to bring up.
-fn harm_of(desired: &Desired, observed: &Observed) -> Vec<Problem> {
-    let Ok(config) = Effective::of(&observed.disk) else { return Vec::new() };
+/// As warnings, since it stands: on any node, and on this one. What an overlay's base does is not ours to bring up.
+fn harm_of(desired: &Desired, observed: &Observed) -> (Vec<Problem>, Vec<Problem>) {
+    let Ok(config) = Effective::of(&observed.disk) else { return Default::default() };
     let base = match desired.complete {
         Some(_) => None,
         None => target(&Desired::default(), &observed.disk, observed.merged.as_ref()).ok(),
     };
-    harm::check(&config, base.and_then(|base| Effective::of(&base.inputs).ok()).as_ref())
+    let base = base.and_then(|base| Effective::of(&base.inputs).ok());
+    let on_host =
+        |config| observed.host.iter().flat_map(move |host| host_checks::harm(&observed.disk, config, host, None));
+    let inherited: Vec<_> = base.iter().flat_map(on_host).collect();
+    let here = on_host(&config).filter(|problem| !inherited.contains(problem));
+    let soften = |problem| Problem { severity: Severity::Warning, ..problem };
+    (harm::check(&config, base.as_ref()).into_iter().map(soften).collect(), here.map(soften).collect())
 }

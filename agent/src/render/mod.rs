@@ -17,7 +17,7 @@ use self::rendered::Rendered;
 use crate::contract::text::some_of;
 use crate::kubelet::content::Content;
 use crate::kubelet::merge::Object as Fields;
-use crate::kubelet::problem::Problem;
+use crate::kubelet::problem::{Problem, Severity};
 use crate::kubelet::validate::shape::with_header;
 use crate::kubelet::{document, merge, validate};
 use crate::machine_config::{COMPLETE_PATH, OVERLAY_PATH};
@@ -38,7 +38,8 @@ pub(crate) struct Notes {
     pub conflicts: Vec<String>,
 }
 
-pub(crate) fn render(pool: &str, inputs: &Inputs) -> Outcome {
+/// `standing` is what the pool has now. A rule that is newer than that config holds nothing against what it has already.
+pub(crate) fn render(pool: &str, inputs: &Inputs, standing: Option<&MachineConfig>) -> Outcome {
     let notes_on = |config: &KubeletConfig| {
         let problems = [config.selector.as_ref().err(), config.overlay.as_ref().err()];
         Notes { problems: problems.into_iter().flatten().cloned().collect(), conflicts: Vec::new() }
@@ -47,10 +48,15 @@ pub(crate) fn render(pool: &str, inputs: &Inputs) -> Outcome {
     let ignored = inputs.machine_configs.iter().filter_map(|config| {
         Some(format!("{} ({})", config.meta.name, config.content.as_ref().ok()?.ignored.as_ref()?.summary))
     });
-    Outcome { result: build(pool, inputs, &mut notes), notes, ignored: ignored.collect() }
+    Outcome { result: build(pool, inputs, standing, &mut notes), notes, ignored: ignored.collect() }
 }
 
-fn build(pool: &str, inputs: &Inputs, notes: &mut BTreeMap<String, Notes>) -> Result<Rendered, String> {
+fn build(
+    pool: &str,
+    inputs: &Inputs,
+    standing: Option<&MachineConfig>,
+    notes: &mut BTreeMap<String, Notes>,
+) -> Result<Rendered, String> {
     let base = Base::of(&inputs.machine_configs)?;
     let layers: Vec<blame::Layer> = (inputs.kubelet_configs.iter())
         .filter_map(|config| Some((config.meta.name.as_str(), config.overlay.as_ref().ok()?)))
@@ -66,9 +72,16 @@ fn build(pool: &str, inputs: &Inputs, notes: &mut BTreeMap<String, Notes>) -> Re
     make_room_for_reserved_cpus(&mut asked, below);
 
     // Rules span fields, so only the whole can be judged.
-    let inherited = base.problems_with(&nothing);
+    let standing = standing.and_then(|config| Base::of(&[config]).ok()).map(|it| it.problems_with(&nothing));
+    let problems_with = |asked| {
+        let mut problems = base.problems_with(asked);
+        let stands = |problem: &&mut Problem| standing.as_ref().is_some_and(|standing| standing.contains(problem));
+        problems.iter_mut().filter(stands).for_each(|problem| problem.severity = Severity::Warning);
+        problems
+    };
+    let inherited = problems_with(&nothing);
     let mut errors = Vec::new();
-    for problem in base.problems_with(&asked) {
+    for problem in problems_with(&asked) {
         let setter = blame::setter(&layers, &problem.field);
         if setter.is_none() && inherited.contains(&problem) {
             errors.extend(problem.is_error().then(|| format!("MachineConfig {}: {problem}", base.names())));

@@ -45,7 +45,7 @@ fn select<'a>(machine_configs: &'a [MachineConfig], kubelet_configs: &'a [Kubele
 }
 
 fn outcome(machine_configs: &[MachineConfig], kubelet_configs: &[KubeletConfig]) -> Outcome {
-    render("worker", &select(machine_configs, kubelet_configs))
+    render("worker", &select(machine_configs, kubelet_configs), None)
 }
 
 /// As a node reads it.
@@ -284,4 +284,16 @@ fn a_config_in_use_is_freed_from_its_deleted_pool_and_stays_protected() {
 fn another_controllers_configs_are_left_alone() {
     let theirs = json!({"metadata": {"name": "rendered-worker-39c9df4a2c026c3149a02abe6f88cfc8"}, "spec": {}});
     assert_eq!(chores(&mut Archive::default(), &[theirs], &[], &[]), []);
+}
+
+#[test]
+fn a_value_that_stands_gets_a_warning_and_blocks_no_other_change() {
+    let asked =
+        |memory| [kubelet_config("k", json!({"systemReserved": {"memory": memory}, "nodeLabels": {"a": "b"}, "maxPods": 9}))];
+    let standing =
+        machine_config("r", "", OVERLAY_PATH, &format!("{HEADER}systemReserved: {{memory: 512m}}\nnodeLabels: {{a: b}}"));
+    let after_an_upgrade = |memory| render("worker", &select(&[], &asked(memory)), Some(&standing));
+    let kept = after_an_upgrade("512m");
+    assert_eq!((kept.result.is_ok(), kept.notes["k"].problems.len()), (true, 2));
+    assert!(after_an_upgrade("256m").result.is_err() && outcome(&[], &asked("512m")).result.is_err());
 }

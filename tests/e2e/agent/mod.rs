@@ -1,5 +1,6 @@
 //! One node and its agent, on the default layout.
 
+mod admission;
 mod by_hand;
 mod drain;
 mod drift;

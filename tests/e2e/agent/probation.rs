@@ -76,7 +76,7 @@ fn a_lost_ready_and_a_port_that_stays_closed_are_rolled_back() {
 fn pods_that_the_restart_ends_are_reported_and_probation_ends() {
     let lab = Lab::up(1);
     let node = adopted(&lab);
-    node.settings("[probation]\nduration = '20s'");
+    node.settings("[probation]\nduration = '20s'\n[drain]\npolicy = 'skip'");
     // A restarted kubelet admits its pods again, and turns away one whose selector no longer matches.
     lab.patch(&node.path(), &json!({"metadata": {"labels": {"disk": "fast"}}}));
     let mut picky = pod("picky", &node.name);

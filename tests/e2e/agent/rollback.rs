@@ -111,3 +111,16 @@ fn a_config_is_not_blamed_for_a_host_on_which_no_kubelet_can_start() {
     node.agent_with_input(&["apply", "-"], max_pods(45)).exits(1).says("something else rewrote");
     assert_eq!((node.read(KUBELET_CONF), node.max_pods()), (max_pods(44), 44));
 }
+
+#[test]
+fn a_kubelet_that_has_started_on_another_writers_file_proves_nothing_of_ours() {
+    let lab = Lab::up(1);
+    let node = adopted(&lab);
+    node.write("/etc/theirs.conf", BASE_CONF);
+    let once = format!("[ ! -e /etc/theirs.conf ] || mv /etc/theirs.conf {KUBELET_CONF}");
+    tweak_kubelet_unit(&node, &format!("ExecStartPre=/bin/sh -c '{once}'"));
+    let recorder = node.record();
+    node.desire(&machine_config("fatal", &kubelet_conf(FATAL_LINES)));
+    let seen = recorder.wait("the kubelet's own error", |seen| seen.reason().contains(FATAL_ERROR));
+    assert!(seen.iter().all(|seen| seen.current() == "base"), "{seen:#?}");
+}

@@ -29,8 +29,15 @@ pub fn shared(path: &str) -> Option<PathBuf> {
     full.exists().then_some(full)
 }
 
-fn script() -> Command {
-    Command::new(repository().join("tests/lab/lab"))
+/// The newest of each minor version that the lab can install. The last is its default.
+pub const RELEASES: [&str; 5] = ["1.30.3", "1.31.4", "1.32.3", "1.33.4", "1.34.3"];
+
+fn script(release: Option<&str>) -> Command {
+    let mut command = Command::new(repository().join("tests/lab/lab"));
+    if let Some(release) = release {
+        command.env("LAB_K8S_VERSION", release).env_remove("LAB_K8S_BIN");
+    }
+    command
 }
 
 /// A running cluster, taken down on drop. When the test fails, it first prints the nodes' journals.
@@ -38,6 +45,7 @@ pub struct Lab {
     pub api: Api,
     folder: Folder,
     nodes: usize,
+    release: Option<String>,
 }
 
 struct Folder(PathBuf);
@@ -45,19 +53,25 @@ struct Folder(PathBuf);
 impl Lab {
     /// Nodes are node1 to nodeN. With none, only etcd and the API server run.
     pub fn up(nodes: usize) -> Self {
-        Self::start(nodes, &[&nodes.to_string()])
+        Self::start(nodes, &[&nodes.to_string()], None)
+    }
+
+    /// One node, on another Kubernetes than the default. It is installed on first use.
+    pub fn of_release(release: &str) -> Self {
+        run(script(Some(release)).arg("deps")).ok();
+        Self::start(1, &["1"], Some(release))
     }
 
     /// A node for each name in tests/lab/layouts, or `default`.
     pub fn with_layouts(layouts: &[&str]) -> Self {
-        Self::start(layouts.len(), layouts)
+        Self::start(layouts.len(), layouts, None)
     }
 
-    fn start(nodes: usize, arguments: &[&str]) -> Self {
+    fn start(nodes: usize, arguments: &[&str], release: Option<&str>) -> Self {
         assert!(nix::unistd::geteuid().is_root(), "the lab needs root");
         let folder = Folder(tempfile::Builder::new().prefix("kube-lab-").tempdir().unwrap().keep());
-        run(script().arg("up").arg(&folder.0).args(arguments)).ok();
-        Self { api: Api::connect(&folder.0), folder, nodes }
+        run(script(release).arg("up").arg(&folder.0).args(arguments)).ok();
+        Self { api: Api::connect(&folder.0), folder, nodes, release: release.map(str::to_owned) }
     }
 
     pub fn dir(&self) -> &Path {
@@ -81,7 +95,7 @@ impl Lab {
 
     /// `tests/lab/lab VERB DIR`, to add arguments to.
     pub fn script(&self, verb: &str) -> Command {
-        let mut command = script();
+        let mut command = script(self.release.as_deref());
         command.arg(verb).arg(self.dir());
         command
     }
@@ -158,7 +172,7 @@ impl Drop for Folder {
         if std::thread::panicking() && std::env::var_os("LAB_KEEP").is_some() {
             return eprintln!("kept for you; end it with: tests/lab/lab down {}", self.0.display());
         }
-        let down = run(script().arg("down").arg(&self.0));
+        let down = run(script(None).arg("down").arg(&self.0));
         assert!(down.success() || std::thread::panicking(), "{down}");
     }
 }

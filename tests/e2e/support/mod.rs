@@ -16,7 +16,7 @@ mod wait;
 pub use cluster::{path_of, pod};
 pub use configs::*;
 pub use kubelet_agent::for_tests::annotations;
-pub use lab::{Lab, binary, repository, shared};
+pub use lab::{Lab, RELEASES, binary, repository, shared};
 pub use manual::manual_commands;
 pub use node::{Annotations, Node};
 pub use process::{Background, Output, run, run_with_input};

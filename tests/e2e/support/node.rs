@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{Lab, Output, Recorder, annotations, path_of, pod, run, run_with_input, wait_for};
+use super::{Lab, Output, Recorder, annotations, path_of, pod, repository, run, run_with_input, wait_for};
 
 #[derive(Clone)]
 pub struct Node<'lab> {
@@ -92,9 +92,14 @@ impl Node<'_> {
         run_with_input(self.command("sh").args(["-ec", script, path]), content).ok();
     }
 
-    /// Kills the node and boots it with its files. Returns once systemd runs.
+    /// Kills the node and boots it with its files; for the VM, that is a power cut. Returns once systemd runs.
     pub fn reboot(&self) {
-        run(self.lab.script("reboot").arg(&self.name)).ok();
+        if self.name != "vm" {
+            return drop(run(self.lab.script("reboot").arg(&self.name)).ok());
+        }
+        for verb in ["cut", "boot"] {
+            run(Command::new(repository().join("tests/lab/vm")).arg(verb).arg(self.lab.dir())).ok();
+        }
     }
 
     pub fn unit_property(&self, unit: &str, property: &str) -> String {

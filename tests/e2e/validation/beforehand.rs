@@ -24,6 +24,7 @@ fn configs_that_would_start_and_do_harm_are_caught_beforehand() {
         |mebibytes: u64| format!("systemReserved: {{memory: {}Ki}}", memory.parse::<u64>().unwrap() - mebibytes * 1024);
 
     node.sh("mkdir /data; echo precious >/data/ledger; ln -s /var/log /logs; ln -s /etc/kubernetes/manifests /empty");
+    node.write("/etc/stub.conf", "nameserver 127.0.0.53\n");
     let soft = "evictionSoft: {memory.available: 100Ti}\nevictionSoftGracePeriod: {memory.available: 1s}";
     for (lines, field, harm) in [
         (leaving(50).as_str(), "systemReserved.memory", "leaves pods only"),
@@ -33,6 +34,8 @@ fn configs_that_would_start_and_do_harm_are_caught_beforehand() {
         ("nodeLeaseDurationSeconds: 600", "nodeLeaseDurationSeconds", "Unknown"),
         ("nodeLeaseDurationSeconds: 600\nnodeStatusUpdateFrequency: 10m", "nodeLeaseDurationSeconds", "Unknown"),
         ("resolvConf: /etc/absent.conf", "resolvConf", "Pending"),
+        ("resolvConf: /etc/stub.conf", "resolvConf", "only the host's loopback"),
+        ("address: 127.0.0.1", "address", "protected change"),
         ("podLogsDir: /var/log", "podLogsDir", "deletes everything"),
         ("podLogsDir: /logs", "podLogsDir", "deletes everything"),
         ("podLogsDir: /empty", "podLogsDir", "leads to /etc/kubernetes/manifests"),
@@ -62,7 +65,7 @@ fn configs_that_would_start_and_do_harm_are_caught_beforehand() {
     assert_has(&dry_run(&node, &one_signal), "warning", "evictionHard", "nodefs.available: 100Mi");
 
     let protected = kubelet_conf("protectKernelDefaults: true");
-    assert_has(&dry_run(&node, &protected), "warning", "protectKernelDefaults", "vm.overcommit_memory=1");
+    assert_has(&dry_run(&node, &protected), "error", "protectKernelDefaults", "vm.overcommit_memory=1");
     node.write("/etc/sysctl.d/90-kubelet.conf", "vm.overcommit_memory=1\nkernel.panic=10\nkernel.panic_on_oops=1\n");
     assert_eq!(dry_run(&node, &protected)["problems"], json!([]));
 

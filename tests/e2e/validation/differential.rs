@@ -1,11 +1,12 @@
 //! The real kubelet is the judge: each config of configs.txt goes to `check` and to a real start.
 //! `CONFIGS=FILE` tries another list.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use kubelet_agent::for_tests::{Effective, Inputs, live};
+use kubelet_agent::for_tests::{Effective, Inputs, Version, live};
 
 use super::{dry_run, restart_with_flags};
 use crate::support::*;
@@ -38,9 +39,10 @@ struct Case {
     fate: Fate,
     main: String,
     drop_in: Option<String>,
+    version: Version,
 }
 
-fn cases(list: &str) -> Vec<Case> {
+fn cases(list: &str, version: Version) -> Vec<Case> {
     let mut fate = Fate::Runs;
     let mut cases = Vec::new();
     for line in list.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
@@ -50,10 +52,14 @@ fn cases(list: &str) -> Vec<Case> {
             "[stops on this host]" => fate = Fate::StopsOnThisHost,
             "[ignores a part]" => fate = Fate::IgnoresAPart,
             "[runs, but not as meant]" => fate = Fate::RunsButNotAsMeant,
-            _ => cases.push(Case::new(line, fate)),
+            _ => cases.push(Case::new(line, fate, version)),
         }
     }
     cases
+}
+
+fn base(version: Version) -> String {
+    if version.minor == 30 { BASE.replace("[none]", "[]") } else { BASE.into() }
 }
 
 fn key(line: &str) -> &str {
@@ -61,11 +67,18 @@ fn key(line: &str) -> &str {
 }
 
 impl Case {
-    fn new(line: &str, fate: Fate) -> Self {
+    fn new(line: &str, fate: Fate, version: Version) -> Self {
         let (own, drop_in) = line.split_once(" || ").map_or((line, None), |(own, drop_in)| (own, Some(drop_in)));
-        let kept = BASE.lines().filter(|base| own.split("; ").all(|own| key(own) != key(base)));
+        let base = base(version);
+        let kept = base.lines().filter(|base| own.split("; ").all(|own| key(own) != key(base)));
         let main = kept.chain(own.split("; ")).map(|line| line.to_owned() + "\n").collect();
-        Self { line: line.into(), fate, main, drop_in: drop_in.map(|lines| overlay(&lines.replace("; ", "\n"))) }
+        Self {
+            line: line.into(),
+            fate,
+            main,
+            version,
+            drop_in: drop_in.map(|lines| overlay(&lines.replace("; ", "\n"))),
+        }
     }
 
     /// What a user would hand in: the file, or a MachineConfig with both.
@@ -76,7 +89,8 @@ impl Case {
     }
 
     fn effective(&self) -> Effective {
-        let mut inputs = Inputs { config_file: Some("/root/trial/config".into()), ..Inputs::default() };
+        let mut inputs =
+            Inputs { version: Some(self.version), config_file: Some("/root/trial/config".into()), ..Inputs::default() };
         inputs.config_dir = self.drop_in.as_ref().map(|_| "/root/trial/d".into());
         inputs.set(Path::new("/root/trial/config"), Some(self.main.as_str().into()));
         inputs.set(Path::new("/root/trial/d/a.conf"), self.drop_in.as_deref().map(Into::into));
@@ -98,11 +112,24 @@ impl Case {
         if right { Ok(()) } else { Err(format!("has the errors {}", json!(errors))) }
     }
 
-    fn check(&self, version: &str) -> Result<(), String> {
-        let arguments = ["check", "-", "-o", "json", "--kubelet-version", version];
-        let plan = run_with_input(Command::new(binary()).args(arguments), self.input()).json();
+    fn offline_plan(&self) -> Value {
+        // No pod is started here.
+        let arguments =
+            ["check", "-", "-o", "json", "--allow", "cgroupsPerQOS", "--kubelet-version", &self.version.to_string()];
+        run_with_input(Command::new(binary()).args(arguments), self.input()).json()
+    }
+
+    fn check(&self) -> Result<(), String> {
         let refused = !matches!(self.fate, Fate::Runs | Fate::StopsOnThisHost);
-        self.judge(&plan, refused).map_err(|error| format!("`check` {error}"))
+        self.judge(&self.offline_plan(), refused).map_err(|error| format!("`check` {error}"))
+    }
+
+    /// The headings are for the default version. For another, whether the kubelet stops is what `check` foretells.
+    fn foretold(mut self) -> Self {
+        if matches!(self.fate, Fate::Runs | Fate::Stops) {
+            self.fate = if self.offline_plan()["disruption"] == "refused" { Fate::Stops } else { Fate::Runs };
+        }
+        self
     }
 
     fn dry_run(&self, node: &Node) -> Result<(), String> {
@@ -146,10 +173,69 @@ fn honoured(config: &Effective, configz: &Value) -> Result<(), String> {
 
 #[test]
 fn check_and_the_real_kubelet_agree() {
+    agree_on(RELEASES[4]);
+}
+
+#[test]
+#[ignore = "needs scripts/test --all"]
+fn they_agree_on_1_30() {
+    agree_on(RELEASES[0]);
+}
+
+#[test]
+#[ignore = "needs scripts/test --all"]
+fn they_agree_on_1_31() {
+    agree_on(RELEASES[1]);
+}
+
+#[test]
+#[ignore = "needs scripts/test --all"]
+fn they_agree_on_1_32() {
+    agree_on(RELEASES[2]);
+}
+
+#[test]
+#[ignore = "needs scripts/test --all"]
+fn they_agree_on_1_33() {
+    agree_on(RELEASES[3]);
+}
+
+/// The kubelet's metrics list each of its gates, and whether it is on.
+fn assert_gates_are_as_our_table_says(node: &Node, version: Version) {
+    let metrics = wait_for("the metrics", || {
+        node.lab.try_kubectl(&["get", "--raw", &format!("{}/proxy/metrics", node.path())]).result()
+    });
+    let rows = metrics.lines().filter_map(|line| line.strip_prefix("kubernetes_feature_enabled{name=\""));
+    let real: BTreeMap<_, _> = rows.map(|row| (row.split('"').next().unwrap(), row.ends_with('1'))).collect();
+    let table =
+        include_str!("../../../agent/src/kubelet/upstream/gates.txt").lines().filter(|line| !line.starts_with('#'));
+    let ours: BTreeMap<_, _> = table
+        .map(|line| line.split_once(' ').unwrap())
+        .map(|(marks, name)| (name, marks.as_bytes()[usize::from(version.minor - 30)]))
+        .collect();
+    let is_wrong = |name: &&&str| match (ours.get(*name).unwrap_or(&b'-'), real.get(*name)) {
+        (b'-', None) | (b'?', Some(_)) => false,
+        (mark, on) => on != Some(&mark.eq_ignore_ascii_case(&b't')) || *mark == b'-',
+    };
+    let wrong: BTreeSet<_> =
+        ours.keys().chain(real.keys()).filter(is_wrong).map(|name| (name, real.get(name))).collect();
+    assert!(wrong.is_empty(), "{wrong:?}");
+}
+
+fn agree_on(release: &str) {
+    let (version, is_default) = (release.parse().unwrap(), release == RELEASES[4]);
     let own = include_str!("configs.txt");
-    assert!(cases(own).len() >= 150);
-    let cases = cases(&std::env::var("CONFIGS").map_or(own.into(), |path| fs::read_to_string(path).unwrap()));
-    let lab = Lab::up(1);
+    assert!(cases(own, version).len() >= 150);
+    let mut cases =
+        cases(&std::env::var("CONFIGS").map_or(own.into(), |path| fs::read_to_string(path).unwrap()), version);
+    if !is_default {
+        cases = cases
+            .into_iter()
+            .filter(|case| matches!(case.fate, Fate::Runs | Fate::Stops))
+            .map(Case::foretold)
+            .collect();
+    }
+    let lab = Lab::of_release(release);
     let node = lab.node(1);
     node.install_files();
     lab.share(&repository().join("tests/e2e/validation/start-kubelet"));
@@ -163,17 +249,17 @@ fn check_and_the_real_kubelet_agree() {
     ]);
     node.sh("ln -s /share/trial /root/trial");
     // No flag may beat the fields on trial.
-    node.write(KUBELET_CONF, BASE);
+    node.write(KUBELET_CONF, base(version));
     restart_with_flags(&node, "");
-    let version = node.sh("/opt/k8s/kubelet --version");
+    assert_gates_are_as_our_table_says(&node, version);
 
     let mut disagreements = Vec::new();
     let mut note = |case: &Case, outcome: Result<(), String>| {
-        let lines = outcome.err().map(|error| format!("{:?}: {}\n    {error:.700}", case.fate, case.line));
+        let lines = outcome.err().map(|error| format!("{version} {:?}: {}\n    {error:.700}", case.fate, case.line));
         disagreements.extend(lines.inspect(|lines| eprintln!("{lines}")));
     };
-    for case in &cases {
-        note(case, case.check(&version));
+    for case in cases.iter().filter(|_| is_default) {
+        note(case, case.check());
         if matches!(case.fate, Fate::Runs | Fate::StopsOnThisHost) && case.drop_in.is_none() {
             note(case, case.dry_run(&node));
         }

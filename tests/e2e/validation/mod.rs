@@ -8,7 +8,7 @@ mod what_runs;
 use crate::support::*;
 
 /// Restarts the kubelet with its usual flags, except `--config-dir`, and these.
-fn restart_with_flags(node: &Node, flags: &str) {
+pub fn restart_with_flags(node: &Node, flags: &str) {
     let start = format!("/opt/k8s/kubelet --config={KUBELET_CONF} --kubeconfig=/var/lib/kubelet/kubeconfig {flags}");
     node.write(
         "/etc/systemd/system/kubelet.service.d/test.conf",
@@ -18,7 +18,7 @@ fn restart_with_flags(node: &Node, flags: &str) {
 }
 
 /// A lab node has no cgroup controllers.
-const NO_CGROUPS: &str = "--cgroups-per-qos=false --enforce-node-allocatable=";
+pub const NO_CGROUPS: &str = "--cgroups-per-qos=false --enforce-node-allocatable=";
 
 fn dry_run(node: &Node, config: &str) -> Value {
     node.agent_with_input(&["apply", "-", "--dry-run", "-o", "json"], config).json()

@@ -1,6 +1,6 @@
 //! What a config does to the host, and a restart of the kubelet does not undo.
 
-use super::machine::{Vm, enforcing, eventually};
+use super::machine::{CONFIG, Vm, enforcing, eventually};
 use crate::support::*;
 
 const AMPLE: &str = "cpu: 500m, memory: 900Mi, pid: '900'";
@@ -33,10 +33,12 @@ pub fn limits_follow_the_config_and_go_with_it(vm: &Vm) {
 
 pub fn limits_are_restored_after_a_kill_in_the_rollback(vm: &Vm) {
     let before = vm.limits("system.slice");
-    // The kubelet limits the first cgroup, and then dies of the second.
+    // The kubelet limits the first cgroup, and then dies of the second, which is gone once the plan has seen it.
     let lines = enforcing("system.slice", AMPLE).replace("pods,", "pods, kube-reserved,")
         + "\nkubeReservedCgroup: /absent.slice\nkubeReserved: {cpu: 100m}";
+    let vanish = format!("until grep -q absent.slice {CONFIG}; do sleep 0.1; done; rmdir /sys/fs/cgroup/absent.slice");
     vm.freeze_daemon_at("rolling-back");
+    vm.sh(&format!("mkdir /sys/fs/cgroup/absent.slice; systemd-run -q sh -c '{vanish}'"));
     vm.desire(&overlay_config("half-limited", &lines));
     vm.until("grep -q rollingBack /var/lib/kubelet-agent/state.json");
     assert_limited(vm, "system.slice");
@@ -48,6 +50,9 @@ pub fn limits_are_restored_after_a_kill_in_the_rollback(vm: &Vm) {
 pub fn a_limit_that_starves_the_host_is_rolled_back(vm: &Vm) {
     let before = vm.limits("system.slice");
     vm.desire(&overlay_config("starving", &enforcing("system.slice", "memory: 30Mi")));
+    assert!(vm.verdict_on("starving").reason().contains("its daemons would be OOM-killed"));
+    vm.settings("allow = ['systemReserved']");
+    vm.report("the config to be let through", |seen| seen.code() != "InvalidConfig");
     let report = vm.verdict_on("starving");
     assert_eq!(report.code(), "RolledBack", "{report:#?}");
     assert_eq!(vm.limits("system.slice"), before);
@@ -93,4 +98,18 @@ pub fn a_container_that_stays_pinned_is_named(vm: &Vm) {
     vm.lab.delete(&path_of(&pod(&first, &vm.name)));
     assert_eq!(cpus(&running_other_than(&first)), "0-1");
     vm.report("the warning to clear", |seen| seen.get(WARNINGS).is_empty());
+}
+
+pub fn an_oom_kill_at_the_pods_shared_limit_is_a_loss(vm: &Vm) {
+    let mut hog = pod("hog", &vm.name);
+    let hold = "dd if=/dev/zero bs=400M count=1 | { head -c1 >/dev/null; echo full; sleep 9999; }";
+    hog["spec"]["containers"][0]["command"] = json!(["sh", "-c", hold]);
+    hog["spec"]["containers"][0]["resources"] = json!({"requests": {"memory": "10Mi"}, "limits": {"memory": "600Mi"}});
+    vm.lab.apply(&hog);
+    vm.until("grep -qs full /var/log/pods/default_hog_*/*/0.log");
+    vm.settings("[drain]\npolicy = 'skip'");
+    vm.desire(&overlay_config("squeezed", "kubeReserved: {memory: 1650Mi}"));
+    vm.report("the loss", |seen| seen.observed() == "squeezed" && seen.reason().contains("default/hog (OOMKilled)"));
+    vm.lab.delete(&path_of(&hog));
+    vm.change("roomy", "maxPods: 42");
 }

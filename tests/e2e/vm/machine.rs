@@ -51,11 +51,6 @@ impl<'lab> Vm<'lab> {
         command
     }
 
-    pub fn cut_power_and_boot(&self) {
-        run(&mut self.script("cut")).ok();
-        run(&mut self.script("boot")).ok();
-    }
-
     pub fn shut_down(&self) {
         run(&mut self.script("shutdown")).ok();
     }

@@ -49,3 +49,9 @@ fn roll_back(vm: &Vm) {
     assert_eq!(vm.configz()["maxPods"], 42);
     vm.lab.delete(&path_of(&pod("bystander", &vm.name)));
 }
+
+pub fn graceful_shutdown_is_confirmed_by_its_lock(vm: &Vm) {
+    let report = vm.change("graceful", "maxPods: 43\nshutdownGracePeriod: 20s");
+    assert_eq!(report.get(annotations::OVERRIDDEN), "");
+    assert!(vm.sh("systemd-inhibit --list").contains("kubelet"));
+}

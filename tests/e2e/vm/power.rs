@@ -10,7 +10,7 @@ fn cut_in_a_change(vm: &Vm, name: &str, line: &str) {
     vm.desire(&overlay_config(name, line));
     vm.until(&format!("[ \"$(systemctl show --value -p InvocationID kubelet)\" != {running} ]"));
     assert!(vm.read(CONFIG).contains(line));
-    vm.cut_power_and_boot();
+    vm.reboot();
 }
 
 #[track_caller]

@@ -31,6 +31,7 @@ pub fn a_load_spike_bans_nothing(vm: &Vm) {
 
 pub fn a_late_death_without_the_api_is_not_proven(vm: &Vm) {
     assert_eq!(vm.unit_property("kubelet", "Type"), "simple");
+    vm.settings("[proof]\nheartbeat_timeout = '5m'");
     let old = vm.read(CONFIG);
     // On SIGABRT the kubelet exits by itself, as on a panic.
     let killer = format!(
@@ -53,10 +54,11 @@ pub fn a_late_death_without_the_api_is_not_proven(vm: &Vm) {
 pub fn a_config_that_took_the_host_down_is_held(vm: &Vm) {
     let (file, limits) = (vm.read(CONFIG), vm.limits("system.slice"));
     // Left to itself, the daemon would take the limit off before anyone reached for the switch.
+    vm.settings("allow = ['systemReserved']");
     vm.freeze_daemon_at("restarted");
     vm.desire(&overlay_config("starving", &enforcing("system.slice", "memory: 30Mi")));
     vm.until("grep -q '^oom_kill [1-9]' /sys/fs/cgroup/system.slice/memory.events");
-    vm.cut_power_and_boot();
+    vm.reboot();
 
     let report = vm.verdict_on("starving");
     assert_eq!(report.code(), "RolledBack", "{report:#?}");

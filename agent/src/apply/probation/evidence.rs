@@ -19,6 +19,8 @@ pub(super) struct Signs {
     pub node: Option<Health>,
     /// The kubelet's port should present a certificate, and does not.
     pub port_closed: bool,
+    /// The change is of a kind that can bring a node under pressure.
+    pub moves_a_threshold: bool,
     pub now: Duration,
 }
 
@@ -52,6 +54,13 @@ impl Evidence {
                 let what = "the kubelet kept exiting during probation".to_owned();
                 return Some(Failure { what, fault: Fault::Config, invocation: Some(crashed.invocation.clone()) });
             }
+        }
+
+        let pressures = signs.node.iter().flat_map(|node| &node.pressures).filter(|_| signs.moves_a_threshold);
+        let is_new = |pressure: &&String| before.node.as_ref().is_some_and(|node| !node.pressures.contains(pressure));
+        if let Some(pressure) = pressures.into_iter().find(is_new) {
+            let what = format!("the node came under {pressure} during probation");
+            return Some(Failure { what, fault: Fault::Suspected, invocation: None });
         }
 
         let running = status.process().is_some();
@@ -116,6 +125,7 @@ mod tests {
             host_is_well: true,
             node: Some(Health::default()),
             port_closed: false,
+            moves_a_threshold: true,
             now: Duration::from_secs(second),
         }
     }
@@ -147,6 +157,20 @@ mod tests {
         assert!(!fails([not_ready(0), not_ready(59)]));
         assert!(fails([not_ready(0), not_ready(60)]));
         assert!(!fails([not_ready(0), Signs { node: None, ..signs(30, "a", false) }, not_ready(60)]));
+    }
+
+    #[test]
+    fn new_pressure_counts_against_a_change_that_could_have_caused_it() {
+        let under = |pressure: &str| Some(Health { pressures: vec![pressure.into()], ..Health::default() });
+        let fails = |pressure, moves_a_threshold| {
+            let before = Before { node: under("DiskPressure"), ..Before::default() };
+            let reading = Signs { node: under(pressure), moves_a_threshold, ..signs(0, "a", false) };
+            Evidence::default().weigh(reading, &before, Duration::from_secs(60)).is_some()
+        };
+        assert_eq!(
+            [fails("MemoryPressure", true), fails("MemoryPressure", false), fails("DiskPressure", true)],
+            [true, false, false]
+        );
     }
 
     #[test]

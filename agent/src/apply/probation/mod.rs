@@ -1,7 +1,9 @@
-//! For some minutes after `Done`, a crash loop or a lost `Ready` still counts against a change.
+//! For some minutes after `Done`, a crash loop, a lost `Ready`, pressure or a lost pod still counts against a change.
 
 mod evidence;
+mod losses;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use evidence::{Evidence, Signs};
@@ -14,17 +16,15 @@ use super::way_back::{self, WayBack};
 use super::{limits, rancher};
 use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node::Health;
-use crate::cluster::own_pods;
+use crate::cluster::own_pods::{self, Pod};
+use crate::cluster::pod_endings::PodEndings;
 use crate::contract::reason::{Code, Reason};
 use crate::contract::text::some_of;
-use crate::host::{clock, kubelet_log, probes};
+use crate::host::{clock, kubelet_log, probes, usage};
 use crate::kubelet::effective::{Effective, same_meaning};
 use crate::kubelet::inputs::Inputs;
 use crate::lifecycle::ProbationFinding;
 use crate::state::model::{Change, Failure, Fault, Origin, State};
-
-/// Pods that a restarted kubelet rejects show as `Failed` after about 8 s.
-const PODS_SETTLE: Duration = Duration::from_secs(15);
 
 /// What has been seen of the probation that is running.
 #[derive(Default)]
@@ -32,7 +32,10 @@ pub(crate) struct ProbationWatch {
     /// The boot and the time at which it began.
     about: Option<(String, Duration)>,
     evidence: Evidence,
-    pods_counted: bool,
+    endings: Option<PodEndings>,
+    lost: BTreeSet<String>,
+    /// How many of them the note names.
+    lost_reported: usize,
     /// Each look at the port is a line in the kubelet's log, so they end once it has been open.
     port_opened: bool,
 }
@@ -40,7 +43,10 @@ pub(crate) struct ProbationWatch {
 impl ProbationWatch {
     /// `node` is `None` while the API cannot be reached.
     pub(crate) async fn look(&mut self, scene: &Scene, state: &State, node: Option<Health>) -> ProbationFinding {
-        let Some(probation) = &state.probation else { return ProbationFinding::Nothing };
+        let Some(probation) = &state.probation else {
+            *self = Self::default();
+            return ProbationFinding::Nothing;
+        };
         if probation.boot != clock::boot_id() {
             return ProbationFinding::Rebooted;
         }
@@ -48,12 +54,18 @@ impl ProbationWatch {
         if self.about != about {
             *self = Self { about, ..Self::default() };
             self.evidence.crashes = probation.crashes.clone();
+            let before = &probation.change.before;
+            let link = scene.host.link.as_ref().filter(|_| !probation.rebooted && !before.pods.is_empty());
+            self.endings = link.map(|link| PodEndings::since(link, before.pods_version.clone()));
         }
         let (host, before) = (&scene.host, &probation.change.before);
         let api_in_reach = node.is_some();
         let signs = self.signs(scene, state, &probation.change, node).await;
         let served = signs.now.saturating_sub(probation.began);
-        if let Some(failure) = self.evidence.weigh(signs, before, host.settings.probation.grace) {
+        let ended = self.endings.as_ref().map(PodEndings::take).unwrap_or_default();
+        self.count(&ended, scene, &probation.change);
+        if let Some(mut failure) = self.evidence.weigh(signs, before, host.settings.probation.grace) {
+            failure.what.extend(self.lost_names().map(|names| format!(", and {names} ended")));
             if probation.rebooted && is_about_a_checkpoint(host, &failure).await {
                 return ProbationFinding::Excused;
             }
@@ -64,22 +76,34 @@ impl ProbationWatch {
         }
         let duration = host.settings.probation.duration;
         let over = served >= duration && !self.evidence.is_open(duration);
-        if !self.pods_counted
-            && !probation.rebooted
-            && (served >= PODS_SETTLE || over)
-            && let Some(lost) = lost_pods(host, &before.pods).await
+        // The watch may have been broken all along.
+        if let Some(link) = host.link.as_ref().filter(|_| over && self.endings.is_some())
+            && let Ok(pods) = with_short_deadline(own_pods::list(link)).await
         {
-            self.pods_counted = true;
-            if !lost.is_empty() {
-                let message = format!(
-                    "the restarted kubelet ended {}. A rollback cannot revive a pod; recreate those that have no \
-                     controller",
-                    some_of(&lost, 8)
-                );
-                return ProbationFinding::PodsLost(Reason::new(Code::PodsLost, message));
-            }
+            self.count(&pods, scene, &probation.change);
+        }
+        if let Some(names) = self.lost_names().filter(|_| self.lost.len() > self.lost_reported) {
+            self.lost_reported = self.lost.len();
+            let message = format!(
+                "the restarted kubelet ended {names}. A rollback cannot revive a pod; recreate those that have no controller"
+            );
+            return ProbationFinding::PodsLost(Reason::new(Code::PodsLost, message));
         }
         if over { ProbationFinding::Passed { api_in_reach } } else { ProbationFinding::Nothing }
+    }
+
+    fn count(&mut self, pods: &[Pod], scene: &Scene, change: &Change) {
+        if pods.is_empty() {
+            return;
+        }
+        let hits = Effective::of(&scene.survey.disk.inputs).map_or(0, |config| usage::shared_limit_hits(&config));
+        self.lost.extend(pods.iter().filter_map(|pod| {
+            losses::loss(pod, &change.before, &change.fields, hits > change.before.shared_limit_hits)
+        }));
+    }
+
+    fn lost_names(&self) -> Option<String> {
+        (!self.lost.is_empty()).then(|| some_of(&Vec::from_iter(&self.lost), 8))
     }
 
     async fn signs(
@@ -93,7 +117,9 @@ impl ProbationWatch {
         let mut port_closed = false;
         if change.before.served_tls
             && !self.port_opened
-            && let Some(address) = Effective::of(disk).ok().as_ref().and_then(probes::server_address)
+            && let Some(address) = Effective::of(disk)
+                .ok()
+                .and_then(|it| probes::dialled_address(&it, node.as_ref().and_then(|node| node.endpoint)))
         {
             self.port_opened = probes::serves_tls(address).await;
             port_closed = !self.port_opened;
@@ -103,7 +129,15 @@ impl ProbationWatch {
         let on_our_files = same_meaning(&Inputs { args: disk.args.clone(), ..change.done(&proven) }, disk);
         let trouble = host_trouble(host, Some(&change.undone(disk))).await.map(|it| limits::blame(change, it).fault);
         let host_is_well = on_our_files && !matches!(trouble, Some(Fault::Host(_)));
-        Signs { status: survey.status.clone(), host_is_well, node, port_closed, now: clock::uptime() }
+        let moves_a_threshold = losses::moves_a_threshold(&change.fields);
+        Signs {
+            status: survey.status.clone(),
+            host_is_well,
+            node,
+            port_closed,
+            moves_a_threshold,
+            now: clock::uptime(),
+        }
     }
 }
 
@@ -126,13 +160,4 @@ async fn weigh_rollback(scene: &Scene, state: &State, change: &Change, failure: 
 async fn is_about_a_checkpoint(host: &Host, failure: &Failure) -> bool {
     let Some(invocation) = &failure.invocation else { return false };
     kubelet_log::last_error(&host.layout, invocation).await.is_some_and(|words| stale_checkpoint(&words).is_some())
-}
-
-/// `None` if the API could not be asked.
-async fn lost_pods(host: &Host, before: &[String]) -> Option<Vec<String>> {
-    let Some(link) = host.link.as_ref().filter(|_| !before.is_empty()) else { return Some(Vec::new()) };
-    let pods = with_short_deadline(own_pods::list(link)).await.ok()?;
-    let lost = pods.iter().filter(|pod| pod.status.phase == "Failed" && !pod.status.reason.is_empty());
-    let lost = lost.filter(|pod| before.contains(&pod.metadata.uid));
-    Some(lost.map(|pod| format!("{} ({})", pod.full_name(), pod.status.reason)).collect())
 }

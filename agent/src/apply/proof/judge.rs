@@ -193,6 +193,7 @@ mod tests {
             heartbeat: jiff::Timestamp::from_second(second).ok(),
             not_ready: not_ready.map(Into::into),
             pressures: pressures.iter().map(|name| (*name).into()).collect(),
+            endpoint: None,
         };
         let before = health(50, None, &["PIDPressure"]);
         let judge = |now: Health| judge_node(&now, &before, before.heartbeat);

@@ -16,8 +16,9 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::failpoint::failpoint;
 use super::host::Host;
 use super::transaction::{Direction, Verdict};
+use crate::cluster::error::ApiError;
 use crate::cluster::link::{Link, with_short_deadline};
-use crate::cluster::own_node::{self, Health};
+use crate::cluster::own_node::{self, Health, OwnNode};
 use crate::contract::reason::Code;
 use crate::host::layout::Launch;
 use crate::host::probes;
@@ -89,7 +90,9 @@ pub(super) async fn prove(host: &Host, before: &Before, direction: Direction, re
         return verdict;
     }
     let config = Snapshot::take(&host.layout).ok().and_then(|disk| Effective::of(&disk.inputs).ok());
-    let signs = signs_of_life(host, config.as_ref().and_then(probes::healthz_address), expectation, began);
+    // A rollback has no better config to go to.
+    let must_serve = direction == Direction::Forward && before.served_tls;
+    let signs = signs_of_life(host, config.as_ref(), must_serve, expectation, began);
     let outcome = tokio::select! {
         outcome = signs => outcome,
         verdict = process.until_lost(&mut changes) => return verdict,
@@ -183,14 +186,15 @@ impl<'a> Expectation<'a> {
 /// `Ok(false)` if the API could not be asked. The settle time is over by now, so the first look is usually the last.
 async fn signs_of_life(
     host: &Host,
-    healthz: Option<SocketAddr>,
+    config: Option<&Effective>,
+    must_serve: bool,
     expectation: Expectation<'_>,
     restarted: Instant,
 ) -> Result<bool, Failure> {
     let patience = host.settings.proof.heartbeat_timeout;
     let began = Instant::now();
     let mut settled_at = began;
-    while let Some(address) = healthz
+    while let Some(address) = config.and_then(probes::healthz_address)
         && let Err(why) = probes::healthz(address).await
     {
         if began.elapsed() >= patience {
@@ -200,26 +204,64 @@ async fn signs_of_life(
         settled_at = Instant::now() + settle_time_after(restarted.elapsed());
     }
     let heard = match &expectation {
-        Expectation::Heartbeat { link, before, last } => heartbeat(link, before, *last, patience).await?,
-        Expectation::Nothing | Expectation::Unreachable => false,
+        Expectation::Heartbeat { link, before, last } => heartbeat(link, before, *last, restarted, patience).await?,
+        Expectation::Nothing | Expectation::Unreachable => None,
     };
-    if !heard {
-        sleep_until(settled_at).await;
+    match &heard {
+        Some(health) if must_serve => {
+            port_is_open(config.and_then(|it| probes::dialled_address(it, health.endpoint)), patience).await?
+        }
+        Some(_) => {}
+        None => sleep_until(settled_at).await,
     }
-    Ok(heard || matches!(expectation, Expectation::Nothing))
+    Ok(heard.is_some() || matches!(expectation, Expectation::Nothing))
 }
 
-/// `Ok(false)` if the API is down.
-async fn heartbeat(link: &Link, before: &Health, last: Option<Timestamp>, patience: Duration) -> Result<bool, Failure> {
+/// Its certificate may take longer, so that is left to the probation.
+async fn port_is_open(address: Option<SocketAddr>, patience: Duration) -> Result<(), Failure> {
+    let began = Instant::now();
+    while let Some(address) = address
+        && let Err(why) = probes::accepts(address).await
+    {
+        if began.elapsed() >= patience {
+            let what = format!(
+                "nothing answered at {address}, where the API server dials the kubelet for logs and exec ({why})"
+            );
+            return Err(failure(what, Fault::Suspected));
+        }
+        sleep(POLL).await;
+    }
+    Ok(())
+}
+
+/// `Ok(None)` if the API is down.
+async fn heartbeat(
+    link: &Link,
+    before: &Health,
+    last: Option<Timestamp>,
+    restarted: Instant,
+    patience: Duration,
+) -> Result<Option<Health>, Failure> {
     let (mut wait, began) = (HeartbeatWait::new(patience), Instant::now());
     loop {
-        let node = with_short_deadline(own_node::get(link)).await.ok();
-        match wait.see(node.map(|node| judge_node(&node.health, before, last)), began.elapsed()) {
+        let health = with_short_deadline(health_since(link, restarted)).await.ok();
+        match wait.see(health.as_ref().map(|health| judge_node(health, before, last)), began.elapsed()) {
             Heard::NotYet => sleep(if began.elapsed() < API_POLL { POLL } else { API_POLL }).await,
-            Heard::Heartbeat => return Ok(true),
-            Heard::ApiIsDown => return Ok(false),
+            Heard::Heartbeat => return Ok(health),
+            Heard::ApiIsDown => return Ok(None),
             Heard::Failed(what) => return Err(failure(what, Fault::Suspected)),
             Heard::TimedOut(what) => return Err(failure(what, Fault::Timeout)),
         }
     }
+}
+
+/// Where a restarted kubelet sends no status, a Lease that it has renewed since has to do.
+async fn health_since(link: &Link, restarted: Instant) -> Result<Health, ApiError> {
+    let OwnNode { mut health, restarts_in_silence, .. } = own_node::get(link).await?;
+    if restarts_in_silence {
+        let is_new =
+            |renewed: &Timestamp| Timestamp::now().duration_since(*renewed).unsigned_abs() < restarted.elapsed();
+        health.heartbeat = own_node::lease_renewed(link).await?.filter(is_new).or(health.heartbeat);
+    }
+    Ok(health)
 }

@@ -82,10 +82,11 @@ pub(super) async fn resume(store: &mut Store, pending: Transaction, kubelet: &im
 async fn drive(store: &mut Store, change: Change, summary: String, first: u32, kubelet: &impl Kubelet) -> Outcome {
     let what = format!("the change was interrupted {MOST_ATTEMPTS} times, by kills, restarts or reboots");
     let mut failure = Failure { what, fault: Fault::Suspected, invocation: None };
+    let is_new = matches!(change.origin, Origin::Daemon | Origin::Manual);
     for attempt in first..=MOST_ATTEMPTS {
         match try_once(store, &change, attempt, kubelet).await.unwrap_or_else(Verdict::Failed) {
-            // The daemon would find this as drift, but a command has no second look.
-            Verdict::Proven { .. } if change.origin == Origin::Manual && !Side::New.is_on_disk(&change.files) => {
+            // The kubelet may have read the other writer's bytes, and then nothing is known of ours.
+            Verdict::Proven { .. } if is_new && !Side::New.is_on_disk(&change.files) => {
                 failure = rewritten();
             }
             Verdict::Proven { heartbeat } => {

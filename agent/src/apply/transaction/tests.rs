@@ -100,6 +100,7 @@ fn change_in(folder: &Path, model: &Model, old: &Files, new: &Files) -> Change {
         found: None,
     };
     let layout = Layout {
+        version: None,
         unit: "model.service".into(),
         launch: Launch::Direct,
         restarts_control_plane: false,

@@ -80,7 +80,7 @@ impl<'a> Ending<'a> {
             |label: &str, fields: &[String]| (!fields.is_empty()).then(|| format!("{label}: {}", fields.join(", ")));
         let notes = [
             self.reason.clone(),
-            list("Unverified by /configz", &self.unverified),
+            list("Unverified (`kubelet-agent explain` says why)", &self.unverified),
             list("Not in effect", &self.contradicted),
             self.paused
                 .then(|| "The node is paused: the daemon leaves it alone until `kubelet-agent resume`.".to_owned()),

@@ -6,25 +6,21 @@
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt as _, MetadataExt as _};
+use std::os::unix::fs::DirBuilderExt as _;
 use std::path::{Path, PathBuf};
-use std::process::{Output, Stdio};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::process::Command;
 
 use crate::contract::text;
 use crate::host::RUNTIME_FOLDER;
+use crate::host::kubelet_version::run;
 use crate::host::processes::CHECK_FOLDER;
 use crate::kubelet::content::Content;
 use crate::kubelet::inputs::Inputs;
-use crate::kubelet::version::Version;
 use crate::kubelet::{document, flags};
 use crate::plan::KubeletVerdict;
 
-const DEADLINE: Duration = Duration::from_secs(10);
 /// Far longer than any run: such a folder was left by a process that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 const MAX_ERROR_BYTES: usize = 600;
@@ -54,31 +50,6 @@ async fn ask_in(parent: &Path, binary: &Path, target: &Inputs) -> KubeletVerdict
         Ok::<_, io::Error>(verdict(&String::from_utf8_lossy(&output.stderr), &scratch.0))
     };
     answer.await.unwrap_or_else(|error| KubeletVerdict::NotAsked(error.to_string()))
-}
-
-/// Asked once for each binary.
-pub(super) async fn version(binary: &Path) -> Option<Version> {
-    type Identity = (u64, u64, i64, i64);
-    static KNOWN: Mutex<Option<(Identity, Version)>> = Mutex::new(None);
-    let identity = binary.metadata().map(|it| (it.dev(), it.ino(), it.mtime(), it.mtime_nsec())).ok()?;
-    if let Some((_, version)) = KNOWN.lock().ok()?.filter(|(known, _)| *known == identity) {
-        return Some(version);
-    }
-    let output = run(binary, vec!["--version".into()]).await.ok()?;
-    let version = String::from_utf8_lossy(&output.stdout).parse().ok()?;
-    *KNOWN.lock().ok()? = Some((identity, version));
-    Some(version)
-}
-
-async fn run(binary: &Path, arguments: Vec<OsString>) -> io::Result<Output> {
-    let mut command = Command::new(binary);
-    // Our environment has systemd's notification socket. And given a PATH, the kubelet tries out the host's `umount`.
-    command.args(arguments).env_clear().current_dir("/");
-    // It lives for a moment, so collecting garbage only slows it down.
-    command.env("KUBELET_CONFIG_DROPIN_DIR_ALPHA", "on").env("GOGC", "off");
-    let output = command.stdin(Stdio::null()).kill_on_drop(true).output();
-    let late = |_| io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {} s", DEADLINE.as_secs()));
-    tokio::time::timeout(DEADLINE, output).await.map_err(late)?
 }
 
 fn verdict(stderr: &str, scratch: &Path) -> KubeletVerdict {

@@ -1,7 +1,8 @@
 //! The machine's size and kernel, from /proc and /sys.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::read_to_string;
+use std::fs::{File, read_to_string};
+use std::io::{BufRead as _, BufReader};
 use std::path::Path;
 
 use nix::sys::statvfs::statvfs;
@@ -39,8 +40,22 @@ pub(super) fn supplies(root_dir: &Path) -> BTreeMap<&'static str, Supply> {
     supplies
 }
 
+/// The kubelet counts the active page cache as used, which `MemAvailable` does not.
 fn memory(meminfo: &str) -> Option<Supply> {
-    Some(Supply { capacity: bytes(meminfo, "MemTotal:")?, available: bytes(meminfo, "MemAvailable:")? })
+    let capacity = bytes(meminfo, "MemTotal:")?;
+    let used = ["AnonPages:", "Buffers:", "Cached:"].iter().map(|name| bytes(meminfo, name)).sum::<Option<i64>>()?;
+    Some(Supply { capacity, available: capacity - used + bytes(meminfo, "Inactive(file):")? })
+}
+
+pub(super) fn listening() -> BTreeSet<u16> {
+    let port = |line: String| {
+        let mut columns = line.split_whitespace();
+        let (local, state) = (columns.nth(1)?, columns.nth(1)?);
+        u16::from_str_radix(local.rsplit_once(':')?.1, 16).ok().filter(|_| state == "0A")
+    };
+    // The kernel lists those that listen first, and may have a great many others.
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(File::open);
+    tables.flat_map(|table| BufReader::new(table).lines().map_while(Result::ok).skip(1).map_while(port)).collect()
 }
 
 pub(super) fn huge_pages() -> i64 {
@@ -69,8 +84,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn memory_is_in_bytes() {
-        let supply = memory("MemTotal:        2048 kB\nMemFree:  1 kB\nMemAvailable:    1024 kB\n");
+    fn a_warm_page_cache_is_not_available() {
+        let supply = memory(
+            "MemTotal: 2048 kB\nMemAvailable: 2000 kB\nBuffers: 4 kB\nCached: 1500 kB\nInactive(file): 500 kB\nAnonPages: 20 kB\n",
+        );
         assert_eq!(supply, Some(Supply { capacity: 2 << 20, available: 1 << 20 }));
     }
 }

@@ -5,6 +5,7 @@ mod machine;
 mod pod_logs;
 mod sysctl;
 
+use std::collections::BTreeMap;
 use std::io::{self, Read as _};
 use std::net::{IpAddr, UdpSocket};
 use std::os::unix::fs::OpenOptionsExt as _;
@@ -12,11 +13,11 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{cgroups, pinned_pods};
+use super::{cgroups, kubelet_version, pinned_pods, usage};
 use crate::kubelet::effective::Effective;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::validate;
-use crate::plan::{CHECKPOINTS, Checkpoint, FileState, HostFacts, KubeletVerdict, referenced_files};
+use crate::plan::{CHECKPOINTS, Checkpoint, FileState, HostFacts, KubeletVerdict, needed_cgroups, referenced_files};
 
 /// Above any CA bundle or checkpoint.
 const MAX_READ_BYTES: u64 = 4 << 20;
@@ -29,7 +30,7 @@ pub(crate) async fn gather(kubelet_binary: Option<&Path>, root_dir: &Path, targe
             None => KubeletVerdict::default(),
         }
     };
-    let version = async { kubelet_binary::version(kubelet_binary?).await };
+    let version = async { kubelet_version::of(kubelet_binary?).await };
     // The first two start their processes when first polled, so the machine is read while they run.
     let (verdict, version, facts) = tokio::join!(verdict, version, async { read_machine(root_dir, target) });
     HostFacts { version, verdict, ..facts }
@@ -37,7 +38,7 @@ pub(crate) async fn gather(kubelet_binary: Option<&Path>, root_dir: &Path, targe
 
 /// For files that this very binary is known to start on, so that it need not be asked.
 pub(crate) async fn gather_for_accepted(kubelet_binary: Option<&Path>, root_dir: &Path, target: &Inputs) -> HostFacts {
-    let version = async { kubelet_binary::version(kubelet_binary?).await }.await;
+    let version = async { kubelet_version::of(kubelet_binary?).await }.await;
     HostFacts { version, verdict: KubeletVerdict::Accepted, ..read_machine(root_dir, target) }
 }
 
@@ -48,7 +49,14 @@ fn read_machine(root_dir: &Path, target: &Inputs) -> HostFacts {
     let addresses = ["address", "healthzBindAddress"].into_iter().filter_map(|field| config.text(field).parse().ok());
     let checkpoints = CHECKPOINTS.into_iter().filter_map(|(name, _)| Some((name, checkpoint(&root_dir.join(name))?)));
     let log_folder = validate::pod_logs::new_folder(&config, None);
+    let cgroup = |field| (field, usage::find(&config, config.text(field)).map(|cgroup| usage::of(&cgroup)));
+    let pods = usage::pods_cgroup(&config);
     HostFacts {
+        listening: machine::listening(),
+        cgroups: needed_cgroups(&config).into_iter().map(cgroup).collect(),
+        all_pods: pods.as_deref().map(usage::of),
+        pods: pods.as_deref().map(usage::of_each_pod).unwrap_or_default(),
+        pods_are_in_slices: pods.is_some_and(|cgroup| cgroup.ends_with(".slice")),
         cpus: machine::online("cpu"),
         numa_nodes: machine::online("node"),
         supplies: machine::supplies(root_dir),
@@ -79,6 +87,15 @@ pub(crate) fn left_pinned(root_dir: &Path, config: &Effective) -> Vec<String> {
     }
 }
 
+/// By the field, the policy that the kubelet has recorded in each of its checkpoints.
+pub(crate) fn recorded_policies(root_dir: &Path) -> BTreeMap<&'static str, String> {
+    let policy = |(file, field)| match checkpoint(&root_dir.join::<&str>(file))? {
+        Checkpoint::Policy(policy) => Some((field, policy)),
+        Checkpoint::Damaged => None,
+    };
+    CHECKPOINTS.into_iter().filter_map(policy).collect()
+}
+
 /// A path from a config may name a device or a pipe, which is never opened.
 fn file_state(path: &Path) -> Option<FileState> {
     match path.metadata() {
@@ -86,7 +103,14 @@ fn file_state(path: &Path) -> Option<FileState> {
         Ok(metadata) => {
             let text = if metadata.is_file() { read_text(path)? } else { String::new() };
             let (certificate, key) = (text.contains("-----BEGIN CERTIFICATE-----"), text.contains("PRIVATE KEY-----"));
-            Some(FileState::File { certificate, key })
+            let servers = text.lines().filter_map(|line| line.strip_prefix("nameserver")?.split_whitespace().next());
+            let on_loopback: Vec<_> =
+                servers.map(|it| it.parse().is_ok_and(|address: IpAddr| address.is_loopback())).collect();
+            Some(FileState::File {
+                certificate,
+                key,
+                resolves_locally: !on_loopback.is_empty() && !on_loopback.contains(&false),
+            })
         }
         Err(error) => {
             matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory).then_some(FileState::Missing)
@@ -122,8 +146,14 @@ mod tests {
         let path = |name| folder.path().join(name);
         std::fs::write(path("ca"), "-----BEGIN CERTIFICATE-----\n").unwrap();
         nix::unistd::mkfifo(&path("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
-        assert_eq!(file_state(&path("ca")), Some(FileState::File { certificate: true, key: false }));
-        assert_eq!(file_state(&path("pipe")), Some(FileState::File { certificate: false, key: false }));
+        assert_eq!(
+            file_state(&path("ca")),
+            Some(FileState::File { certificate: true, key: false, resolves_locally: false })
+        );
+        assert_eq!(
+            file_state(&path("pipe")),
+            Some(FileState::File { certificate: false, key: false, resolves_locally: false })
+        );
         assert_eq!(file_state(&path("ca/below")), Some(FileState::Missing));
         assert_eq!(file_state(folder.path()), Some(FileState::Folder));
     }

@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::processes;
 use super::systemd::{self, Systemd, Unit};
+use super::{kubelet_version, processes};
 use crate::contract::later::Later;
 use crate::contract::reason::{Code, Reason};
 use crate::kubelet::inputs::flag;
+use crate::kubelet::version::Version;
 use crate::settings::Settings;
 
 /// k3s and RKE2 come first: a host that moved to one of them often still has a disabled kubelet.service.
@@ -41,6 +42,8 @@ pub struct Layout {
     pub launch: Launch,
     pub restarts_control_plane: bool,
     pub binary: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<Version>,
     pub args: Vec<String>,
     pub config_file: Option<PathBuf>,
     pub config_dir: Option<PathBuf>,
@@ -79,7 +82,11 @@ pub(crate) async fn discover(systemd: &Systemd, settings: &Settings, remembered:
         return Err(unsupported(why));
     }
     let (name, unit) = find_unit(systemd, settings).await?;
-    let layout = Layout::of(name, &unit, remembered);
+    let mut layout = Layout::of(name, &unit, remembered);
+    let k3s = unit.command.first().map(PathBuf::from).filter(|program| program.ends_with("k3s"));
+    if let Some(program) = layout.binary.clone().or(k3s) {
+        layout.version = kubelet_version::of(&program).await;
+    }
     match (&layout.config_file, &layout.config_dir) {
         (None, None) => Err(unsupported(format!(
             "{} starts the kubelet with neither --config nor --config-dir, so it has no config file; {}",
@@ -163,6 +170,7 @@ impl Layout {
             unit: name,
             launch,
             binary,
+            version: None,
             args,
         }
     }

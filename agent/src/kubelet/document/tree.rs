@@ -50,6 +50,12 @@ impl Node {
         entries.binary_search_by(|(other, _)| other.as_str().cmp(key)).ok().map(|index| &entries[index].1)
     }
 
+    /// None unless this is a map.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        let entries = if let Shape::Map(entries) = &self.shape { &entries[..] } else { &[] };
+        entries.iter().map(|(key, _)| key.as_str())
+    }
+
     /// Empty unless this is a list.
     pub fn items(&self) -> &[Self] {
         if let Shape::List(items) = &self.shape { items } else { &[] }

@@ -1,6 +1,7 @@
 //! The values that a kubelet ends up with, built the way it builds them: main file, defaults, drop-ins, defaults
 //! again, flags.
 
+mod drop_ins;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +18,7 @@ use super::inputs::Inputs;
 use super::merge::{self, Object};
 use super::problem::Problem;
 use super::validate::shape::{self, Role};
+use super::version::Version;
 use super::{document, flags, value};
 
 /// What set a value last.
@@ -54,6 +56,7 @@ pub struct Effective {
     unknown: Object,
     /// By dotted name: of fields, and of the entries of maps, deleted ones included.
     origins: BTreeMap<String, Origin>,
+    version: Option<Version>,
 }
 
 /// Whether a kubelet would run the same on both. Files that do not parse are the same only if their bytes are.
@@ -61,7 +64,9 @@ pub(crate) fn same_meaning(a: &Inputs, b: &Inputs) -> bool {
     if a == b {
         return true;
     }
-    let (Ok(a), Ok(b)) = (Effective::of(a), Effective::of(b)) else { return false };
+    // Not having learnt the version is no difference.
+    let read = |it: &Inputs| Effective::of(&Inputs { version: it.version.or(a.version).or(b.version), ..it.clone() });
+    let (Ok(a), Ok(b)) = (read(a), read(b)) else { return false };
     !a.names().union(&b.names()).any(|name| differs(&a, &b, name))
 }
 
@@ -92,10 +97,10 @@ impl Effective {
 
     /// Leaves out each file and value that the kubelet could not load, and says why.
     pub fn as_far_as_possible(inputs: &Inputs) -> (Self, Vec<(PathBuf, Problem)>) {
-        let mut effective = Self::default();
+        let mut effective = Self { version: inputs.version, ..Self::default() };
         let mut unloadable = Vec::new();
         let mut load = |path: &Path, content, role| {
-            let (document, problems) = load(content, role);
+            let (document, problems) = load(content, role, inputs.version);
             unloadable.extend(problems.into_iter().map(|problem| (path.to_owned(), problem)));
             document
         };
@@ -105,15 +110,15 @@ impl Effective {
         }
         effective.fill_defaults();
         if inputs.config_dir.is_some() {
-            // The kubelet passes the config through JSON here, which drops empty lists.
-            effective.values.retain(|_, value| value.as_array().is_none_or(|items| !items.is_empty()));
-            for (path, content) in inputs.drop_ins() {
-                effective.patch(&load(path, Some(content), Role::Overlay), &Origin::DropIn(path.to_owned()));
-            }
-            effective.fill_defaults();
+            let read = |(path, content): (&Path, _)| (path.to_owned(), load(path, Some(content), Role::Overlay));
+            effective.add_drop_ins(inputs.drop_ins().map(read).collect());
         }
         effective.apply_flags(&inputs.args);
         (effective, unloadable)
+    }
+
+    pub fn version(&self) -> Option<Version> {
+        self.version
     }
 
     /// A field, or an entry of a map (`evictionHard.memory.available`). `None` is "unset".
@@ -264,12 +269,16 @@ impl Effective {
         if field.path == "podPidsLimit" && value.as_i64().is_some_and(i64::is_negative) {
             value = (-1).into();
         }
-        // Flags come after the defaults, so their zeroes stand.
-        let zero_stands = field.zero_stands || (matches!(origin, Origin::Flag(_)) && field.has_default());
+        let after_the_defaults = match origin {
+            Origin::Flag(_) => true,
+            Origin::DropIn(_) => self.version.is_some_and(Version::merges_drop_ins_late),
+            Origin::Default | Origin::File(_) => false,
+        };
+        let zero_stands = field.zero_stands || (after_the_defaults && field.has_default());
         if !value.is_null() && (zero_stands || !value::is_zero(field.kind, &value)) {
             self.values.insert(field.path, value);
-        } else if matches!(origin, Origin::Flag(_)) {
-            self.values.extend(field.default_value().map(|zero| (field.path, zero)));
+        } else if after_the_defaults {
+            self.values.extend(field.default_in(self.version).map(|zero| (field.path, zero)));
         }
     }
 
@@ -282,7 +291,7 @@ impl Effective {
         }
         for field in FIELDS {
             if !self.values.contains_key(field.path) {
-                self.values.extend(field.default_value().map(|default| (field.path, default)));
+                self.values.extend(field.default_in(self.version).map(|default| (field.path, default)));
             }
         }
     }
@@ -331,14 +340,14 @@ pub(crate) fn in_file(path: &Path, problem: Problem) -> Problem {
 }
 
 /// The part of a file that the kubelet could load, and what would stop it.
-fn load(content: Option<&Content>, role: Role) -> (Object, Vec<Problem>) {
+fn load(content: Option<&Content>, role: Role, version: Option<Version>) -> (Object, Vec<Problem>) {
     let missing = || Problem::error("", "the file does not exist; apply a complete KubeletConfiguration");
     match content.ok_or_else(missing).and_then(|content| document::parse(content.bytes())) {
         // On disk, a drop-in needs its header too.
         Ok(document) => match shape::header(&document.value, Role::Complete) {
             Err(problem) => (Object::new(), vec![problem]),
             Ok(()) => {
-                let (loadable, problems) = shape::typed(&document.value, role);
+                let (loadable, problems) = shape::typed(&shape::known_to(&document.value, version), role);
                 let located = problems.into_iter().map(|problem| shape::locate(&document, problem)).collect();
                 (loadable, located)
             }

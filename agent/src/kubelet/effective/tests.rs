@@ -35,3 +35,25 @@ fn some_defaults_follow_other_fields_of_the_main_file_only() {
 fn a_relative_path_is_beside_the_main_file() {
     assert_eq!(effective("tlsCertFile: ./a/../../b", &[], "").text("tlsCertFile"), "/b");
 }
+
+#[test]
+fn each_version_has_its_own_fields_defaults_and_way_with_drop_ins() {
+    let main = "maxPods: 50\nresolvConf: /main\nevictionHard: {pid.available: 1%}\nmergeDefaultEvictionSettings: true";
+    let drop_ins = [("a", "eventBurst: 7\nresolvConf: /a"), ("b", "maxPods: null\neventBurst: null\nkubeAPIBurst: 0")];
+    let on = |minor, field| {
+        let inputs = Inputs { version: Some(Version::new(minor)), ..host(main, &drop_ins, "") };
+        Effective::of(&inputs).unwrap().show(field)
+    };
+    for (field, last, before, after) in [
+        ("maxPods", 31, "50", "110"),
+        ("resolvConf", 31, "/main", "/a"),
+        ("eventBurst", 31, "100", "100"),
+        ("kubeAPIBurst", 31, "0", "100"),
+        ("evictionHard.memory.available", 32, "(unset)", "100Mi"),
+        ("failCgroupV1", 30, "(unset)", "false"),
+        ("failCgroupV1", 34, "false", "true"),
+        ("memoryThrottlingFactor", 36, "0.9", "(unset)"),
+    ] {
+        assert_eq!([on(last, field), on(last + 1, field)], [before, after], "{field}");
+    }
+}

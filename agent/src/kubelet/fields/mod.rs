@@ -1,32 +1,39 @@
 //! What is known about each field of a v1beta1 KubeletConfiguration. The facts are in `table`.
 
+mod draft;
 mod table;
+mod worst_case;
 
 use std::ops::RangeInclusive;
 
 use serde_json::{Map, Value};
-pub(crate) use table::{DEFAULT_EVICTION_HARD, EVICTION_SIGNALS, FIELDS, OPTIONAL_SECTIONS};
+pub use table::FIELDS;
+pub(crate) use table::{DEFAULT_EVICTION_HARD, EVICTION_SIGNALS, OPTIONAL_SECTIONS};
+pub use worst_case::{Guard, Victim, WorstCase};
 
 use super::version::Version;
 
 #[derive(Debug)]
-pub(crate) struct Field {
+pub struct Field {
     /// Dotted. A prefix of a path is a section.
     pub path: &'static str,
-    pub kind: ValueType,
+    pub(crate) kind: ValueType,
     /// As it would be written for the flag; empty when the default is the type's zero.
     default: &'static str,
+    /// Defaults that depend on the version, each from that minor version on.
+    defaults_from: &'static [(u16, &'static str)],
     /// Whether an explicit `0`, `false` or `""` stands. Otherwise it means "use the default".
-    pub zero_stands: bool,
-    pub rule: Rule,
+    pub(crate) zero_stands: bool,
+    pub(crate) rule: Rule,
     /// The command-line flag that beats it, or empty.
-    pub flag: &'static str,
+    pub(crate) flag: &'static str,
     pub since: Version,
     /// The feature gate needed for any value but the default, or empty.
-    pub gate: &'static str,
-    pub impact: Impact,
-    pub protection: Protection,
-    pub configz: Configz,
+    pub(crate) gate: &'static str,
+    pub(crate) impact: Impact,
+    pub(crate) protection: Protection,
+    pub(crate) configz: Configz,
+    pub worst_case: WorstCase,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -72,6 +79,7 @@ pub(crate) enum Rule {
     Reservations,
     QosShares,
     Sysctls,
+    SysctlValues,
     Taints,
     NumaMemory,
     Vmodule,
@@ -107,6 +115,8 @@ pub(crate) enum Protection {
     Unset(&'static str),
     /// From the default to anything else.
     LeaveDefault(&'static str),
+    /// To an address that only the host itself reaches.
+    Loopback(&'static str),
 }
 
 /// How far the running kubelet's `/configz` can be believed.
@@ -119,67 +129,17 @@ pub(crate) enum Configz {
     Unreliable,
 }
 
-const fn field(path: &'static str, kind: ValueType) -> Field {
-    Field {
-        path,
-        kind,
-        default: "",
-        zero_stands: false,
-        rule: Rule::Any,
-        flag: "",
-        since: Version::OLDEST,
-        gate: "",
-        impact: Impact::Restart,
-        protection: Protection::None,
-        configz: Configz::Reliable,
-    }
-}
-
 impl Field {
-    const fn or(self, default: &'static str) -> Self {
-        Self { default, ..self }
-    }
-
-    /// A pointer in Go: the default applies only when the field is absent.
-    const fn absent(self, default: &'static str) -> Self {
-        Self { default, zero_stands: true, ..self }
-    }
-
-    const fn rule(self, rule: Rule) -> Self {
-        Self { rule, ..self }
-    }
-
-    const fn flag(self, flag: &'static str) -> Self {
-        Self { flag, ..self }
-    }
-
-    const fn since(self, minor: u16) -> Self {
-        Self { since: Version::new(minor), ..self }
-    }
-
-    const fn gate(self, gate: &'static str) -> Self {
-        Self { gate, ..self }
-    }
-
-    const fn impact(self, impact: Impact) -> Self {
-        Self { impact, ..self }
-    }
-
-    const fn protect(self, protection: Protection) -> Self {
-        Self { protection, ..self }
-    }
-
-    const fn configz(self, configz: Configz) -> Self {
-        Self { configz, ..self }
-    }
-
     pub(crate) fn has_default(&self) -> bool {
         !self.default.is_empty()
     }
 
     /// The value in effect when nothing sets the field. `None` is "unset".
-    pub(crate) fn default_value(&self) -> Option<Value> {
+    pub(crate) fn default_in(&self, version: Option<Version>) -> Option<Value> {
+        let later = self.defaults_from.iter().rfind(|(minor, _)| version.is_some_and(|it| it.minor >= *minor));
         match self.kind {
+            _ if version.is_some_and(|version| version.max(Version::OLDEST) < self.since) => None,
+            _ if let Some((_, default)) = later => self.kind.read(default),
             _ if self.has_default() => self.kind.read(self.default),
             _ if self.zero_stands => None,
             ValueType::Bool => Some(false.into()),
@@ -229,6 +189,12 @@ pub(crate) fn is_section(path: &str) -> bool {
     FIELDS.iter().any(|field| field.path != path && is_within(field.path, path))
 }
 
+/// The first version that has any field of it.
+pub(crate) fn section_since(path: &str) -> Version {
+    let inside = FIELDS.iter().filter(|field| is_within(field.path, path));
+    inside.map(|field| field.since).min().unwrap_or(Version::OLDEST)
+}
+
 /// Whether `dotted` is `outer`, or a part of it.
 pub(crate) fn is_within(dotted: &str, outer: &str) -> bool {
     dotted.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
@@ -246,7 +212,18 @@ pub(crate) fn lookup<'a>(document: &'a Map<String, Value>, path: &str) -> Option
     }
 }
 
+/// Takes a field or section out of a document.
+pub(crate) fn remove(document: &mut Map<String, Value>, path: &str) {
+    match path.split_once('.') {
+        Some((section, rest)) => {
+            document.get_mut(section).and_then(Value::as_object_mut).into_iter().for_each(|inner| remove(inner, rest));
+        }
+        None => drop(document.remove(path)),
+    }
+}
+
 /// What a key of a document is.
+#[derive(Clone, Copy)]
 pub(crate) enum Entry {
     Field(&'static Field),
     Section,
@@ -286,7 +263,27 @@ mod tests {
         assert_eq!(flags.iter().collect::<BTreeSet<_>>().len(), flags.len());
         assert_eq!(FIELDS.iter().map(|field| field.path).collect::<BTreeSet<_>>().len(), FIELDS.len());
         for field in FIELDS.iter().filter(|field| field.has_default()) {
-            assert!(field.default_value().is_some(), "{}", field.path);
+            assert!(field.default_in(None).is_some(), "{}", field.path);
+        }
+    }
+
+    #[test]
+    fn each_version_has_the_fields_that_its_source_lists() {
+        let listed = include_str!("../upstream/fields.txt").lines().filter(|line| !line.starts_with('#'));
+        let row = |field: &'static Field| {
+            let name = field.path.split('.').next().unwrap();
+            let versions = Version::OLDEST.minor..=Version::NEWEST.minor;
+            let marks: String = versions.map(|it| if it < section_since(name).minor { '-' } else { '+' }).collect();
+            format!("{marks} {name}")
+        };
+        assert_eq!(FIELDS.iter().map(row).collect::<BTreeSet<_>>(), listed.map(str::to_owned).collect());
+    }
+
+    #[test]
+    fn a_field_names_a_protection_as_its_guard_exactly_if_it_has_one() {
+        for field in FIELDS {
+            let is_named = field.worst_case.guards().contains(&Guard::Protection);
+            assert_eq!(is_named, field.protection != Protection::None, "{}", field.path);
         }
     }
 
@@ -304,7 +301,8 @@ mod tests {
         let list =
             std::fs::read_to_string("../shared/reference/upstream/kubelet-conf/v1beta1-fields-1.36.tsv").unwrap();
         let rows: Vec<Vec<&str>> = list.lines().skip(1).map(|line| line.split('\t').collect()).collect();
-        let ours: BTreeSet<_> = FIELDS.iter().filter_map(|field| field.path.split('.').next()).collect();
+        let released = FIELDS.iter().filter(|field| field.since <= Version::new(36));
+        let ours: BTreeSet<_> = released.filter_map(|field| field.path.split('.').next()).collect();
         assert_eq!(ours, rows.iter().map(|row| row[0]).collect());
         for row in rows {
             let Some(field) = find(row[0]) else {

@@ -7,6 +7,7 @@ use crate::contract::text;
 use crate::kubelet::fields::{self, FIELDS};
 use crate::kubelet::gates::{self, Gate, State};
 use crate::kubelet::value;
+use crate::kubelet::version::Version;
 
 /// More unknown gates than this are a distribution's own, not typos, and share one warning.
 const MOST_LISTED: usize = 3;
@@ -27,14 +28,26 @@ pub(super) fn check(findings: &mut Findings) {
     unknown_gates(findings, &unknown);
     for field in FIELDS.iter().filter(|field| !field.gate.is_empty()) {
         let value = config.get(field.path);
-        if value.is_some() && !value::same(field, value, field.default_value().as_ref()) {
+        if value.is_some() && !value::same(field, value, field.default_in(config.version()).as_ref()) {
             require_gate(findings, field.path, field.gate);
         }
     }
-    let (base, dependent) = ("GracefulNodeShutdown", "GracefulNodeShutdownBasedOnPodPriority");
-    let is_off = |name| config.get(&path(name)) == Some(&Value::Bool(false));
-    if is_off(base) && !is_off(dependent) && findings.scope.version.is_none_or(|version| version.minor >= 35) {
-        findings.warning(&path(base), format!("from Kubernetes 1.35 it can be off only if {dependent} is off too"));
+    dependencies(findings);
+}
+
+fn dependencies(findings: &mut Findings) {
+    let config = findings.effective;
+    let version = findings.scope.version.unwrap_or(Version::NEWEST_RELEASE).min(Version::NEWEST_RELEASE);
+    let is_set = |name| config.get(&path(name)).is_some();
+    for (gate, needed) in gates::needs(version).filter(|(gate, needed)| is_set(gate) || is_set(needed)) {
+        if [gate, needed].map(|name| gates::is_on_in(version, config, name)) != [Some(true), Some(false)] {
+            continue;
+        }
+        let message = format!("in Kubernetes {version}, {gate} can be on only if {needed} is; set both alike");
+        match findings.scope.version {
+            Some(_) => findings.conflict(&[&path(needed), &path(gate)], message),
+            None => findings.warning(&path(if is_set(needed) { needed } else { gate }), message),
+        }
     }
 }
 

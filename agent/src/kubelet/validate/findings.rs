@@ -29,7 +29,7 @@ impl Findings<'_> {
 
     /// A name that no kubelet we know takes. A newer one may.
     pub(super) fn unknown_word(&mut self, field: &str, message: String) {
-        match self.scope.version.filter(|version| *version > Version::NEWEST) {
+        match self.scope.version.filter(|version| *version > Version::NEWEST_RELEASE) {
             Some(version) => self.warning(field, format!("{message} (unless it is new in Kubernetes {version})")),
             None => self.error(field, message),
         }

@@ -78,10 +78,10 @@ fn cpu_options(findings: &mut Findings) {
             continue;
         };
         require_bool(findings, &path, setting);
-        let minor = findings.scope.version.unwrap_or(Version::NEWEST).minor;
+        let minor = findings.scope.version.unwrap_or(Version::NEWEST_RELEASE).minor;
         if minor < *since {
             findings.error(&path, format!("is new in Kubernetes 1.{since}; remove it"));
-        } else if minor < *stable && minor <= Version::NEWEST.minor {
+        } else if minor < *stable && minor <= Version::NEWEST_RELEASE.minor {
             let stage = if minor < *beta { "Alpha" } else { "Beta" };
             require_gate(findings, &path, &format!("CPUManagerPolicy{stage}Options"));
         }
@@ -146,6 +146,9 @@ fn topology_options(findings: &mut Findings) {
         }
         require_gate(findings, &path, "TopologyManagerPolicyOptions");
         match option.as_str() {
+            MOST_NODES if findings.scope.version.is_some_and(|version| version.minor < 31) => {
+                findings.error(&path, "is new in Kubernetes 1.31; remove it");
+            }
             CLOSEST => require_bool(findings, &path, setting),
             MOST_NODES if setting.as_str().and_then(|it| it.parse::<i64>().ok()).is_some_and(|it| it >= 8) => {}
             MOST_NODES => findings.error(&path, "must be a number of at least 8, in quotes"),

@@ -7,6 +7,7 @@ mod managers;
 pub(crate) mod pod_logs;
 mod relations;
 pub(crate) mod shape;
+mod sizes;
 mod spelling;
 #[cfg(test)]
 mod tests;
@@ -25,7 +26,7 @@ use self::findings::Findings;
 pub(crate) use self::findings::Scope;
 pub(crate) use self::managers::reserved;
 use self::shape::Role;
-pub(crate) use self::spelling::closest;
+pub(crate) use self::spelling::{closest, is_meant_for_the_kubelet, is_out_of_place};
 
 /// Every problem of one file, errors first. An overlay is judged without the node's own config below it.
 pub(crate) fn offline(content: &Content, overlay: bool, version: Option<Version>) -> Vec<Problem> {
@@ -34,14 +35,14 @@ pub(crate) fn offline(content: &Content, overlay: bool, version: Option<Version>
         Ok(read) => read,
         Err(problem) => return vec![problem],
     };
-    let mut inputs = blank_host(role);
+    let mut inputs = Inputs { version, ..blank_host(role) };
     let path = inputs.our_drop_in().or(inputs.config_file.clone()).unwrap_or_default();
     inputs.set(&path, Some(document::to_json(&shape::with_header(document.value.clone()))));
     let (effective, _) = Effective::as_far_as_possible(&inputs);
     let scope = Scope { version, base_unknown: overlay };
     let mut found = rules(&effective, scope);
     found.extend(feature_gates(&effective, scope));
-    found.extend(harm::check(&effective, None));
+    add_for_other_fields(&mut found, harm::check(&effective, None));
     if !overlay {
         found.extend(harm::lost_thresholds(&effective, None));
     }
@@ -67,7 +68,7 @@ pub(crate) fn file(
 ) -> Result<(Document, Vec<Problem>), Problem> {
     let document = document::parse(content.bytes())?;
     shape::header(&document.value, role).map_err(|problem| shape::locate(&document, problem))?;
-    let (_, mut problems) = shape::typed(&document.value, role);
+    let (_, mut problems) = shape::typed(&shape::known_to(&document.value, version), role);
     problems.extend(spelling::keys(&document.value, version));
     let located = problems.into_iter().map(|problem| shape::locate(&document, problem));
     let problems = document.duplicates.iter().cloned().chain(located).collect();
@@ -88,6 +89,12 @@ pub(crate) fn feature_gates(effective: &Effective, scope: Scope) -> Vec<Problem>
     let mut findings = Findings { effective, scope, problems: Vec::new() };
     features::check(&mut findings);
     findings.problems
+}
+
+/// What harm a value would do is beside the point where it is refused already.
+pub(crate) fn add_for_other_fields(problems: &mut Vec<Problem>, mut harm: Vec<Problem>) {
+    harm.retain(|new| !problems.iter().any(|known| known.is_error() && known.field == new.field));
+    problems.extend(harm);
 }
 
 /// Errors first, each kind in the order of the file.

@@ -33,6 +33,9 @@ fn images(findings: &mut Findings) {
     if (1..=config.nanos(least)).contains(&config.nanos(most)) {
         findings.conflict(&fields, format!("{most} must be 0s, or above {least} ({})", config.show(least)));
     }
+    if config.nanos(least) < 0 && findings.scope.version.is_some_and(|version| version >= Version::new(36)) {
+        findings.error(least, "must not be negative from Kubernetes 1.36");
+    }
     let fields @ [parallel, serialize] = ["maxParallelImagePulls", "serializeImagePulls"];
     if config.number(parallel) > 1 && config.is_on(serialize) {
         findings.conflict(&fields, format!("{parallel} above 1 needs `{serialize}: false`"));
@@ -55,6 +58,11 @@ fn serving(findings: &mut Findings) {
     if chosen && !suites.iter().any(|suite| needed.iter().any(|name| suite == name)) {
         let message = format!("HTTP/2 needs {}; add one, or set `tlsMinVersion: VersionTLS13`", needed.join(" or "));
         findings.conflict(&["tlsCipherSuites", "tlsMinVersion"], message);
+    }
+    // Go's numbers for P-256, P-384, P-521, X25519 and X25519MLKEM768.
+    let curves = config.items("tlsCurvePreferences");
+    if !curves.is_empty() && !curves.iter().any(|curve| [23, 24, 25, 29, 4588].iter().any(|known| curve == known)) {
+        findings.error("tlsCurvePreferences", "has no curve that the API server offers; add 29 (X25519) or 23 (P-256)");
     }
     let address = |port: &str| config.text(if port == "healthzPort" { "healthzBindAddress" } else { "address" });
     for fields @ [a, b] in [["healthzPort", "port"], ["readOnlyPort", "port"], ["readOnlyPort", "healthzPort"]] {
@@ -117,8 +125,10 @@ fn enforcement(findings: &mut Findings) {
             findings.error(FIELD, format!("{compressible} is new in Kubernetes 1.32; use {entry}, or leave it out"));
         }
     }
-    if !config.is_on("cgroupsPerQOS") && entries.iter().any(|entry| *entry != "none") {
-        let message = format!("{FIELD} ({}) needs cgroupsPerQOS; write `{FIELD}: [none]`", config.show(FIELD));
+    let takes_none = findings.scope.version.is_none_or(|version| version > Version::new(30));
+    if !config.is_on("cgroupsPerQOS") && entries.iter().any(|entry| *entry != "none" || !takes_none) {
+        let nothing = if takes_none { "[none]" } else { "[]" };
+        let message = format!("{FIELD} ({}) needs cgroupsPerQOS; write `{FIELD}: {nothing}`", config.show(FIELD));
         findings.conflict(&["cgroupsPerQOS", FIELD], message);
     }
 }

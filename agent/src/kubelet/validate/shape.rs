@@ -2,11 +2,13 @@
 
 use serde_json::Value;
 
+use super::sizes::size_meant;
 use crate::kubelet::content::Content;
 use crate::kubelet::document::{self, Document};
 use crate::kubelet::fields::{self, Entry, ValueType};
 use crate::kubelet::merge::Object;
 use crate::kubelet::problem::Problem;
+use crate::kubelet::version::Version;
 use crate::kubelet::{duration, quantity, value};
 
 pub(crate) const HEADER: [(&str, &str); 2] =
@@ -68,6 +70,27 @@ pub(crate) fn locate(document: &Document, problem: Problem) -> Problem {
     problem.at(line)
 }
 
+/// The document without the keys that this kubelet ignores. One that is newer than our facts may know any key.
+pub(crate) fn known_to(document: &Object, version: Option<Version>) -> Object {
+    let mut known = document.clone();
+    let Some(version) = version else { return known };
+    fields::walk(document, &mut |path, entry, _| {
+        let ignored = match entry {
+            Entry::Field(field) => field.since > version.max(Version::OLDEST),
+            Entry::Section => fields::section_since(path) > version.max(Version::OLDEST),
+            Entry::Unknown => version <= Version::NEWEST_RELEASE,
+        };
+        // A key with dots is no way into a section.
+        if ignored
+            && known.remove(path).is_none()
+            && !(matches!(entry, Entry::Unknown) && fields::containing(path).is_some())
+        {
+            fields::remove(&mut known, path);
+        }
+    });
+    known
+}
+
 /// The document without its values of the wrong type, and an error for each of them.
 pub(crate) fn typed(document: &Object, role: Role) -> (Object, Vec<Problem>) {
     let mut types = Types { role, problems: Vec::new() };
@@ -85,17 +108,8 @@ pub(crate) fn typed(document: &Object, role: Role) -> (Object, Vec<Problem>) {
         }
     });
     let mut loadable = document.clone();
-    wrong.iter().for_each(|path| remove(&mut loadable, path));
+    wrong.iter().for_each(|path| fields::remove(&mut loadable, path));
     (loadable, types.problems)
-}
-
-fn remove(document: &mut Object, path: &str) {
-    match path.split_once('.') {
-        Some((section, rest)) => {
-            document.get_mut(section).and_then(Value::as_object_mut).into_iter().for_each(|inner| remove(inner, rest));
-        }
-        None => drop(document.remove(path)),
-    }
 }
 
 struct Types {
@@ -148,9 +162,13 @@ fn mismatch(path: &str, kind: ValueType, found: &Value) -> String {
         {
             "; remove the quotes".to_owned()
         }
+        (ValueType::Text, Value::Number(_)) if let Some(meant) = size_meant(path, &shown) => {
+            format!("; did you mean {meant}?")
+        }
         (ValueType::Text | ValueType::File, Value::Number(_) | Value::Bool(_)) => "; put it in quotes".to_owned(),
         (ValueType::Duration, Value::Number(_)) => format!("; add a unit, as in {shown}s"),
         (ValueType::Duration, Value::Null) => "; give it a value, or remove the line".to_owned(),
+        (ValueType::List(_), Value::String(text)) if text.starts_with('[') => "; remove the quotes".to_owned(),
         (ValueType::List(ValueType::Text), Value::String(_)) => format!("; write [{shown}]"),
         _ => String::new(),
     };

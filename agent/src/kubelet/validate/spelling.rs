@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::kubelet::fields::{self, Entry, FIELDS, ValueType};
+use crate::kubelet::fields::{self, EVICTION_SIGNALS, Entry, FIELDS, ValueType};
 use crate::kubelet::merge::Object;
 use crate::kubelet::problem::Problem;
 use crate::kubelet::value;
@@ -24,6 +24,37 @@ static PATHS: LazyLock<BTreeMap<String, &str>> = LazyLock::new(|| {
     FIELDS.iter().map(|field| field.path).chain(sections).map(|path| (squeezed(path), path)).collect()
 });
 
+/// Keys that other tools, the kubelet's flags or its Go type have, and what to do instead.
+const ELSEWHERE: &[(&str, &str)] = &[
+    ("nodeLabels", "labels are the flag --node-labels, which counts only when a Node registers; use `kubectl label`"),
+    ("nodeIP", "it is the flag --node-ip, and has no field"),
+    ("hostnameOverride", "it is the flag --hostname-override, and has no field"),
+    ("cloudProvider", "it is the flag --cloud-provider, and has no field"),
+    ("rootDir", "it is the flag --root-dir, and has no field"),
+    ("certDir", "it is the flag --cert-dir, and has no field"),
+    ("runtimeCgroups", "it is the flag --runtime-cgroups, and has no field"),
+    ("imageCredentialProviderConfig", "it is the flag --image-credential-provider-config, and has no field"),
+    ("podInfraContainerImage", "the sandbox image is set in the container runtime's config"),
+    ("taints", "did you mean registerWithTaints?"),
+    ("nodeTaints", "did you mean registerWithTaints?"),
+    ("ResolverConfig", "did you mean resolvConf?"),
+    ("logLevel", "in a KubeletConfig it is spec.logLevel, beside kubeletConfig; anywhere else, logging.verbosity"),
+    ("tlsSecurityProfile", "in a KubeletConfig it is spec.tlsSecurityProfile, beside kubeletConfig"),
+    ("autoSizingReserved", "in a KubeletConfig it is spec.autoSizingReserved, beside kubeletConfig"),
+    ("machineConfigPoolSelector", "in a KubeletConfig it is spec.machineConfigPoolSelector, beside kubeletConfig"),
+];
+
+/// Whether a key at the top of a file has a place elsewhere. No kubelet takes it for a field.
+pub(crate) fn is_out_of_place(key: &str) -> bool {
+    EVICTION_SIGNALS.contains(&key) || ELSEWHERE.iter().any(|(known, _)| squeezed(known) == squeezed(key))
+}
+
+/// Whether a key at the top of a file is a field, or an attempt at one.
+pub(crate) fn is_meant_for_the_kubelet(key: &str) -> bool {
+    let is_a_wrapper = ["apiVersion", "kind", "kubeletConfig", "kubeletconfig", "spec"].contains(&key);
+    !is_a_wrapper && (siblings("").any(|field| field == key) || strange_key(&Object::new(), key).is_error())
+}
+
 pub(super) fn keys(document: &Object, version: Option<Version>) -> Vec<Problem> {
     let mut problems = Vec::new();
     fields::walk(document, &mut |path, entry, value| match entry {
@@ -34,7 +65,10 @@ pub(super) fn keys(document: &Object, version: Option<Version>) -> Vec<Problem> 
         Entry::Unknown => problems.push(strange_key(document, path)),
         Entry::Field(field) => {
             if let Some(version) = version.filter(|it| *it < field.since && !value::is_zero(field.kind, value)) {
-                let message = format!("is new in Kubernetes {}; a {version} kubelet ignores it", field.since);
+                let message = format!(
+                    "is new in Kubernetes {}; a {version} kubelet ignores it, so it changes nothing",
+                    field.since
+                );
                 problems.push(Problem::warning(path, message));
             }
             if let ValueType::List(ValueType::Record(members)) = field.kind {
@@ -50,6 +84,15 @@ fn strange_key(document: &Object, path: &str) -> Problem {
     let dotted = fields::containing(path).is_some() || fields::is_section(path);
     if dotted && fields::lookup(document, path).is_none() {
         return Problem::error(path, "the kubelet ignores a key with dots; write each part as a level of its own");
+    }
+    if let Some((_, advice)) = ELSEWHERE.iter().find(|(key, _)| squeezed(key) == squeezed(path)) {
+        return Problem::error(path, format!("the kubelet would ignore this key: {advice}"));
+    }
+    if EVICTION_SIGNALS.contains(&path) {
+        return Problem::error(
+            path,
+            "the kubelet ignores it at this level; indent it under evictionHard or evictionSoft",
+        );
     }
     let (section, key) = path.rsplit_once('.').unwrap_or(("", path));
     if let Some(meant) = closest(key, siblings(section)) {

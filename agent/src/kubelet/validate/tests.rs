@@ -21,7 +21,7 @@ fn all_errors_come_at_once_with_field_line_and_fix() {
         "Error evictionSoft.memory.available (line 9): a soft threshold needs a grace period; \
          add `memory.available: 1m` to evictionSoftGracePeriod",
         "Error imageMaximumGCAge (line 10): must be 0s, or above imageMinimumGCAge (2m)",
-        "Warning aNewField (line 3): is not a field of Kubernetes 1.30 to 1.36; the kubelet ignores it unless it is newer",
+        "Warning aNewField (line 3): is not a field of Kubernetes 1.30 to 1.37; the kubelet ignores it unless it is newer",
     ];
     assert_eq!(problems(lines, None), expected);
 }
@@ -39,6 +39,17 @@ fn the_verdict_follows_the_kubelets_version() {
         ("featureGates: {NeverHeardOf: true}", Some(34), "Warning"),
         ("cpuManagerPolicy: future", Some(36), "Error"),
         ("cpuManagerPolicy: future", Some(37), "Warning"),
+        ("featureGates: {SidecarContainers: false}", Some(35), "Error"),
+        ("cpuCFSQuotaPeriod: 50ms", Some(35), "Error"),
+        ("cpuCFSQuotaPeriod: 50ms", Some(36), ""),
+        ("featureGates: {GracefulNodeShutdown: false}", Some(34), ""),
+        ("featureGates: {GracefulNodeShutdown: false}", Some(35), "ErrorError"),
+        ("imageMinimumGCAge: -1m", Some(35), ""),
+        ("imageMinimumGCAge: -1m", Some(36), "Error"),
+        ("allowedUnsafeSysctls: [user.*]", Some(36), "Error"),
+        ("allowedUnsafeSysctls: [user.*]", Some(37), ""),
+        ("defaultPodSysctls: {vm.swappiness: '1'}", Some(36), "Warning"),
+        ("defaultPodSysctls: {vm.swappiness: '1'}", Some(37), "Error"),
         ("maxPods: 70000", Some(32), ""),
         ("maxPods: 70000", Some(33), "Error"),
     ] {
@@ -61,7 +72,7 @@ fn openshifts_rendered_configs_pass_for_every_version() {
     let mut checked = 0;
     for entry in folder.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with("rendered-")) {
         let desired = crate::machine_config::file::read(&std::fs::read(entry.path()).unwrap(), false).unwrap();
-        for version in [None, Some(Version::new(34)), Some(Version::NEWEST)] {
+        for version in [None, Some(Version::new(34)), Some(Version::NEWEST_RELEASE)] {
             let found = offline(desired.complete.as_ref().unwrap(), false, version);
             assert!(!found.iter().any(Problem::is_error), "{found:#?}");
             checked += 1;
@@ -78,5 +89,25 @@ fn a_key_in_the_wrong_case_is_an_error_after_any_number_of_unknown_ones() {
             let first = problems(&format!("{padding}{line}"), None).swap_remove(0);
             assert!(first.starts_with("Error") && first.contains("did you mean"), "{line}: {first}");
         }
+    }
+}
+
+#[test]
+fn a_slip_is_answered_with_what_was_meant() {
+    for (lines, advice) in [
+        ("containerLogMaxSize: 0.5Gi", "write 512Mi"),
+        ("containerLogMaxSize: 100m", "did you mean 100Mi?"),
+        ("containerLogMaxSize: '10'", "did you mean 10Mi?"),
+        ("systemReserved: {memory: 512m}", "did you mean 512Mi?"),
+        ("systemReserved: {memory: 512}", "did you mean 512Mi?"),
+        ("kubeReserved: {pid: 512}", "put it in quotes"),
+        ("nodefs.available: 10%", "under evictionHard"),
+        ("logLevel: 4", "spec.logLevel"),
+        ("nodeLabels: {a: b}", "--node-labels"),
+        ("ResolverConfig: /etc/resolv.conf", "did you mean resolvConf?"),
+        ("clusterDNS: '[10.96.0.10]'", "remove the quotes"),
+    ] {
+        let first = problems(lines, None).swap_remove(0);
+        assert!(first.starts_with("Error") && first.contains(advice), "{lines}: {first}");
     }
 }

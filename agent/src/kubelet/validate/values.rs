@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use serde_json::Value;
 
 use super::findings::Findings;
+use super::sizes;
 use super::spelling::suggest;
 use crate::kubelet::duration::{self, SECOND};
 use crate::kubelet::fields::{self, EVICTION_SIGNALS, FIELDS, Rule};
@@ -26,6 +27,12 @@ pub(super) fn check(findings: &mut Findings) {
             Some(Value::Object(map)) => {
                 for (key, entry) in map {
                     let path = fields::join(field.path, key);
+                    if matches!(field.rule, Rule::SysctlValues)
+                        && !is_namespaced_sysctl(key)
+                        && !is_namespaced_from_1_37(key)
+                    {
+                        findings.error(&path, "is not a namespaced sysctl, so no pod could start; remove it");
+                    }
                     match keys(&field.rule).filter(|known| !known.contains(&key.as_str())) {
                         Some(known) => findings.unknown_word(&path, format!("is not known; {}", suggest(key, known))),
                         None => one(findings, &path, &field.rule, entry),
@@ -55,9 +62,12 @@ fn one(findings: &mut Findings, path: &str, rule: &Rule, value: &Value) {
         Rule::OneOf(names) if !names.contains(&text) => {
             findings.unknown_word(path, format!("{} is not known; {}", shown(), suggest(text, names)));
         }
+        Rule::Sysctls if is_namespaced_from_1_37(text) && findings.scope.version.is_some_and(|it| it.minor >= 37) => {}
         _ => {
             if let Some(demand) = unmet(path, rule, value) {
                 findings.error(path, format!("must be {demand}, but is {}", shown()));
+            } else if let Some(fault) = sizes::fault(path, text) {
+                findings.error(path, fault);
             }
         }
     }
@@ -67,7 +77,7 @@ fn one(findings: &mut Findings, path: &str, rule: &Rule, value: &Value) {
 fn unmet(path: &str, rule: &Rule, value: &Value) -> Option<String> {
     let text = value.as_str().unwrap_or_default();
     let (met, demand) = match rule {
-        Rule::Any | Rule::OneOf(_) => return None,
+        Rule::Any | Rule::OneOf(_) | Rule::SysctlValues => return None,
         Rule::Range(range) => {
             let demand = || match *range.end() {
                 i64::MAX => format!("at least {}", range.start()),
@@ -178,6 +188,10 @@ fn is_namespaced_sysctl(pattern: &str) -> bool {
     // A `*` stands for the rest of a part, or for a whole one.
     let well_formed = if pattern.ends_with('*') { format!("{name}x") } else { name.clone() }.split('.').all(is_part);
     well_formed && (IPC.contains(&name.as_str()) || name.starts_with("net.") || name.starts_with("fs.mqueue."))
+}
+
+fn is_namespaced_from_1_37(pattern: &str) -> bool {
+    pattern == "kernel.domainname" || pattern.starts_with("user.")
 }
 
 fn is_taint(taint: &Value) -> bool {

@@ -49,6 +49,7 @@ fn failure() -> Failure {
 
 fn change(origin: Origin) -> Change {
     let layout = Layout {
+        version: None,
         unit: "kubelet.service".into(),
         launch: Launch::Direct,
         restarts_control_plane: false,

@@ -1,11 +1,11 @@
 //! Finds the one config among a file's documents and lists, or says why there is not exactly one.
 
+use super::{foreign, kubeadm_patch};
 use crate::contract::crd::API_VERSION;
 use crate::contract::text;
 use crate::kubelet::document::tree::{Node, Tree};
-use crate::kubelet::fields::FIELDS;
 use crate::kubelet::problem::Problem;
-use crate::kubelet::validate::closest;
+use crate::kubelet::validate::{closest, is_meant_for_the_kubelet};
 
 const WANTED: &str = "a MachineConfig, a KubeletConfig or a KubeletConfiguration";
 const KINDS: [(&str, Form); 3] = [
@@ -23,6 +23,10 @@ pub(super) enum Form {
     Configz,
     /// kubeadm's `kubelet-config`. The node is the text inside it.
     KubeadmConfigMap,
+    /// nodeadm's.
+    NodeConfig,
+    /// A list of steps, as kubeadm takes it.
+    JsonPatch,
 }
 
 pub(super) struct Found<'a> {
@@ -40,6 +44,11 @@ pub(super) fn only_config(trees: &[Tree], merge: bool) -> Result<Found<'_>, Prob
         && is_bare_fields(node)
     {
         return Ok(Found { form: Form::KubeletConfiguration, node, tree });
+    }
+    if let [(tree, node)] = objects[..]
+        && kubeadm_patch::is_json_patch(node)
+    {
+        return Ok(Found { form: Form::JsonPatch, node, tree });
     }
     let mut configs: Vec<Found> = objects
         .iter()
@@ -74,8 +83,8 @@ fn unwrap_lists<'a>(tree: &'a Tree, node: &'a Node, objects: &mut Vec<(&'a Tree,
 }
 
 fn is_bare_fields(object: &Node) -> bool {
-    let mut top_level = FIELDS.iter().filter_map(|field| field.path.split('.').next());
-    object.get("kind").is_none() && top_level.any(|key| object.get(key).is_some())
+    const MOST_LOOKED_AT: usize = 200;
+    object.get("kind").is_none() && object.keys().take(MOST_LOOKED_AT).any(is_meant_for_the_kubelet)
 }
 
 fn kind_of(object: &Node) -> Option<&str> {
@@ -88,6 +97,9 @@ fn classify(object: &Node) -> Option<(Form, &Node)> {
         Some("ConfigMap") => {
             let inner = object.get("data")?.get("kubelet")?;
             inner.as_str()?.contains("KubeletConfiguration").then_some((Form::KubeadmConfigMap, inner))
+        }
+        Some("NodeConfig") if object.get("apiVersion")?.as_str()?.starts_with("node.eks.aws/") => {
+            Some((Form::NodeConfig, object))
         }
         Some(name) => KINDS.into_iter().find(|(known, _)| *known == name).map(|(_, form)| (form, object)),
     }
@@ -121,6 +133,9 @@ fn shown(name: &str) -> String {
 }
 
 fn why_none(trees: &[Tree], objects: &[(&Tree, &Node)]) -> Problem {
+    if let Some(problem) = objects.iter().find_map(|(_, object)| foreign::of_object(object)) {
+        return problem;
+    }
     let object = match objects {
         [] if trees.iter().all(|tree| tree.root.is_null()) => {
             return Problem::error("", format!("the file is empty; it must hold {WANTED}"));
@@ -150,6 +165,9 @@ fn why_none(trees: &[Tree], objects: &[(&Tree, &Node)]) -> Problem {
         None if object.get("ignition").is_some() => {
             "this is a bare Ignition config; put it under spec.config of a MachineConfig".to_owned()
         }
+        None if is_bare_fields(object) => "it is missing; to change only these fields, pass --merge. A complete config \
+                                           starts with `apiVersion: kubelet.config.k8s.io/v1beta1` and `kind: KubeletConfiguration`"
+            .to_owned(),
         None => "it is missing; a kubelet's config starts with `apiVersion: kubelet.config.k8s.io/v1beta1` and \
                  `kind: KubeletConfiguration`"
             .to_owned(),

@@ -40,7 +40,7 @@ fn problems_move_to_the_lines_of_the_users_file() {
     ];
     for (file, line) in files {
         let mut problems = [Problem::error("maxPods", "bad").at(Some(3))];
-        read_with_origin(file.as_bytes(), false).unwrap().1.locate(&mut problems);
+        read_named(Path::new(""), file.as_bytes(), false).unwrap().locate(&mut problems);
         assert_eq!(problems[0].line, Some(line), "{file}");
     }
 }

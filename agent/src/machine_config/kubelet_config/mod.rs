@@ -9,6 +9,8 @@ use crate::kubelet::problem::Problem;
 use crate::kubelet::validate::closest;
 use crate::kubelet::validate::shape::HEADER;
 
+pub(crate) const AUTO_SIZING: &str = "spec.autoSizingReserved";
+
 const SPEC_FIELDS: [&str; 5] =
     ["autoSizingReserved", "kubeletConfig", "logLevel", "machineConfigPoolSelector", "tlsSecurityProfile"];
 
@@ -36,7 +38,13 @@ const UNASKED_DURATIONS: [&str; 18] = [
 
 /// A merge patch with `apiVersion` and `kind`. Values in `kubeletConfig` beat `logLevel` and `tlsSecurityProfile`.
 pub(crate) fn overlay(spec: &Value) -> Result<Map<String, Value>, Problem> {
-    check_spec(spec)?;
+    let (overlay, refused) = overlay_despite_refusals(spec)?;
+    refused.into_iter().next().map_or(Ok(overlay), Err)
+}
+
+/// Without the keys of `spec` that are refused, so that the rest can still be planned.
+pub(crate) fn overlay_despite_refusals(spec: &Value) -> Result<(Map<String, Value>, Vec<Problem>), Problem> {
+    let mut refused = check_spec(spec)?;
     let mut overlay = match &spec["kubeletConfig"] {
         Value::Null => Map::new(),
         Value::Object(fields) => fields.clone(),
@@ -52,42 +60,46 @@ pub(crate) fn overlay(spec: &Value) -> Result<Map<String, Value>, Problem> {
 
     for (key, expected) in HEADER {
         if overlay.insert(key.into(), expected.into()).is_some_and(|given| given != expected && given != "") {
-            return Err(Problem::error(
+            refused.push(Problem::error(
                 format!("spec.kubeletConfig.{key}"),
                 format!("it must be {expected}, or left out"),
             ));
         }
     }
-    if let Some(level) = log_level(&spec["logLevel"])? {
+    if let Some(level) = log_level(&spec["logLevel"]).map_err(|problem| refused.push(problem)).unwrap_or_default() {
         let logging = overlay.entry("logging").or_insert_with(|| Map::new().into());
         let conflict = || Problem::error("spec.logLevel", "kubeletConfig.logging is not a map; remove one of the two");
         logging.as_object_mut().ok_or_else(conflict)?.entry("verbosity").or_insert(level.into());
     }
-    for (key, value) in tls::fields(&spec["tlsSecurityProfile"])? {
+    for (key, value) in
+        tls::fields(&spec["tlsSecurityProfile"]).map_err(|problem| refused.push(problem)).unwrap_or_default()
+    {
         overlay.entry(key).or_insert(value);
     }
-    Ok(overlay)
+    Ok((overlay, refused))
 }
 
-fn check_spec(spec: &Value) -> Result<(), Problem> {
+fn check_spec(spec: &Value) -> Result<Vec<Problem>, Problem> {
+    const MOST_NAMED: usize = 20;
     let fields = spec.as_object().ok_or_else(|| Problem::error("spec", "it is missing; add spec.kubeletConfig"))?;
-    if let Some(key) = fields.keys().find(|key| !SPEC_FIELDS.contains(&key.as_str())) {
+    let strange = |key: &String| {
         let key = text::inert(&text::shorten(key, 100));
         let advice = match closest(&key, SPEC_FIELDS) {
             Some(known) => format!("did you mean {known}?"),
             None => "the kubelet's fields go under spec.kubeletConfig".to_owned(),
         };
-        return Err(Problem::error(format!("spec.{key}"), format!("a KubeletConfig has no such field; {advice}")));
-    }
-    let message = match spec["autoSizingReserved"] {
-        Value::Null | Value::Bool(false) => return Ok(()),
-        Value::Bool(true) => {
-            "automatic sizing is done by a script that OpenShift runs at boot, not by the kubelet's config; \
-             remove it, and set kubeletConfig.systemReserved"
-        }
-        _ => "it must be false, or left out",
+        Problem::error(format!("spec.{key}"), format!("a KubeletConfig has no such field; {advice}"))
     };
-    Err(Problem::error("spec.autoSizingReserved", message))
+    let sizing = match spec["autoSizingReserved"] {
+        Value::Null | Value::Bool(false) => None,
+        Value::Bool(true) => Some(
+            "automatic sizing is done by a script that OpenShift runs at boot, not by the kubelet's config; \
+             remove it, and set kubeletConfig.systemReserved",
+        ),
+        _ => Some("it must be false, or left out"),
+    };
+    let keys = fields.keys().filter(|key| !SPEC_FIELDS.contains(&key.as_str())).take(MOST_NAMED).map(strange);
+    Ok(keys.chain(sizing.map(|message| Problem::error(AUTO_SIZING, message))).collect())
 }
 
 fn log_level(level: &Value) -> Result<Option<u64>, Problem> {

@@ -1,10 +1,11 @@
 //! The files and sockets that a config names.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::kubelet::effective::{Effective, differs};
 use crate::kubelet::inputs::{Inputs, flag};
 use crate::kubelet::problem::Problem;
+use crate::kubelet::validate::harm;
 use crate::kubelet::value;
 use crate::plan::facts::{FileState, HostFacts};
 
@@ -89,4 +90,10 @@ pub(super) fn unusable(inputs: &Inputs, config: &Effective, host: &HostFacts) ->
         })
     };
     references(inputs, config).into_iter().filter_map(problem).collect()
+}
+
+pub(super) fn local_resolver(config: &Effective, host: &HostFacts) -> Option<Problem> {
+    let state = host.files.get(Path::new(config.text("resolvConf")))?;
+    matches!(state, FileState::File { resolves_locally: true, .. })
+        .then(|| harm::only_loopback(&config.show("resolvConf")))
 }

@@ -1,11 +1,11 @@
-//! What a config demands of the kernel: addresses, swap, cgroups and sysctls.
+//! What a config demands of the kernel: swap, cgroups and sysctls.
 
 use serde_json::Value;
 
 use crate::kubelet::effective::Effective;
 use crate::kubelet::problem::Problem;
 use crate::kubelet::version::Version;
-use crate::plan::facts::HostFacts;
+use crate::plan::facts::{HostFacts, Sysctl};
 
 /// Each sysctl, the value that the kubelet wants, and the one that Linux boots with.
 pub(crate) const KERNEL_DEFAULTS: [(&str, i64, i64); 6] = [
@@ -16,20 +16,6 @@ pub(crate) const KERNEL_DEFAULTS: [(&str, i64, i64); 6] = [
     ("kernel.keys.root_maxkeys", 1_000_000, 1_000_000),
     ("kernel.keys.root_maxbytes", 25_000_000, 25_000_000),
 ];
-
-pub(super) fn addresses(to: &Effective, host: &HostFacts) -> impl Iterator<Item = Problem> {
-    let listeners = [("address", to.is_on("enableServer")), ("healthzBindAddress", to.number("healthzPort") > 0)];
-    let foreign = |field| to.text(field).parse().is_ok_and(|address| host.foreign_addresses.contains(&address));
-    listeners.into_iter().filter(move |(field, used)| *used && foreign(field)).map(|(field, _)| {
-        Problem::error(
-            field,
-            format!(
-                "{} is not an address of this host, so the kubelet cannot listen on it; use one that is",
-                to.show(field)
-            ),
-        )
-    })
-}
 
 pub(super) fn features(to: &Effective, host: &HostFacts) -> impl Iterator<Item = Problem> {
     let by_default = host.version.is_some_and(|version| version >= Version::new(35));
@@ -58,26 +44,28 @@ pub(super) fn features(to: &Effective, host: &HostFacts) -> impl Iterator<Item =
         .map(|(field, _, why)| Problem::error(field, format!("the kubelet would not start: {why}")))
 }
 
-pub(super) fn sysctls(to: &Effective, host: &HostFacts) -> Option<Problem> {
-    const FIELD: &str = "protectKernelDefaults";
-    let wrong = |at_boot: bool| {
-        let is_wrong = |(name, wanted, initial): &(&str, i64, i64)| {
-            host.sysctls
-                .get(name)
-                .is_some_and(|it| *wanted != if at_boot { it.persisted.unwrap_or(*initial) } else { it.now })
-        };
-        let lines = KERNEL_DEFAULTS.into_iter().filter(is_wrong).map(|(name, wanted, _)| format!("{name}={wanted}"));
-        Some(lines.collect::<Vec<_>>().join(", ")).filter(|lines| to.is_on(FIELD) && !lines.is_empty())
+const PROTECT: &str = "protectKernelDefaults";
+
+/// As lines of a sysctl.d file.
+fn wrong_sysctls(config: &Effective, host: &HostFacts, value: impl Fn(&Sysctl, i64) -> i64) -> Option<String> {
+    let is_wrong = |(name, wanted, initial): &(&str, i64, i64)| {
+        host.sysctls.get(name).is_some_and(|it| value(it, *initial) != *wanted)
     };
-    let now = wrong(false).map(|lines| {
-        Problem::error(
-            FIELD,
-            format!("the kubelet would not start without {lines}; add that to /etc/sysctl.d and run `sysctl --system`"),
-        )
-    });
-    now.or_else(|| {
-        let lines = wrong(true)?;
-        let message = format!("the sysctls are right now but not persisted, so the kubelet would not start after a reboot; add {lines} to /etc/sysctl.d");
-        Some(Problem::warning(FIELD, message))
-    })
+    let lines = KERNEL_DEFAULTS.into_iter().filter(is_wrong).map(|(name, wanted, _)| format!("{name}={wanted}"));
+    Some(lines.collect::<Vec<_>>().join(", ")).filter(|lines| config.is_on(PROTECT) && !lines.is_empty())
+}
+
+pub(super) fn sysctls_now(config: &Effective, host: &HostFacts) -> Option<Problem> {
+    let lines = wrong_sysctls(config, host, |sysctl, _| sysctl.now)?;
+    let message =
+        format!("the kubelet would not start without {lines}; add that to /etc/sysctl.d and run `sysctl --system`");
+    Some(Problem::error(PROTECT, message))
+}
+
+pub(super) fn sysctls_at_boot(config: &Effective, host: &HostFacts) -> Option<Problem> {
+    let lines = wrong_sysctls(config, host, |sysctl, initial| sysctl.persisted.unwrap_or(initial))?;
+    let message = format!(
+        "the sysctls are right now but not persisted, so the kubelet would not start after a reboot; add {lines} to /etc/sysctl.d"
+    );
+    sysctls_now(config, host).is_none().then(|| Problem::error(PROTECT, message))
 }

@@ -1,14 +1,17 @@
 //! What depends on the machine.
 
+mod cgroups;
 mod files;
 mod kernel;
+mod network;
 mod resources;
 
+pub(crate) use self::cgroups::needed_cgroups;
 pub(crate) use self::files::referenced_files;
 pub(crate) use self::kernel::KERNEL_DEFAULTS;
 use self::resources::{crowded_out, oversized, pressure, topology};
 use super::capacity::Resource;
-use super::facts::HostFacts;
+use super::facts::{ClusterFacts, HostFacts};
 use crate::kubelet::effective::Effective;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::Problem;
@@ -18,20 +21,35 @@ pub(super) fn fatal(inputs: &Inputs, from: Option<&Effective>, to: &Effective, h
     let mut problems = files::unusable(inputs, to, host);
     problems.retain(|problem| problem.field != "resolvConf");
     problems.extend(files::missing_sockets(from, to, host));
-    problems.extend(kernel::addresses(to, host).chain(kernel::features(to, host)).chain(kernel::sysctls(to, host)));
+    problems.extend(cgroups::missing(from, to, host));
+    problems.extend(network::foreign_addresses(to, host).chain(kernel::features(to, host)));
+    problems.extend(kernel::sysctls_now(to, host));
     problems.extend(
         topology(to, host).into_iter().chain(Resource::ALL.into_iter().filter_map(|it| oversized(it, to, host))),
     );
     problems
 }
 
-/// What the change would do to pods on this machine, though the kubelet would run.
-pub(super) fn harm(inputs: &Inputs, from: Option<&Effective>, to: &Effective, host: &HostFacts) -> Vec<Problem> {
-    let found = |config| {
-        let resolver =
-            files::unusable(inputs, config, host).into_iter().filter(|problem| problem.field == "resolvConf");
-        resolver.chain(Resource::ALL.into_iter().filter_map(|it| crowded_out(it, config, host))).collect::<Vec<_>>()
-    };
-    let old = from.map(found).unwrap_or_default();
-    found(to).into_iter().filter(|problem| !old.contains(problem)).chain(pressure(from, to, host)).collect()
+/// What `config` does to this machine or its pods, though the kubelet runs on it.
+pub(super) fn harm(
+    inputs: &Inputs,
+    config: &Effective,
+    host: &HostFacts,
+    cluster: Option<&ClusterFacts>,
+) -> Vec<Problem> {
+    let mut problems = files::unusable(inputs, config, host);
+    problems.retain(|problem| problem.field == "resolvConf");
+    problems.extend(files::local_resolver(config, host));
+    problems.extend(Resource::ALL.into_iter().filter_map(|it| crowded_out(it, config, host)));
+    problems.extend(cgroups::harm(config, host));
+    problems.extend(kernel::sysctls_at_boot(config, host));
+    problems.extend(cluster.and_then(|cluster| network::out_of_reach(config, &cluster.addresses)));
+    problems
+}
+
+/// What going from one to the other would do as things are at this moment.
+pub(super) fn harm_now(from: Option<&Effective>, to: &Effective, host: &HostFacts) -> Vec<Problem> {
+    let mut problems = pressure(from, to, host);
+    problems.extend(from.into_iter().flat_map(|from| network::taken_ports(from, to, host)));
+    problems
 }

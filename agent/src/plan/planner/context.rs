@@ -3,6 +3,7 @@
 use super::sources::{Source, named};
 use crate::kubelet::effective::{Effective, Origin};
 use crate::kubelet::fields;
+use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::Problem;
 use crate::kubelet::validate::Scope;
 use crate::machine_config::desired::Desired;
@@ -20,6 +21,17 @@ pub(super) enum Setting {
     Alone,
 }
 
+impl Setting {
+    /// The configs that are in effect, or were accepted. What they have already is never held against a change.
+    pub(super) fn standing(self, observed: &Observed) -> Vec<&Inputs> {
+        let earlier = match (self, &observed.running) {
+            (Self::Alone, _) | (_, Running::Unknown { last_good: None }) => None,
+            _ => Some(observed.earlier()),
+        };
+        earlier.into_iter().chain(&observed.accepted).collect()
+    }
+}
+
 pub(super) struct Planner<'a> {
     pub desired: &'a Desired,
     pub observed: &'a Observed,
@@ -27,6 +39,7 @@ pub(super) struct Planner<'a> {
     pub scope: Scope,
     pub sources: Vec<Source<'a>>,
     pub target: &'a Target,
+    pub standing: Vec<Effective>,
     /// `None` if there is no earlier config, or it is broken.
     pub from: Option<Effective>,
     pub to: Effective,
@@ -49,20 +62,26 @@ impl Planner<'_> {
         }
     }
 
-    /// Adds the line in the desired config, or else says where the value comes from.
-    pub(super) fn locate(&self, problem: Problem) -> Problem {
-        let Some((field, entry)) = fields::containing(&problem.field) else { return problem };
-        let origin = self.to.origin(&problem.field);
+    /// The last file of the desired config that sets it.
+    pub(super) fn source_of(&self, dotted: &str) -> Option<&Source<'_>> {
+        let (field, entry) = fields::containing(dotted)?;
         let sets_it = |source: &&Source| {
             let value = fields::lookup(&source.document.value, field.path);
             value.is_some_and(|it| !it.is_object() || entry.is_none_or(|key| it.get(key).is_some()))
         };
-        match self.sources.iter().rev().find(sets_it) {
+        self.sources.iter().rfind(sets_it)
+    }
+
+    /// Adds the line in the desired config, or else says where the value comes from.
+    pub(super) fn locate(&self, problem: Problem) -> Problem {
+        let origin = self.to.origin(&problem.field);
+        match self.source_of(&problem.field) {
             Some(source) if !self.is_foreign(origin) => {
                 let line = source.document.line(&problem.field);
                 named(source.name, problem.at(line))
             }
-            _ if *origin == Origin::Default || self.setting != Setting::Node => problem,
+            _ if *origin == Origin::Default || fields::containing(&problem.field).is_none() => problem,
+            _ if self.setting != Setting::Node && !self.is_foreign(origin) => problem,
             _ => Problem { message: format!("{} (set by {origin})", problem.message), ..problem },
         }
     }

@@ -2,23 +2,24 @@
 
 mod context;
 mod objections;
+mod offline;
 mod sources;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use self::context::{Planner, Setting};
+pub(crate) use self::offline::{Assumed, plan_offline};
 use self::sources::read_sources;
 use super::disruption::{self, Disruption};
 use super::facts::{Observed, Running};
 use super::outcome::Plan;
 use super::target::{Target, target};
-use super::{capacity, overridden, waiting_edits};
+use super::{admission, capacity, overridden, usage, waiting_edits};
 use crate::contract::text;
 use crate::kubelet::diff;
 use crate::kubelet::effective::{Effective, in_file, same_meaning};
 use crate::kubelet::problem::{Problem, Severity};
-use crate::kubelet::validate::shape::Role;
 use crate::kubelet::validate::{self, Scope};
 use crate::kubelet::version::Version;
 use crate::machine_config::desired::Desired;
@@ -27,41 +28,12 @@ pub(crate) fn plan(desired: &Desired, observed: &Observed) -> Plan {
     decide(desired, observed, Setting::Node)
 }
 
-/// Without a node: validation, and with `old` the change from it.
-pub(crate) fn plan_offline(
-    desired: &Desired,
-    old: Option<&Desired>,
-    allowed: &[String],
-    version: Option<Version>,
-) -> Plan {
-    let has_overlays = old.into_iter().chain([desired]).any(|it| !it.overlays.is_empty());
-    let blank = validate::blank_host(if has_overlays { Role::Overlay } else { Role::Complete });
-    let disk = match old.map(|old| target(old, &blank, None)) {
-        None => blank,
-        Some(Ok(old)) => old.inputs,
-        Some(Err(problems)) => {
-            let mut plan = Plan::empty(desired.hash());
-            problems.into_iter().for_each(|it| plan.refuse(Problem::error("", format!("the old config: {it}"))));
-            return plan;
-        }
-    };
-    let observed = Observed {
-        running: Running::Loaded(disk.clone()),
-        disk,
-        merged: None,
-        accepted: None,
-        host: None,
-        cluster: None,
-        allowed: allowed.to_vec(),
-        version,
-    };
-    decide(desired, &observed, old.map_or(Setting::Alone, |old| Setting::OldFile { whole: old.complete.is_some() }))
-}
-
 fn decide(desired: &Desired, observed: &Observed, setting: Setting) -> Plan {
     let mut plan = Plan::empty(desired.hash());
-    let version = observed.host.as_ref().and_then(|host| host.version).or(observed.version);
-    let sources = read_sources(desired, version, &mut plan.problems);
+    let version = observed.host.as_ref().and_then(|host| host.version).or(observed.disk.version);
+    plan.missing_facts = version.and_then(Version::missing_facts);
+    let standing = setting.standing(observed);
+    let sources = read_sources(desired, version, &standing, &mut plan.problems);
     match target(desired, &observed.disk, observed.merged.as_ref()) {
         Ok(target) => {
             let base_known = matches!(setting, Setting::Node | Setting::OldFile { whole: true });
@@ -71,7 +43,8 @@ fn decide(desired: &Desired, observed: &Observed, setting: Setting) -> Plan {
                 Setting::Alone => None,
                 Setting::Node | Setting::OldFile { .. } => Effective::despite_bad_values(observed.earlier()),
             };
-            let planner = Planner { desired, observed, setting, scope, sources, target: &target, from, to };
+            let standing = standing.into_iter().filter_map(Effective::despite_bad_values).collect();
+            let planner = Planner { desired, observed, setting, scope, sources, target: &target, standing, from, to };
             planner.fill(&mut plan, unloadable);
             plan.target = Some(target);
         }
@@ -88,6 +61,7 @@ fn decide(desired: &Desired, observed: &Observed, setting: Setting) -> Plan {
     if plan.problems.iter().any(Problem::is_error) {
         plan.disruption = Disruption::Refused;
         plan.cause = None;
+        plan.notes.clear();
     }
     plan
 }
@@ -108,7 +82,8 @@ impl Planner<'_> {
             && !self.is_already_loaded()
         {
             plan.host_at_fault = plan.problems.iter().all(|problem| !problem.is_error());
-            plan.problems.push(in_file(path, problem.clone()));
+            let message = format!("{}. Repair that file, or run `kubelet-agent rollback`", problem.message);
+            plan.problems.push(in_file(path, Problem { message, ..problem.clone() }));
             return;
         }
 
@@ -131,13 +106,16 @@ impl Planner<'_> {
         if !left_alone {
             found.extend(waiting_edits::find(self.desired, self.observed));
             found.extend(self.data_loss());
-            found.extend(self.harm());
+            validate::add_for_other_fields(&mut found, self.harm());
             let refused = self.protected();
             plan.protected = refused.iter().filter(|it| it.is_error()).map(|problem| problem.field.clone()).collect();
             found.extend(refused);
             let explained =
                 plan.problems.iter().chain(&found).filter(|it| it.is_error()).count() > plan.protected.len();
             found.extend(self.verdict(explained));
+            let errors = plan.problems.iter().chain(&found).filter(|it| it.is_error()).count();
+            let of_the_node = self.observed.cluster.as_ref().map_or(0, |it| admission::of_node(it).problems.len());
+            plan.host_at_fault = errors > 0 && errors == of_the_node;
         }
         plan.problems.extend(found.into_iter().map(|problem| self.locate(problem)));
     }
@@ -159,26 +137,29 @@ impl Planner<'_> {
     fn weigh(&self, plan: &mut Plan) -> Vec<Problem> {
         let host = self.observed.host.as_ref();
         let cluster = self.observed.cluster.as_ref();
-        let mut problems = Vec::new();
+        let mut fit = capacity::Fit::default();
         let mut drains = Vec::new();
-        let mut causes = Vec::new();
         if let Some(from) = &self.from {
             plan.changes = diff::changes(from, &self.to);
             drains = disruption::drains(&plan.changes, from, &self.to);
-            let fit = capacity::fit(&plan.changes, from, &self.to, host, cluster);
-            causes = fit.causes;
-            plan.pods_at_risk = fit.pods_at_risk;
-            problems = fit.problems;
-            problems.extend(disruption::caveats(&plan.changes, from, &self.to));
-            problems.extend(disruption::left_pinned(from, &self.to, cluster));
+            fit = capacity::fit(&plan.changes, from, &self.to, host, cluster);
+            let mut judged = admission::of_config(from, &self.to, cluster);
+            host.into_iter().for_each(|host| judged.join(usage::fit(from, &self.to, host, cluster)));
+            judged.problems = self.unless_allowed(judged.problems);
+            fit.join(judged);
+            fit.problems.extend(disruption::caveats(&plan.changes));
+            fit.problems.extend(disruption::left_pinned(from, &self.to, cluster));
         }
         let fields: Vec<_> = plan.changes.iter().map(|change| change.field.as_str()).collect();
         let restart = match &self.observed.running {
             _ if !fields.is_empty() => text::some_of(&fields, 3),
             Running::Unknown { .. } => "the kubelet is not known to be running on this config".to_owned(),
             _ if Effective::of(self.observed.earlier()).is_err() => "the current config cannot be read".to_owned(),
-            _ => return problems,
+            _ => return fit.problems,
         };
+        cluster.into_iter().for_each(|cluster| fit.join(admission::of_node(cluster)));
+        let capacity::Fit { mut causes, pods_at_risk, problems } = fit;
+        plan.pods_at_risk = pods_at_risk;
         let stale = host.map(|host| disruption::stale_checkpoints(&self.to, host)).unwrap_or_default();
         for drain in stale {
             if drains.iter().all(|known| known.checkpoint != drain.checkpoint) {
@@ -190,6 +171,7 @@ impl Planner<'_> {
         if causes.is_empty() {
             plan.disruption = Disruption::Restart;
             plan.cause = Some(restart);
+            plan.notes.extend(admission::readiness_note(&self.to, cluster));
         } else {
             plan.disruption = Disruption::Drain;
             plan.cause = Some(text::some_of(&causes, 3));

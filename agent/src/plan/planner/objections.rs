@@ -2,11 +2,13 @@
 
 use super::context::{Planner, Setting};
 use super::sources::Source;
+use crate::kubelet::content::Content;
 use crate::kubelet::effective::{Effective, Origin};
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::{Problem, Severity};
+use crate::kubelet::validate::shape::HEADER;
 use crate::kubelet::validate::{self, harm, pod_logs};
-use crate::kubelet::value;
+use crate::kubelet::{document, value};
 use crate::plan::facts::{KubeletVerdict, LogFolder};
 use crate::plan::{capacity, host_checks, protected};
 
@@ -14,9 +16,9 @@ impl Planner<'_> {
     /// What would stop the kubelet.
     pub(super) fn fatal(&self) -> Vec<Problem> {
         let mut problems = validate::rules(&self.to, self.scope);
-        if let Some(running) = self.proven() {
+        if self.setting == Setting::Node {
             // This kubelet has shown that it lives with them.
-            let old = validate::rules(running, self.scope);
+            let old: Vec<_> = self.standing.iter().flat_map(|config| validate::rules(config, self.scope)).collect();
             problems.iter_mut().filter(|it| old.contains(it)).for_each(|it| it.severity = Severity::Warning);
         }
         let gates = || validate::feature_gates(&self.to, self.scope).into_iter();
@@ -35,6 +37,12 @@ impl Planner<'_> {
             }
             _ => problems.extend(gates()),
         }
+        if let Some(base) = self.from.as_ref().filter(|_| self.desired.complete.is_none()) {
+            let its_own = [validate::rules(base, self.scope), validate::feature_gates(base, self.scope)].concat();
+            let is_inherited =
+                |it: &Problem| its_own.iter().any(|old| (&old.field, &old.message) == (&it.field, &it.message));
+            problems.retain(|it| it.is_error() || !is_inherited(it) || self.source_of(&it.field).is_some());
+        }
         if let Some(host) = &self.observed.host {
             problems.extend(host_checks::fatal(&self.target.inputs, self.from.as_ref(), &self.to, host));
         }
@@ -46,12 +54,37 @@ impl Planner<'_> {
         let from = self.from.as_ref();
         let to = &self.to;
         let host = self.observed.host.as_ref();
-        let mut problems = harm::check(to, self.proven());
-        for problem in host.into_iter().flat_map(|host| host_checks::harm(&self.target.inputs, from, to, host)) {
+        let of = |config| {
+            let on_host =
+                host.map(|host| host_checks::harm(&self.target.inputs, config, host, self.observed.cluster.as_ref()));
+            (harm::check(config, None), on_host.unwrap_or_default())
+        };
+        let standing: Vec<_> =
+            self.standing.iter().map(of).flat_map(|(anywhere, here)| [anywhere, here].concat()).collect();
+        let (mut problems, mut on_host) = of(to);
+        // The next boot is worth a word whoever has brought it about.
+        let lasting = on_host.iter().find(|it| it.field == "protectKernelDefaults" && standing.contains(it)).cloned();
+        problems.retain(|problem| !standing.contains(problem));
+        on_host.retain(|problem| !standing.contains(problem));
+        on_host.extend(host.into_iter().flat_map(|host| host_checks::harm_now(from, to, host)));
+        for problem in on_host {
             if !problems.iter().any(|known| known.field == problem.field && known.is_error()) {
+                problems.retain(|known| known.field != problem.field || !problem.is_error());
                 problems.push(problem);
             }
         }
+        let mut problems = self.unless_allowed(problems);
+        problems.extend(lasting.map(|problem| Problem { severity: Severity::Warning, ..problem }));
+        let deletes_all = |source: &Source| source.document.value.get("evictionHard").is_some_and(|it| it.is_null());
+        let replaced = self.desired.complete.is_some() || self.sources.iter().any(deletes_all);
+        if replaced && !matches!(to.origin("evictionHard"), Origin::Flag(_)) {
+            problems.extend(harm::lost_thresholds(to, from));
+        }
+        problems.extend(self.observed.cluster.as_ref().and_then(|cluster| capacity::addresses(to, host, cluster)));
+        problems
+    }
+
+    pub(super) fn unless_allowed(&self, mut problems: Vec<Problem>) -> Vec<Problem> {
         for problem in problems.iter_mut().filter(|problem| problem.is_error()) {
             if protected::is_allowed(&problem.field, &self.observed.allowed) {
                 problem.severity = Severity::Warning;
@@ -60,12 +93,6 @@ impl Planner<'_> {
                     format!("{}. {}", problem.message, protected::how_to_allow(&value::quote(&problem.field)));
             }
         }
-        let deletes_all = |source: &Source| source.document.value.get("evictionHard").is_some_and(|it| it.is_null());
-        let replaced = self.desired.complete.is_some() || self.sources.iter().any(deletes_all);
-        if replaced && !matches!(to.origin("evictionHard"), Origin::Flag(_)) {
-            problems.extend(harm::lost_thresholds(to, from));
-        }
-        problems.extend(self.observed.cluster.as_ref().and_then(|cluster| capacity::addresses(to, host, cluster)));
         problems
     }
 
@@ -98,6 +125,15 @@ impl Planner<'_> {
         let mut refused = protected::check(&self.to, &baselines.iter().collect::<Vec<_>>(), &self.observed.allowed);
         // So is a drop-in that we did not write.
         refused.retain(|problem| !self.is_foreign(self.to.origin(&problem.field)));
+        let is_short = self.looks_like_an_overlay();
+        for problem in &mut refused {
+            let remedy = if is_short && *self.to.origin(&problem.field) == Origin::Default {
+                "This file replaces the whole config; to change only the fields that it names, pass --merge".to_owned()
+            } else {
+                protected::how_to_allow(&problem.field)
+            };
+            problem.message = format!("{}. {remedy}", problem.message);
+        }
         if !self.scope.base_unknown {
             return refused;
         }
@@ -107,6 +143,15 @@ impl Planner<'_> {
             *problem = Problem::warning(&problem.field, message);
         }
         refused
+    }
+
+    /// A person has given a complete file that has few of the present one's keys.
+    fn looks_like_an_overlay(&self) -> bool {
+        let keys = |content: Option<&Content>| {
+            Some(document::parse(content?.bytes()).ok()?.value.len().saturating_sub(HEADER.len()))
+        };
+        let counts = keys(self.desired.complete.as_ref()).zip(keys(self.observed.earlier().main()));
+        self.desired.name.is_none() && counts.is_some_and(|(new, old)| new > 0 && new * 2 < old)
     }
 
     /// `explained`: our own errors already say it, and better.

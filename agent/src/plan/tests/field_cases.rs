@@ -71,7 +71,7 @@ fn absent_null_zero_false_and_empty_stay_distinct() {
 #[test]
 fn a_feature_gate_that_this_kubelet_no_longer_has_is_caught() {
     let (gone, field) = ("featureGates: {CPUManager: true}", "featureGates.CPUManager");
-    let offline = |minor: Option<u16>| plan_offline(&complete(gone), None, &[], minor.map(Version::new));
+    let offline = |minor: Option<u16>| plan_offline(&complete(gone), None, &for_version(minor));
     assert_has(&offline(Some(34)), Error, field, "removed");
     assert_has(&offline(None), Warning, field, "no longer have it");
     assert_eq!(offline(Some(31)).problems, []);
@@ -88,7 +88,7 @@ fn sysctls_that_only_the_kubelet_set_would_stop_it_after_a_reboot() {
         facts(&mut node).sysctls.insert("kernel.panic", Sysctl { now, persisted });
         change(&node, "protectKernelDefaults: true")
     };
-    assert_has(&with(10, None), Warning, "protectKernelDefaults", "not persisted");
+    assert_has(&with(10, None), Error, "protectKernelDefaults", "add kernel.panic=10 to /etc/sysctl.d. If it is meant");
     assert_has(&with(0, Some(10)), Error, "protectKernelDefaults", "kernel.panic=10");
     assert_eq!(with(10, Some(10)).problems, []);
 }
@@ -96,7 +96,7 @@ fn sysctls_that_only_the_kubelet_set_would_stop_it_after_a_reboot() {
 #[test]
 fn a_flag_that_beats_the_file_is_named_and_the_value_is_no_change() {
     let plan = change(&running(host("", &[], "--max-pods=29")), "maxPods: 12");
-    assert_eq!(plan.overridden, [Overridden { field: "maxPods".into(), by: "--max-pods=29".into() }]);
+    assert_eq!(plan.overridden, [Overridden { field: "maxPods".into(), by: "--max-pods=29".into(), ignored: false }]);
     assert_eq!((plan.changed, plan.disruption, plan.changes), (true, Disruption::None, vec![]));
 }
 

@@ -104,7 +104,7 @@ fn a_log_folder_that_is_in_use_blocks_no_other_change() {
 
 #[test]
 fn well_known_folders_are_refused_for_logs_offline() {
-    let offline = |folder| plan_offline(&overlays(&[&format!("podLogsDir: {folder}")]), None, &[], None);
+    let offline = |folder| plan_offline(&overlays(&[&format!("podLogsDir: {folder}")]), None, &Assumed::default());
     for folder in [
         "/",
         "/var",

@@ -1,10 +1,12 @@
 //! The planner, on a made-up node: 4 CPUs, 8 GiB, half of its disk free.
 
+mod admission;
 mod classes;
 mod field_cases;
 mod host;
 mod limits;
 mod overlays;
+mod standing;
 
 use super::overridden::Overridden;
 use super::*;
@@ -34,7 +36,6 @@ fn running(inputs: Inputs) -> Observed {
         host: Some(host),
         cluster: Some(ClusterFacts::default()),
         allowed: Vec::new(),
-        version: None,
     }
 }
 
@@ -63,6 +64,10 @@ fn overlays(files: &[&str]) -> Desired {
 
 fn change(node: &Observed, lines: &str) -> Plan {
     plan(&complete(lines), node)
+}
+
+fn for_version(minor: Option<u16>) -> Assumed {
+    Assumed { version: minor.map(Version::new), ..Assumed::default() }
 }
 
 fn changes(plan: &Plan) -> Vec<String> {

@@ -17,7 +17,7 @@ fn a_later_drop_in_of_someone_else_beats_ours_and_an_earlier_one_does_not() {
     let node = running(host("", &[("10-early", "maxPods: 1"), ("99-later", "port: 1")], ""));
     let plan = plan(&overlays(&["maxPods: 2\nport: 2"]), &node);
     assert_eq!(changes(&plan), ["maxPods: 1 -> 2"]);
-    assert_eq!(plan.overridden, [Overridden { field: "port".into(), by: "/k/d/99-later.conf".into() }]);
+    assert_eq!(plan.overridden, [Overridden { field: "port".into(), by: "/k/d/99-later.conf".into(), ignored: false }]);
 }
 
 #[test]
@@ -47,9 +47,10 @@ fn an_edit_of_one_threshold_does_not_cost_the_other_defaults() {
 
 #[test]
 fn withdrawing_a_protected_field_from_an_overlay_is_for_the_node_to_judge() {
-    let plan = plan_offline(&overlays(&["maxPods: 200"]), Some(&overlays(&["clusterDNS: [10.0.0.1]"])), &[], None);
+    let plan =
+        plan_offline(&overlays(&["maxPods: 200"]), Some(&overlays(&["clusterDNS: [10.0.0.1]"])), &Assumed::default());
     assert_has(&plan, Warning, "clusterDNS", "the node's own value");
-    let plan = plan_offline(&overlays(&["readOnlyPort: 1"]), Some(&overlays(&["maxPods: 200"])), &[], None);
+    let plan = plan_offline(&overlays(&["readOnlyPort: 1"]), Some(&overlays(&["maxPods: 200"])), &Assumed::default());
     assert_has(&plan, Error, "readOnlyPort", "protected change");
 }
 
@@ -64,7 +65,7 @@ fn a_kubeconfig_is_never_replaced_or_quoted() {
 
 #[test]
 fn an_overlay_alone_is_not_refused_for_what_the_node_may_supply() {
-    let plan = plan_offline(&overlays(&["cpuManagerPolicy: static"]), None, &[], None);
+    let plan = plan_offline(&overlays(&["cpuManagerPolicy: static"]), None, &Assumed::default());
     assert_has(&plan, Warning, "cpuManagerPolicy", "unless the node's own config sets systemReserved.cpu");
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::standing::Standing;
@@ -68,6 +69,13 @@ pub struct Before {
     pub served_tls: bool,
     /// The UIDs of the pods that were running.
     pub pods: Vec<String>,
+    /// The resource version at which they were listed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pods_version: Option<String>,
+    /// When the change began, and how often pods had been killed at a limit that they share by then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
+    pub shared_limit_hits: u64,
     /// The cgroup limits that the old or the new config sets.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub limits: Vec<Limit>,
@@ -178,6 +186,8 @@ impl Probation {
         change.checkpoints.sort();
         change.checkpoints.dedup();
         change.previous = first.previous;
+        let earlier_fields: Vec<_> = first.fields.into_iter().filter(|field| !change.fields.contains(field)).collect();
+        change.fields.extend(earlier_fields);
         let earlier_limits = &first.before.limits;
         change
             .before
@@ -185,8 +195,9 @@ impl Probation {
             .retain(|it| earlier_limits.iter().all(|was| (&was.cgroup, &was.file) != (&it.cgroup, &it.file)));
         change.before.limits.extend(first.before.limits);
         change.before.served_tls |= first.before.served_tls;
-        if let (Some(node), Some(Health { not_ready: None, .. })) = (&mut change.before.node, &first.before.node) {
-            node.not_ready = None;
+        if let (Some(node), Some(earlier)) = (&mut change.before.node, &first.before.node) {
+            node.not_ready = node.not_ready.take().filter(|_| earlier.not_ready.is_some());
+            node.pressures.retain(|pressure| earlier.pressures.contains(pressure));
         }
         if earlier.boot == self.boot {
             self.crashes = earlier.crashes;

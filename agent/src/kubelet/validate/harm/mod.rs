@@ -1,12 +1,16 @@
 //! Configs that start and heartbeat, and do harm. A rollback cannot revive a pod, so they are caught beforehand.
 
+mod bounds;
+mod places;
+
 use serde_json::Value;
 
+pub(crate) use self::places::{no_slice_for_pods, only_loopback};
 use crate::kubelet::duration::SECOND;
-use crate::kubelet::effective::{Effective, default_eviction_hard, differs};
+use crate::kubelet::effective::{Effective, Origin, default_eviction_hard, differs};
 use crate::kubelet::fields;
 use crate::kubelet::problem::Problem;
-use crate::kubelet::quantity::Threshold;
+use crate::kubelet::quantity::{self, Threshold};
 
 /// The control plane's default `--node-monitor-grace-period`: 40 s until Kubernetes 1.31, then 50 s.
 const GRACE_SECONDS: [i64; 2] = [40, 50];
@@ -22,7 +26,18 @@ pub(crate) fn check(to: &Effective, from: Option<&Effective>) -> Vec<Problem> {
 }
 
 fn all(config: &Effective) -> Vec<Problem> {
-    let mut problems: Vec<_> = heartbeat(config).into_iter().chain(starved(config)).chain(thresholds(config)).collect();
+    let mut problems: Vec<_> =
+        heartbeat(config).into_iter().chain(thresholds(config)).chain(reclaims(config)).collect();
+    problems.extend(bounds::check(config).into_iter().chain(places::check(config)));
+    if quantity::units(config.text("containerLogMaxSize")).is_some_and(i64::is_negative) {
+        let message = "a negative size turns rotation off, so logs fill the disk unless something else rotates them";
+        problems.push(Problem::warning("containerLogMaxSize", message));
+    }
+    if config.is_on("featureGates.AllAlpha") {
+        let message =
+            "turns on every feature that is not ready, and other ones after each upgrade; name those that you need";
+        problems.push(Problem::warning("featureGates.AllAlpha", message));
+    }
     if config.is_on("serverTLSBootstrap") {
         let message = "kubectl logs and exec fail until the node's certificate request is approved, and Kubernetes \
                        itself approves none; make sure that something does";
@@ -32,6 +47,8 @@ fn all(config: &Effective) -> Vec<Problem> {
         let message = "with anonymous requests, this lets anyone who reaches the node run commands in its pods";
         problems.push(Problem::warning("authorization.mode", message));
     }
+    // A flag is the host's own doing, and no config can change it.
+    problems.retain(|problem| !matches!(config.origin(&problem.field), Origin::Flag(_)));
     problems
 }
 
@@ -49,39 +66,6 @@ fn heartbeat(config: &Effective) -> Option<Problem> {
         .then(|| if silence >= longer { Problem::error(FIELD, message) } else { Problem::warning(FIELD, message) })
 }
 
-fn starved(config: &Effective) -> impl Iterator<Item = Problem> {
-    // The field, its value, the least that works at all, the least that is wise, and what goes wrong.
-    let limits = [
-        (
-            "maxOpenFiles",
-            config.number("maxOpenFiles"),
-            256,
-            4096,
-            "the kubelet runs out of files and starts no pods",
-            "4096",
-        ),
-        (
-            "runtimeRequestTimeout",
-            config.nanos("runtimeRequestTimeout"),
-            SECOND,
-            10 * SECOND,
-            "new pods time out and stay Pending",
-            "10s",
-        ),
-        ("podPidsLimit", config.number("podPidsLimit"), 8, 64, "new pods cannot start their processes", "64"),
-    ];
-    limits.into_iter().filter(|(_, value, _, wise, ..)| (1..*wise).contains(value)).map(
-        |(field, value, least, _, harm, advice)| {
-            let message = |how| format!("with {}, {how}{harm}; use at least {advice}", config.show(field));
-            if value < least {
-                Problem::error(field, message(""))
-            } else {
-                Problem::warning(field, message("under load "))
-            }
-        },
-    )
-}
-
 fn thresholds(config: &Effective) -> impl Iterator<Item = Problem> {
     let entries = ["evictionHard", "evictionSoft"]
         .into_iter()
@@ -93,6 +77,17 @@ fn thresholds(config: &Effective) -> impl Iterator<Item = Problem> {
             "evicts pods as soon as less than {percent}% is free; the threshold is what must stay free, not what may be used"
         );
         (percent >= 50.0).then(|| if percent >= 90.0 { Problem::error(path, message) } else { Problem::warning(path, message) })
+    })
+}
+
+fn reclaims(config: &Effective) -> impl Iterator<Item = Problem> {
+    const FIELD: &str = "evictionMinimumReclaim";
+    config.entries(FIELD).filter_map(|(signal, amount)| {
+        let Threshold::Percent(percent) = Threshold::parse(amount.as_str()?)? else { return None };
+        let message =
+            format!("once under pressure, the kubelet evicts pods until {percent}% more is free; use a few percent");
+        let problem = if percent >= 50.0 { Problem::error } else { Problem::warning };
+        (percent > 20.0).then(|| problem(fields::join(FIELD, signal), message))
     })
 }
 

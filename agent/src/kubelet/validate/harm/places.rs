@@ -1,0 +1,98 @@
+//! Addresses, files and cgroups that are wrong on any host.
+
+use std::net::IpAddr;
+use std::path::Path;
+
+use crate::kubelet::effective::Effective;
+use crate::kubelet::fields;
+use crate::kubelet::problem::Problem;
+
+const STUB_RESOLVER: &str = "/run/systemd/resolve/stub-resolv.conf";
+
+pub(super) fn check(config: &Effective) -> Vec<Problem> {
+    let mut problems = Vec::from_iter(name_servers(config));
+    problems.extend(
+        ["tlsCertFile", "tlsPrivateKeyFile", "authentication.x509.clientCAFile"]
+            .map(|it| volatile(config, it))
+            .into_iter()
+            .flatten(),
+    );
+    problems.extend(
+        ["cgroupRoot", "kubeletCgroups", "systemCgroups", "systemReservedCgroup", "kubeReservedCgroup"]
+            .map(|it| cgroup(config, it))
+            .into_iter()
+            .flatten(),
+    );
+    problems.extend(["systemReserved", "kubeReserved"].map(|it| enforced_memory(config, it)).into_iter().flatten());
+    if config.text("resolvConf") == STUB_RESOLVER {
+        problems.push(only_loopback(STUB_RESOLVER));
+    }
+    if config.is_on("enableServer") && config.text("address").parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    {
+        let message = "only the host itself reaches the kubelet there, so kubectl logs and exec fail without a tunnel";
+        problems.push(Problem::warning("address", message));
+    }
+    if !config.is_on("cgroupsPerQOS") && config.text("cgroupDriver") == "systemd" {
+        problems.push(no_slice_for_pods());
+    }
+    problems
+}
+
+pub(crate) fn only_loopback(file: &str) -> Problem {
+    let message = format!(
+        "{file} names only the host's loopback, which a pod cannot reach, and on which CoreDNS asks itself and stops. \
+         With systemd-resolved, use /run/systemd/resolve/resolv.conf"
+    );
+    Problem::error("resolvConf", message)
+}
+
+pub(crate) fn no_slice_for_pods() -> Problem {
+    Problem::error(
+        "cgroupsPerQOS",
+        "without it the systemd driver has no slice for a pod, so none can start; leave it on",
+    )
+}
+
+fn name_servers(config: &Effective) -> Option<Problem> {
+    let first: IpAddr = config.items("clusterDNS").first()?.as_str()?.parse().ok()?;
+    let message = format!("{first} is the pod itself, so no name would resolve; give the DNS Service's address");
+    (first.is_loopback() || first.is_unspecified()).then(|| Problem::error("clusterDNS", message))
+}
+
+fn volatile(config: &Effective, field: &str) -> Option<Problem> {
+    let is_below = |folders: [&str; 2]| folders.iter().any(|folder| Path::new(config.text(field)).starts_with(folder));
+    let message = format!("{} is gone after a boot, and the kubelet then does not start", config.show(field));
+    if is_below(["/tmp", "/dev/shm"]) {
+        return Some(Problem::error(field, format!("{message}; keep it in /etc or /var/lib")));
+    }
+    is_below(["/run", "/var/run"])
+        .then(|| Problem::warning(field, format!("{message}, unless something puts it back first")))
+}
+
+fn cgroup(config: &Effective, field: &str) -> Option<Problem> {
+    let name = config.text(field);
+    let fault = if name.split('/').any(|part| part == "..") {
+        "leads out of the cgroups"
+    } else if name.split('/').any(|part| part.starts_with("kubepods")) {
+        "is the pods' own, whose limits the kubelet sets"
+    } else if name == "/" && field.ends_with("ReservedCgroup") {
+        "is the whole host"
+    } else {
+        return None;
+    };
+    Some(Problem::error(field, format!("{} {fault}; name another, such as /system.slice", config.show(field))))
+}
+
+/// Only the host knows how much its daemons use.
+fn enforced_memory(config: &Effective, reservation: &str) -> Option<Problem> {
+    let entry = reservation.replace("Reserved", "-reserved");
+    let field = fields::join(reservation, "memory");
+    config.get(&field)?;
+    let message = format!(
+        "is enforced, so the kernel kills daemons in {} once they use {}; enforce {entry}-compressible, unless you have \
+         measured their peak",
+        config.show(&format!("{reservation}Cgroup")),
+        config.show(&field)
+    );
+    config.items("enforceNodeAllocatable").iter().any(|it| *it == entry).then(|| Problem::warning(field, message))
+}

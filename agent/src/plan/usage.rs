@@ -1,0 +1,105 @@
+//! Whether the limits on pods leave them what they use, which may be far more than they request.
+
+use super::capacity::{self, Fit, Resource};
+use super::facts::{ClusterFacts, HostFacts, Pod, Qos, Usage};
+use crate::kubelet::effective::{Effective, differs};
+use crate::kubelet::gates;
+use crate::kubelet::problem::Problem;
+use crate::kubelet::quantity::{Threshold, show_bytes};
+use crate::kubelet::validate::reserved;
+
+const MEMORY_FIELDS: [&str; 6] = [
+    "systemReserved.memory",
+    "kubeReserved.memory",
+    "evictionHard.memory.available",
+    "evictionHard.allocatableMemory.available",
+    "evictionSoft.allocatableMemory.available",
+    "enforceNodeAllocatable",
+];
+const TASK_FIELDS: [&str; 3] = ["systemReserved.pid", "kubeReserved.pid", "enforceNodeAllocatable"];
+const SHARE: &str = "qosReserved.memory";
+
+struct Weighing<'a> {
+    host: &'a HostFacts,
+    pods: &'a [Pod],
+    fit: Fit,
+}
+
+pub(super) fn fit(from: &Effective, to: &Effective, host: &HostFacts, cluster: Option<&ClusterFacts>) -> Fit {
+    let mut weighing = Weighing { host, pods: cluster.map_or(&[], |cluster| &cluster.pods), fit: Fit::default() };
+    let Some(all) = host.all_pods else { return weighing.fit };
+    let changed = |fields: &[&'static str]| fields.iter().copied().find(|field| differs(from, to, field));
+    let shrunk =
+        |room: &dyn Fn(&Effective) -> Option<i64>| room(to).filter(|new| room(from).is_none_or(|old| *new < old));
+
+    if let Some((field, room)) = changed(&MEMORY_FIELDS).zip(shrunk(&|config| memory_for_pods(config, host))) {
+        let show = |bytes| format!("{} of memory", show_bytes(bytes));
+        weighing.weigh(
+            field,
+            room,
+            all.working_set,
+            |pod| host.pods.get(&pod.uid).map_or(0, |it| it.working_set),
+            show,
+        );
+    }
+    if let Some((field, room)) = changed(&TASK_FIELDS).zip(shrunk(&|config| tasks_for_pods(config, host))) {
+        let show = |tasks| format!("{tasks} process IDs");
+        weighing.weigh(field, room, all.tasks, |pod| host.pods.get(&pod.uid).map_or(0, |it| it.tasks), show);
+    }
+    if changed(&[SHARE, "featureGates.QOSReserved"]).is_some() {
+        weighing.weigh_classes(to);
+    }
+    weighing.fit
+}
+
+fn limits_pods(config: &Effective) -> bool {
+    config.is_on("cgroupsPerQOS") && config.items("enforceNodeAllocatable").iter().any(|it| it == "pods")
+}
+
+/// With more than this in use the kubelet evicts, and a little further the kernel kills.
+fn memory_for_pods(config: &Effective, host: &HostFacts) -> Option<i64> {
+    let limit = host.capacity("memory.available")? - host.huge_pages - reserved(config, "memory");
+    let thresholds = MEMORY_FIELDS.iter().filter(|field| field.starts_with("eviction"));
+    let free = thresholds.filter_map(|field| Threshold::parse(config.text(field))).map(|it| it.of(limit)).max();
+    limits_pods(config).then(|| limit.saturating_sub(free.unwrap_or_default()))
+}
+
+pub(super) fn tasks_for_pods(config: &Effective, host: &HostFacts) -> Option<i64> {
+    Some(host.capacity("pid.available")?.saturating_sub(reserved(config, "pid"))).filter(|_| limits_pods(config))
+}
+
+impl Weighing<'_> {
+    fn weigh(&mut self, field: &str, room: i64, used: i64, by: impl Fn(&Pod) -> i64, show: impl Fn(i64) -> String) {
+        let room = room.max(0);
+        if used <= room {
+            return;
+        }
+        let staying = used - self.pods.iter().filter(|pod| pod.evictable).map(&by).sum::<i64>();
+        self.fit.pods_at_risk.extend(self.pods.iter().filter(|pod| by(pod) > 0).map(capacity::name));
+        if staying <= room {
+            self.fit.causes.push(format!("{field} leaves pods {}, and they use {}", show(room), show(used)));
+        } else {
+            let message = format!(
+                "leaves pods {}, and those that a drain does not move use {}, so they would be killed; reserve less",
+                show(room),
+                show(staying)
+            );
+            self.fit.problems.push(Problem::error(field, message));
+        }
+    }
+
+    /// Each class is kept from a share of what the classes above it request.
+    fn weigh_classes(&mut self, to: &Effective) {
+        let percent = to.text(SHARE).trim_end_matches('%').parse::<i64>().ok();
+        let Some(percent) = percent.filter(|_| gates::is_on(to, "QOSReserved") == Some(true)) else { return };
+        let (host, pods) = (self.host, self.pods);
+        let mut room = Resource::Memory.allocatable(to, Some(host));
+        for (above, class) in [(Qos::Guaranteed, Qos::Burstable), (Qos::Burstable, Qos::BestEffort)] {
+            room -= pods.iter().filter(|pod| pod.qos == above).map(|pod| pod.memory_bytes / 100 * percent).sum::<i64>();
+            let by =
+                |pod: &Pod| host.pods.get(&pod.uid).filter(|_| pod.qos == class).map_or(0, |it: &Usage| it.working_set);
+            let show = |bytes| format!("{} of memory in the class {class:?}", show_bytes(bytes));
+            self.weigh(SHARE, room, pods.iter().map(by).sum(), by, show);
+        }
+    }
+}

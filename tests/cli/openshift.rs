@@ -1,0 +1,70 @@
+//! `check` against OpenShift's config merges as OpenShift's controller does.
+
+use serde_json::Value;
+
+use crate::support::*;
+
+const WORKER: &str = "\
+authentication: {x509: {clientCAFile: /etc/kubernetes/kubelet-ca.crt}}
+cgroupRoot: /
+systemCgroups: /system.slice
+systemReservedCgroup: /system.slice
+enforceNodeAllocatable: [pods, system-reserved-compressible]
+serverTLSBootstrap: true
+podPidsLimit: 4096
+";
+
+fn kubelet_config(spec: &str) -> String {
+    format!("apiVersion: machineconfiguration.openshift.io/v1\nkind: KubeletConfig\nspec: {{{spec}}}\n")
+}
+
+fn plan_against(old: &str, spec: &str) -> Value {
+    check(kubelet_config(spec), &["-o", "json", "--against", old]).json()
+}
+
+#[track_caller]
+fn assert_classes(old: &str) {
+    for (spec, class) in [
+        ("kubeletConfig: {maxPods: 300}", "restart"),
+        ("kubeletConfig: {reservedSystemCPUs: 0-1}", "restart"),
+        ("kubeletConfig: {cpuManagerPolicy: static}", "drain"),
+        ("kubeletConfig: {systemReserved: {memory: 2Gi}}", "reboot"),
+        ("kubeletConfig: {systemReserved: {pid: '100'}}", "restart"),
+        ("logLevel: 4", "reboot"),
+        ("autoSizingReserved: true", "reboot"),
+    ] {
+        let plan = plan_against(old, spec);
+        assert_eq!((plan["disruption"].as_str(), &plan["problems"]), (Some(class), &Value::Array(vec![])), "{spec}");
+    }
+}
+
+#[test]
+fn each_kubelet_config_has_the_class_that_openshift_gives_it() {
+    assert_classes(saved(format!("{HEAD}{WORKER}")).to_str().unwrap());
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn so_it_has_against_openshifts_own_rendered_config() {
+    assert_classes("../shared/reference/rendered/rendered-worker.yaml");
+}
+
+#[test]
+fn a_zero_changes_nothing_there_unless_our_controller_merges() {
+    let old = saved(format!("{HEAD}{WORKER}"));
+    let (file, against) =
+        (kubelet_config("kubeletConfig: {serverTLSBootstrap: false}"), ["--against", old.to_str().unwrap()]);
+    check(&file, &against).exits(0).says("changes nothing").says("Disruption: none");
+    check(&file, &[&against[..], &["--controller", "kubelet-agent"]].concat()).exits(0).says("Disruption: restart");
+}
+
+#[test]
+fn a_forbidden_field_is_a_warning_alone_and_an_error_there_and_hides_nothing() {
+    let spec = "kubeletConfig: {clusterDomain: a, maxPods: 300}";
+    check(kubelet_config(spec), &[]).exits(0).says("warning: clusterDomain");
+    let old = saved(format!("{HEAD}{WORKER}"));
+    for spec in [spec, "kubeletConfig: {maxPods: 300}, logLevel: 99", "kubeletConfig: {maxPods: 300}, colour: red"] {
+        let plan = plan_against(old.to_str().unwrap(), spec);
+        assert_eq!([&plan["disruption"], &plan["changes"][0]["field"]], ["refused", "maxPods"], "{spec}");
+    }
+}

@@ -1,0 +1,90 @@
+//! The files of other tools, and what `check` can be told of a node.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn changes(checked: Checked) -> Value {
+    let plan = checked.exits(0).json();
+    plan["changes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| (it["field"].as_str().unwrap().to_owned(), it["to"].clone()))
+        .collect()
+}
+
+#[test]
+fn nodeadms_config_kubeadms_patches_and_flow_style_are_overlays() {
+    let old = saved(format!("{HEAD}eventBurst: 7\n"));
+    let against = ["-o", "json", "--against", old.to_str().unwrap()];
+    let node_config = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  kubelet:\n    flags: [--v=2]\n    config:\n      maxPods: 177\n";
+    let expected = json!({"maxPods": 177});
+    assert_eq!(changes(check(node_config, &against).says("flags are not applied")), expected);
+    assert_eq!(changes(check("- {op: add, path: /maxPods, value: 177}", &against)), expected);
+    assert_eq!(changes(check("{maxPods: 177}", &[&against[..], &["--merge"]].concat())), expected);
+
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in [
+        ("kubeletconfiguration0+merge.yaml", format!("{HEAD}maxPods: 177")),
+        ("kubeletconfiguration.json", "{\"maxPods\": 177}".into()),
+    ] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+        assert_eq!(
+            changes(run(Command::new(BINARY).arg("check").arg(folder.path().join(name)).args(against), "")),
+            expected
+        );
+    }
+    check(node_config.replace("177", "many"), &[]).exits(REFUSED).says("maxPods (line 7)");
+    check("- {op: add, path: /clusterDNS/-, value: 10.0.0.1}", &[]).exits(REFUSED).says("give the whole list");
+}
+
+#[test]
+fn any_other_tools_file_is_refused_with_the_place_of_its_settings() {
+    for (file, place) in [
+        ("apiVersion: kind.x-k8s.io/v1alpha4\nkind: Cluster", "kubeadmConfigPatches"),
+        ("apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig", "kubeletExtraConfig"),
+        ("apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass", ".spec.kubelet"),
+        ("version: v1alpha1\nmachine: {kubelet: {}}", ".machine.kubelet.extraConfig"),
+        ("apiVersion: k0s.k0sproject.io/v1beta1\nkind: ClusterConfig", "workerProfiles"),
+        ("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n--//\n", "application/node.eks.aws"),
+    ] {
+        for flags in [&[][..], &["--merge"]] {
+            check(file, flags).exits(REFUSED).says(place).says("--merge -");
+        }
+    }
+}
+
+#[test]
+fn a_short_file_is_offered_merge_and_a_slip_in_it_the_right_key() {
+    let old = saved(format!("{HEAD}staticPodPath: /a\nclusterDNS: [10.0.0.1]\nrotateCertificates: true\n"));
+    let short =
+        check(format!("{HEAD}maxPods: 200"), &["--against", old.to_str().unwrap()]).exits(REFUSED).says("pass --merge");
+    assert!(!short.said.contains("--allow"), "{}", short.said);
+    check("maxPods: 200", &[]).exits(REFUSED).says("pass --merge");
+    check("MaxPods: 50", &["--merge"]).exits(REFUSED).says("did you mean maxPods?");
+}
+
+#[test]
+fn flags_and_drop_ins_can_be_given() {
+    let folder = tempfile::tempdir().unwrap();
+    let drop_in = folder.path().join("zz.conf");
+    std::fs::write(&drop_in, format!("{HEAD}eventBurst: 7\nkubeReserved: {{cpu: 1m}}")).unwrap();
+    let given = ["--merge", "--kubelet-flags", "--max-pods=29 --v 2", "--drop-in", drop_in.to_str().unwrap()];
+    let checked = check("maxPods: 12\neventBurst: 8\ncpuManagerPolicy: static", &given).exits(0);
+    checked.says("maxPods is beaten by --max-pods=29").says("zz.conf").says("no problems");
+    check("maxPods: 12", &["--merge", "--kubelet-flags", "--max-pods=many"])
+        .exits(REFUSED)
+        .says("correct --kubelet-flags");
+}
+
+#[test]
+fn a_version_that_we_lack_facts_for_is_never_called_valid() {
+    check(HEAD, &["--kubelet-version", "1.36"]).exits(0).says("Valid");
+    for version in ["1.29", "1.37", "1.40"] {
+        let checked = check(HEAD, &["--kubelet-version", version]).exits(0).says("Not known").says(version);
+        assert!(!checked.said.contains("Valid"), "{}", checked.said);
+    }
+}

@@ -1,0 +1,151 @@
+# shellcheck shell=bash
+# What the cases in harmful.toml are written in. It runs as root in a lab node, with CONFIG and PATIENCE set.
+
+NODE=$(</etc/hostname)
+ADMIN=(--cert /root/admin.crt --key /root/admin.key)
+PODS=/api/v1/namespaces/default/pods
+KUBELET=https://127.0.0.1:10250
+
+# api METHOD PATH [BODY]
+api() { curl -fsSk -m 10 "${ADMIN[@]}" -X "$1" -H 'content-type: application/json' ${3:+-d "$3"} "https://10.77.0.1$2"; }
+node() { api GET "/api/v1/nodes/$NODE" | jq -e "$1"; }
+
+# soon CMD...: whether it succeeds within PATIENCE seconds.
+soon() {
+	local end=$((SECONDS + PATIENCE))
+	until "$@" >/dev/null 2>&1; do
+		((SECONDS < end)) || return 1
+		sleep 0.5
+	done
+}
+
+# --- The kubelet
+
+unit() { systemctl show --value -p "$1" kubelet; }
+healthy() { curl -fs -m 5 http://127.0.0.1:10248/healthz; }
+logged() { journalctl -q -o cat "_SYSTEMD_INVOCATION_ID=$(unit InvocationID)" | grep -E "$1" >/dev/null; }
+kubelet_died() { [[ $(unit NRestarts) != 0 || $(unit SubState) == auto-restart ]]; }
+started_or_died() { kubelet_died || logged 'Starting Kubelet Plugin Manager'; }
+ready() { node '.status.conditions[] | select(.type == "Ready") | .status == "True"'; }
+
+restart() {
+	systemctl stop kubelet
+	systemctl reset-failed kubelet 2>/dev/null || true
+	systemctl start --no-block kubelet
+	PATIENCE=240 soon started_or_died
+}
+
+validation_accepts() {
+	local scratch
+	scratch=$(mktemp -d)
+	{ "$(command -v kubelet)" --config "$CONFIG" --kubeconfig /absent --root-dir "$scratch" --cert-dir "$scratch" \
+		--tls-cert-file /absent --tls-private-key-file /absent --exit-on-lock-contention 2>&1 || true; } |
+		grep 'no lock file specified' >/dev/null
+}
+
+# Leaves a stopped kubelet without pods.
+clear_node() {
+	systemctl stop kubelet
+	api DELETE "$PODS?fieldSelector=spec.nodeName=$NODE&gracePeriodSeconds=0" >/dev/null
+	rm -rf /var/lib/kubelet/{cpu,memory}_manager_state /etc/kubernetes/manifests/* /var/lib/kubelet-agent
+}
+
+# An idle kubelet takes a fiftieth of a CPU.
+spins() {
+	local before after pid
+	pid=$(unit MainPID)
+	sleep 2
+	read -ra before <"/proc/$pid/stat"
+	sleep 4
+	read -ra after <"/proc/$pid/stat"
+	((after[13] + after[14] - before[13] - before[14] > 60))
+}
+
+lease() { api GET "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/$NODE" | jq -r .spec.renewTime; }
+lease_is_not() { [[ $(lease) != "$1" ]]; }
+heartbeats() { soon lease_is_not "$(lease)"; }
+floods() { (($(for _ in {1..12}; do lease; sleep 0.25; done | sort -u | wc -l) > 5)); }
+memory_mib() { echo $(($(sed -n 's/MemTotal: *\([0-9]*\) kB/\1/p' /proc/meminfo) / 1024)); }
+free_disk_mib() { df -m --output=avail /var/lib/kubelet | tail -n1 | tr -d ' '; }
+under() { node ".status.conditions[] | select(.type == \"$1\") | .status == \"True\""; }
+
+# --- Pods
+
+# manifest NAME [FILTER]: a pod that sleeps, changed by a jq filter in which `c` is its container.
+manifest() {
+	jq -nc --arg name "$1" --arg node "$NODE" 'def c: .spec.containers[0]; def runs(script): c.command = ["sh", "-c", script];
+		{apiVersion: "v1", kind: "Pod", metadata: {name: $name, namespace: "default"}, spec: {nodeName: $node,
+		 terminationGracePeriodSeconds: 0, automountServiceAccountToken: false,
+		 containers: [{name: "c", image: "localhost/busybox:lab", imagePullPolicy: "Never"}]}} | '"${2:-.}"
+}
+has() { api GET "$PODS/$NODE-$1" | jq -e "$2"; }
+create() { api POST "$PODS" "$(manifest "$NODE-$1" "${2:-}")" >/dev/null; }
+runs() { has "$1" '.status.containerStatuses[0].state.running'; }
+pod() { create "$@" && soon runs "$1"; }
+new_pod() { pod "new$RANDOM" "${1:-}"; }
+failed() { has "$1" '.status.phase == "Failed"'; }
+any_failed() { api GET "$PODS?fieldSelector=spec.nodeName=$NODE" | jq -e 'any(.items[]; .status.phase == "Failed")'; }
+killed() { has "$1" '[.status.containerStatuses[0] | .state, .lastState | .terminated.reason] | index("OOMKilled")'; }
+log_has() { api GET "$PODS/$NODE-$1/log" | grep -E "$2"; }
+logs_work() { soon api GET "$PODS/$NODE-$1/log"; }
+
+# prints SCRIPT PATTERN: whether a new pod that runs the script prints that.
+prints() {
+	local name=new$RANDOM
+	pod "$name" "runs(\"$1; sleep 999\")" && soon log_has "$name" "$2"
+}
+
+# hog NAME MIB [FILTER]: a pod that holds so much memory.
+hog() {
+	pod "$1" "runs(\"dd if=/dev/zero bs=$2M count=1 | { head -c1 >/dev/null; echo full; sleep 9999; }\") | ${3:-.}" &&
+		soon log_has "$1" full
+}
+
+# --- Longer stories
+
+serve() { systemd-run -q --collect -u "serve$1" busybox httpd -f -p "$1" -h /root; }
+
+token_works() {
+	local token
+	token=$(api POST /api/v1/namespaces/default/serviceaccounts/default/token '{"spec": {}}' | jq -r .status.token)
+	[[ $(curl -sk -o /dev/null -w '%{http_code}' -H "authorization: Bearer $token" "$KUBELET/pods") == 403 ]]
+}
+
+config_map_arrives() {
+	local name=map$RANDOM path=/api/v1/namespaces/default/configmaps
+	api POST $path "{\"metadata\": {\"name\": \"$name\"}, \"data\": {\"k\": \"old\"}}" >/dev/null
+	PATIENCE=120 pod "$name" "runs(\"while sleep 1; do cat /m/k; echo; done\") | c.volumeMounts = [{name: \"m\", mountPath: \"/m\"}]
+		| .spec.volumes = [{name: \"m\", configMap: {name: \"$name\"}}]"
+	sleep 5
+	api PUT "$path/$name" "{\"metadata\": {\"name\": \"$name\"}, \"data\": {\"k\": \"new\"}}" >/dev/null
+	soon log_has "$name" new
+}
+
+rotated() { compgen -G "/var/log/pods/default_$NODE-$1_*/c/0.log.*"; }
+log_is_rotated() {
+	local name=new$RANDOM
+	pod "$name" "runs(\"yes $(printf %0999d 0) | head -c 12000000; sleep 999\")" && soon rotated "$name"
+}
+
+certificate_is_not() { [[ $(readlink /var/lib/kubelet/pki/kubelet-client-current.pem) != *$1 ]]; }
+# /root/old.pem is a client certificate with a day of its year left.
+renews_its_certificate() {
+	cp /root/old.pem /var/lib/kubelet/pki/
+	ln -sf /var/lib/kubelet/pki/old.pem /var/lib/kubelet/pki/kubelet-client-current.pem
+	restart && soon certificate_is_not old.pem
+}
+
+comes_back() { api DELETE "/api/v1/nodes/$NODE" >/dev/null && restart && soon ready; }
+
+# For a threshold of 3Gi.
+recovers_from_pressure() {
+	fallocate -l $(($(free_disk_mib) - 2500))M /var/ballast
+	PATIENCE=120 soon under DiskPressure
+	rm /var/ballast
+	PATIENCE=$((PATIENCE + 10)) soon node '.status.conditions[] | select(.type == "DiskPressure") | .status == "False"'
+}
+
+spare_image() { ctr -n k8s.io images import /root/spare.tar >/dev/null; }
+image_is_gone() { ! ctr -n k8s.io images ls -q | grep spare; }
+oom_kills_in() { grep -q '^oom_kill [1-9]' "/sys/fs/cgroup/$1/memory.events"; }
+inhibits_for_hours() { grep -rE 'InhibitDelayMaxSec=[0-9]{5}' /etc/systemd/logind.conf.d; }
