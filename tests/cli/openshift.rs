@@ -65,6 +65,16 @@ fn a_forbidden_field_is_a_warning_alone_and_an_error_there_and_hides_nothing() {
     let old = saved(format!("{HEAD}{WORKER}"));
     for spec in [spec, "kubeletConfig: {maxPods: 300}, logLevel: 99", "kubeletConfig: {maxPods: 300}, colour: red"] {
         let plan = plan_against(old.to_str().unwrap(), spec);
-        assert_eq!([&plan["disruption"], &plan["changes"][0]["field"]], ["refused", "maxPods"], "{spec}");
+        let last = plan["changes"].as_array().unwrap().last().unwrap();
+        assert_eq!([&plan["disruption"], &last["field"]], ["refused", "maxPods"], "{spec}");
     }
+}
+
+#[test]
+fn what_goes_into_its_main_file_or_its_flag_is_judged_as_such() {
+    let old = saved(format!("{HEAD}{WORKER}"));
+    let against = ["--against", old.to_str().unwrap()];
+    let one_signal = kubelet_config("kubeletConfig: {evictionHard: {memory.available: 500Mi}}");
+    check(one_signal, &against).exits(0).says("10% -> (unset)").says("turns off every signal");
+    check(kubelet_config("logLevel: 10"), &against).exits(REFUSED).says("2 -> 10").says("Secrets");
 }

@@ -29,6 +29,7 @@ fn nodeadms_config_kubeadms_patches_and_flow_style_are_overlays() {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in [
         ("kubeletconfiguration0+merge.yaml", format!("{HEAD}maxPods: 177")),
+        ("kubeletconfiguration+strategic.yaml", "maxPods: 1\n---\nmaxPods: 177".into()),
         ("kubeletconfiguration.json", "{\"maxPods\": 177}".into()),
     ] {
         std::fs::write(folder.path().join(name), text).unwrap();
@@ -78,6 +79,10 @@ fn flags_and_drop_ins_can_be_given() {
     check("maxPods: 12", &["--merge", "--kubelet-flags", "--max-pods=many"])
         .exits(REFUSED)
         .says("correct --kubelet-flags");
+    check("maxPods: 12", &["--merge", "--kubelet-flags", "--max-pod=29"])
+        .exits(REFUSED)
+        .says("did you mean --max-pods?");
+    check("maxPods: 12", &["--merge", "--kubelet-flags", "ARGS=\"--max-pods=29\""]).exits(0).says("is beaten by");
 }
 
 #[test]

@@ -1,21 +1,25 @@
 # shellcheck shell=bash
 # What the cases in harmful.toml are written in. It runs as root in a lab node, with CONFIG and PATIENCE set.
 
+set -o pipefail
 NODE=$(</etc/hostname)
 ADMIN=(--cert /root/admin.crt --key /root/admin.key)
 PODS=/api/v1/namespaces/default/pods
 KUBELET=https://127.0.0.1:10250
 
 # api METHOD PATH [BODY]
-api() { curl -fsSk -m 10 "${ADMIN[@]}" -X "$1" -H 'content-type: application/json' ${3:+-d "$3"} "https://10.77.0.1$2"; }
-node() { api GET "/api/v1/nodes/$NODE" | jq -e "$1"; }
+api() { curl -fsSk -m 30 -A probe "${ADMIN[@]}" -X "$1" -H 'content-type: application/json' ${3:+-d "$3"} "https://10.77.0.1$2"; }
+# shows PATH TEXT: jq takes seconds to start under emulation, so what is polled is searched as text.
+shows() { [[ $(api GET "$1") == *"$2"* ]]; }
+node_shows() { shows "/api/v1/nodes/$NODE" "$1"; }
+condition() { node_shows "\"type\":\"$1\",\"status\":\"$2\""; }
 
 # soon CMD...: whether it succeeds within PATIENCE seconds.
 soon() {
 	local end=$((SECONDS + PATIENCE))
 	until "$@" >/dev/null 2>&1; do
 		((SECONDS < end)) || return 1
-		sleep 0.5
+		if [[ $NODE == vm ]]; then sleep 3; else sleep 0.5; fi
 	done
 }
 
@@ -26,7 +30,7 @@ healthy() { curl -fs -m 5 http://127.0.0.1:10248/healthz; }
 logged() { journalctl -q -o cat "_SYSTEMD_INVOCATION_ID=$(unit InvocationID)" | grep -E "$1" >/dev/null; }
 kubelet_died() { [[ $(unit NRestarts) != 0 || $(unit SubState) == auto-restart ]]; }
 started_or_died() { kubelet_died || logged 'Starting Kubelet Plugin Manager'; }
-ready() { node '.status.conditions[] | select(.type == "Ready") | .status == "True"'; }
+ready() { condition Ready True; }
 
 restart() {
 	systemctl stop kubelet
@@ -61,13 +65,13 @@ spins() {
 	((after[13] + after[14] - before[13] - before[14] > 60))
 }
 
-lease() { api GET "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/$NODE" | jq -r .spec.renewTime; }
+lease() { api GET "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/$NODE" | grep -o 'renewTime":"[^"]*'; }
 lease_is_not() { [[ $(lease) != "$1" ]]; }
 heartbeats() { soon lease_is_not "$(lease)"; }
 floods() { (($(for _ in {1..12}; do lease; sleep 0.25; done | sort -u | wc -l) > 5)); }
 memory_mib() { echo $(($(sed -n 's/MemTotal: *\([0-9]*\) kB/\1/p' /proc/meminfo) / 1024)); }
 free_disk_mib() { df -m --output=avail /var/lib/kubelet | tail -n1 | tr -d ' '; }
-under() { node ".status.conditions[] | select(.type == \"$1\") | .status == \"True\""; }
+under() { condition "$1" True; }
 
 # --- Pods
 
@@ -78,14 +82,16 @@ manifest() {
 		 terminationGracePeriodSeconds: 0, automountServiceAccountToken: false,
 		 containers: [{name: "c", image: "localhost/busybox:lab", imagePullPolicy: "Never"}]}} | '"${2:-.}"
 }
-has() { api GET "$PODS/$NODE-$1" | jq -e "$2"; }
+has() { shows "$PODS/$NODE-$1" "$2"; }
 create() { api POST "$PODS" "$(manifest "$NODE-$1" "${2:-}")" >/dev/null; }
-runs() { has "$1" '.status.containerStatuses[0].state.running'; }
+runs() { has "$1" '"state":{"running"'; }
 pod() { create "$@" && soon runs "$1"; }
 new_pod() { pod "new$RANDOM" "${1:-}"; }
-failed() { has "$1" '.status.phase == "Failed"'; }
-any_failed() { api GET "$PODS?fieldSelector=spec.nodeName=$NODE" | jq -e 'any(.items[]; .status.phase == "Failed")'; }
-killed() { has "$1" '[.status.containerStatuses[0] | .state, .lastState | .terminated.reason] | index("OOMKilled")'; }
+failed() { has "$1" '"phase":"Failed"'; }
+any_failed() { shows "$PODS?fieldSelector=spec.nodeName=$NODE" '"phase":"Failed"'; }
+# A kubelet may admit its pods before the Node has the new capacity, and then its next start ends them.
+turns_a_pod_away() { PATIENCE=8 soon any_failed || { restart && false; }; }
+killed() { has "$1" OOMKilled; }
 log_has() { api GET "$PODS/$NODE-$1/log" | grep -E "$2"; }
 logs_work() { soon api GET "$PODS/$NODE-$1/log"; }
 
@@ -142,7 +148,7 @@ recovers_from_pressure() {
 	fallocate -l $(($(free_disk_mib) - 2500))M /var/ballast
 	PATIENCE=120 soon under DiskPressure
 	rm /var/ballast
-	PATIENCE=$((PATIENCE + 10)) soon node '.status.conditions[] | select(.type == "DiskPressure") | .status == "False"'
+	PATIENCE=$((PATIENCE + 10)) soon condition DiskPressure False
 }
 
 spare_image() { ctr -n k8s.io images import /root/spare.tar >/dev/null; }

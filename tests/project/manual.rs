@@ -67,7 +67,7 @@ fn fields_page() -> String {
          The worst that each field can do with a value that the kubelet's own validation accepts, and what stops it.\n\
          [Validation](validation.md) describes those guards. \"Canary\" means that nothing on the node can tell.\n\n\
          | Field | At worst | Hits | Stopped by |\n|---|---|---|---|\n{harmful}\n\
-         ## Fields that do no harm\n\n| Field | Why not |\n|---|---|\n{harmless}"
+         ## Fields that cost no node and no pod\n\n| Field | Why not |\n|---|---|\n{harmless}"
     )
 }
 

@@ -145,6 +145,7 @@ fn add_what_the_host_knows(host: &Host, planned: &mut Planned) {
     {
         warn("the cluster's only node is not drained, so running pods keep what they have until they restart".into());
     }
+    planned.plan.skips_the_drain = host.settings.drain.policy == DrainPolicy::Skip;
     let obstacle = match host.settings.drain.policy {
         _ if planned.plan.disruption != Disruption::Drain => return,
         DrainPolicy::Refuse => "this node's drain.policy is \"refuse\"",

@@ -8,9 +8,11 @@ use super::output::{self, Exit, Output};
 use super::{input, plan_view};
 use crate::contract::digest::Digest;
 use crate::contract::text::inert;
+use crate::kubelet::fields::FIELDS;
 use crate::kubelet::flags;
 use crate::kubelet::inputs::OUR_DROP_IN;
 use crate::kubelet::problem::Problem;
+use crate::kubelet::validate::closest;
 use crate::kubelet::version::Version;
 use crate::machine_config::desired::Desired;
 use crate::machine_config::kubelet_config::AUTO_SIZING;
@@ -105,14 +107,7 @@ fn surroundings(args: &Args) -> Result<(Option<Desired>, Assumed), Problem> {
     let old = args.against.as_deref().map(|path| file::read(&input::read(path)?, false)).transpose();
     let old = old.map_err(|problem| Problem::error("", format!("the old config: {problem}")))?;
     let mut assumed = Assumed { allowed: args.allow.clone(), version: args.kubelet_version, ..Assumed::default() };
-    let words = args.kubelet_flags.iter().flat_map(|flags| flags.split_whitespace());
-    assumed.flags = words.map(|word| word.replace(['"', '\''], "")).collect();
-    if let Some(flag) = flags::parse(&assumed.flags).iter().find(|flag| flag.value().is_none()) {
-        return Err(Problem::error(
-            "",
-            format!("the kubelet would not take {}; correct --kubelet-flags", flag.shown()),
-        ));
-    }
+    assumed.flags = args.kubelet_flags.as_deref().map(read_flags).transpose()?.unwrap_or_default();
     for path in &args.drop_in {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         if !name.ends_with(".conf") || name == OUR_DROP_IN || assumed.drop_ins.contains_key(&name) {
@@ -122,6 +117,29 @@ fn surroundings(args: &Args) -> Result<(Option<Desired>, Assumed), Problem> {
         assumed.drop_ins.insert(name, input::read(path)?.into());
     }
     Ok((old, assumed))
+}
+
+/// Also as they stand in an environment file: `KUBELET_EXTRA_ARGS="--max-pods=29"`.
+fn read_flags(line: &str) -> Result<Vec<String>, Problem> {
+    let line = line.replace(['"', '\''], "");
+    let line = line.split_once('=').filter(|(name, _)| !name.contains('-')).map_or(line.as_str(), |(_, flags)| flags);
+    let words: Vec<_> = line.split_whitespace().map(str::to_owned).collect();
+    let refusal =
+        |what: String| Err(Problem::error("", format!("the kubelet would not take {what}; correct --kubelet-flags")));
+    if let Some(flag) = flags::parse(&words).iter().find(|flag| flag.value().is_none()) {
+        return refusal(flag.shown());
+    }
+    let known = || FIELDS.iter().map(|field| field.flag).filter(|flag| flag.len() > 4);
+    for name in
+        words.iter().filter_map(|word| word.strip_prefix("--")?.split('=').next()).map(|it| it.replace('_', "-"))
+    {
+        if let Some(meant) =
+            closest(&name, known()).filter(|meant| *meant != name && meant.len().abs_diff(name.len()) <= 1)
+        {
+            return refusal(format!("--{} (did you mean --{meant}?)", inert(&name)));
+        }
+    }
+    Ok(words)
 }
 
 fn not_for_openshift(spec: Option<&Value>) -> Vec<Problem> {

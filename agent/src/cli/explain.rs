@@ -81,7 +81,7 @@ async fn not_in_effect(host: &Host, config: &Effective, fields: &mut [Explanatio
         notes.push(format!("{field} is not in effect: {why}"));
     }
     if let ([one], Some(version)) = (&*fields, config.version())
-        && let Some((field, _)) = fields::containing(&one.field).filter(|(field, _)| field.since > version)
+        && let Some((field, _)) = fields::containing(&one.field).filter(|(field, _)| field.is_unknown_to(version))
     {
         notes.push(format!("it is new in Kubernetes {}, so this {version} kubelet ignores it", field.since));
     }

@@ -30,7 +30,8 @@ pub(super) fn render(plan: &Plan) -> String {
         section("Pods at risk", pods.into_iter().collect()),
         section("Problems", problems(plan)),
     ];
-    let notes: String = plan.notes.iter().map(|note| format!("Note:       {}\n", inert(note))).collect();
+    let unsure = plan.missing_facts.as_ref().map(|_| "Not known: this plan may be wrong for that version".to_owned());
+    let notes: String = plan.notes.iter().chain(&unsure).map(|note| format!("Note:       {}\n", inert(note))).collect();
     format!("{}{}\n{notes}{FAINT}Hash:       {}{FAINT:#}\n", sections.concat(), disruption(plan), plan.hash)
 }
 
@@ -112,6 +113,7 @@ fn disruption(plan: &Plan) -> String {
         Disruption::None if plan.changed => (GOOD, "the file is written, and the kubelet keeps running".to_owned()),
         Disruption::None => (GOOD, "nothing to change".to_owned()),
         Disruption::Restart => (GOOD, "the kubelet restarts, and pods keep running".to_owned()),
+        Disruption::Drain if plan.skips_the_drain => (BAD, "but it is skipped, so the restart may end pods".to_owned()),
         Disruption::Drain if plan.checkpoints.is_empty() => (NOTICE, "pods are evicted first".to_owned()),
         Disruption::Drain => {
             (NOTICE, format!("pods are evicted first, and {} is set aside", plan.checkpoints.join(" and ")))

@@ -13,7 +13,7 @@ pub(super) enum Contact {
     },
     /// The API answers, and our Node is not registered.
     NoNode,
-    Node(OwnNode),
+    Node(Box<OwnNode>),
 }
 
 impl Contact {

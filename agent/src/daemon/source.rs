@@ -53,7 +53,7 @@ pub(super) async fn follow_node(link: &Link, shared: &Shared) -> Infallible {
                 );
                 Contact::NoNode
             }
-            (Sighting::Present(node), _) => Contact::Node(OwnNode::of(*node)),
+            (Sighting::Present(node), _) => Contact::Node(Box::new(OwnNode::of(*node))),
         };
         if matches!(last, Contact::Lost { .. }) {
             log::info!("the API server is back");

@@ -47,6 +47,11 @@ impl Inputs {
         self.config_file.clone().into_iter().chain(self.our_drop_in())
     }
 
+    /// Whether clearing `folder` would take any of these files, or a later drop-in.
+    pub fn is_in_reach_of(&self, folder: &Path) -> bool {
+        self.config_file.iter().chain(&self.config_dir).any(|path| path.starts_with(folder))
+    }
+
     pub fn with_own_files_of(&self, other: &Self) -> Self {
         let mut inputs = self.clone();
         self.own_paths().for_each(|path| inputs.set(&path, other.files.get(&path).cloned()));

@@ -74,7 +74,7 @@ pub fn verdict(expected: &Effective, dotted: &str, configz: &Value) -> Verdict {
         let same = same_section || (asked.is_some() && asked == shown);
         return if same && is_configz(configz) { Verdict::Confirmed } else { Verdict::Unverified };
     };
-    let is_known = expected.version().is_none_or(|version| field.since <= version);
+    let is_known = expected.version().is_none_or(|version| !field.is_unknown_to(version));
     if !is_configz(configz) || !is_known || !is_verifiable(expected, field, dotted) {
         return Verdict::Unverified;
     }

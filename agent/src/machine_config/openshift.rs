@@ -25,9 +25,10 @@ const ENFORCED: &str = "enforceNodeAllocatable";
 
 #[derive(Default)]
 pub(crate) struct Merge {
-    /// The merge patch that has the same effect.
+    /// The merge patch that has the same effect on the kubelet's file.
     pub patch: Object,
-    /// What goes into other files than the kubelet's.
+    /// The fields that go into other files instead, and the keys of the KubeletConfig that cause that.
+    pub elsewhere: Object,
     pub reboots_for: Vec<String>,
     pub problems: Vec<Problem>,
 }
@@ -66,7 +67,8 @@ pub(crate) fn merge(base: &Object, asked: Object, spec: &Value) -> Merge {
         fields::remove(&mut merge.patch, field);
     }
     merge.drop_zeroes(base);
-    if spec["logLevel"].is_u64() {
+    if let Some(level) = spec["logLevel"].as_u64() {
+        merge.elsewhere.insert("logging".to_owned(), serde_json::json!({"verbosity": level}));
         merge.reboots_for.push("logLevel".to_owned());
         if spec["kubeletConfig"]["logging"]["verbosity"].is_null() {
             fields::remove(&mut merge.patch, "logging.verbosity");
@@ -109,9 +111,8 @@ impl Merge {
         }
         match given.filter(|given| fixed.keys().any(|resource| given.contains_key(*resource))) {
             Some(given) => {
-                for (resource, amount) in fixed {
-                    given.entry(resource).or_insert(amount.into());
-                }
+                let moved = fixed.into_iter().map(|(name, amount)| (name, given.remove(name).unwrap_or(amount.into())));
+                self.elsewhere.insert(RESERVED.to_owned(), moved.collect());
                 self.reboots_for.push(RESERVED.to_owned());
             }
             None => self.reboots_for.extend(sizes_itself.map(|_| "autoSizingReserved".to_owned())),

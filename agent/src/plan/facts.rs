@@ -182,7 +182,7 @@ pub(crate) enum FileState {
         /// Which PEM blocks it has.
         certificate: bool,
         key: bool,
-        /// It has name servers, and all are on the loopback.
+        /// As a resolv.conf, it has no name server that a pod could reach.
         resolves_locally: bool,
     },
 }

@@ -40,6 +40,9 @@ pub(crate) struct Plan {
     /// It is refused only for what the host has.
     #[serde(skip)]
     pub host_at_fault: bool,
+    /// It needs a drain, and is to go ahead without one.
+    #[serde(skip)]
+    pub skips_the_drain: bool,
     /// `None` when it cannot be computed.
     #[serde(skip)]
     pub target: Option<Target>,
@@ -61,6 +64,7 @@ impl Plan {
             notes: Vec::new(),
             missing_facts: None,
             host_at_fault: false,
+            skips_the_drain: false,
             target: None,
         }
     }

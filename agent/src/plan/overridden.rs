@@ -43,8 +43,8 @@ pub(super) fn find(asked: &[&Object], target: &Inputs, effective: &Effective) ->
         let value = values.rfind(|it| entry.is_none_or(|key| it.is_null() || it.get(key).is_some()))?;
         let (by, ignored) = match target.version {
             _ if *as_meant.origin(&name) == Origin::Default => return None,
-            Some(version) if version < field.since && value::is_zero(field.kind, value) => return None,
-            Some(version) if version < field.since => (format!("Kubernetes {version}"), true),
+            Some(version) if field.is_unknown_to(version) && value::is_zero(field.kind, value) => return None,
+            Some(version) if field.is_unknown_to(version) => (format!("Kubernetes {version}"), true),
             Some(version) if alone.origin(&name) != as_meant.origin(&name) && differs(&alone, &as_meant, &name) => {
                 (format!("Kubernetes {version} in a drop-in"), true)
             }

@@ -40,7 +40,8 @@ fn violated(field: &Field, from: &Effective, to: &Effective) -> Option<&'static 
     let is_set = |config: &Effective| config.get(field.path).is_some_and(|it| !value::is_zero(field.kind, it));
     let is_default =
         |config: &Effective| value::same(field, config.get(field.path), field.default_in(config.version()).as_ref());
-    let is_loopback = |config: &Effective| config.text(field.path).parse().is_ok_and(|it: IpAddr| it.is_loopback());
+    let is_loopback =
+        |config: &Effective| config.text(field.path).parse().is_ok_and(|it: IpAddr| it.to_canonical().is_loopback());
     match field.protection {
         Protection::None => None,
         Protection::Change(why) => (!value::same(field, from.get(field.path), to.get(field.path))).then_some(why),

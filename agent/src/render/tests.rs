@@ -288,10 +288,15 @@ fn another_controllers_configs_are_left_alone() {
 
 #[test]
 fn a_value_that_stands_gets_a_warning_and_blocks_no_other_change() {
-    let asked =
-        |memory| [kubelet_config("k", json!({"systemReserved": {"memory": memory}, "nodeLabels": {"a": "b"}, "maxPods": 9}))];
-    let standing =
-        machine_config("r", "", OVERLAY_PATH, &format!("{HEADER}systemReserved: {{memory: 512m}}\nnodeLabels: {{a: b}}"));
+    let asked = |memory| {
+        [kubelet_config("k", json!({"systemReserved": {"memory": memory}, "nodeLabels": {"a": "b"}, "maxPods": 9}))]
+    };
+    let standing = machine_config(
+        "r",
+        "",
+        OVERLAY_PATH,
+        &format!("{HEADER}systemReserved: {{memory: 512m}}\nnodeLabels: {{a: b}}"),
+    );
     let after_an_upgrade = |memory| render("worker", &select(&[], &asked(memory)), Some(&standing));
     let kept = after_an_upgrade("512m");
     assert_eq!((kept.result.is_ok(), kept.notes["k"].problems.len()), (true, 2));

@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Command;
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use super::catalogue::{Case, Stopped, as_yaml, laid_over};
 use crate::support::*;
@@ -34,6 +35,7 @@ impl<'lab> Bench<'lab> {
             .arg("true"))
         .ok();
         node.write("/root/spare.tar", fs::read(image).unwrap());
+        node.write("/root/busybox.tar", fs::read(node.lab.dir().join("busybox.tar")).unwrap());
         node.settings("[probation]\ngrace = '3s'");
         Self { node, path, base, patience }
     }
@@ -42,11 +44,12 @@ impl<'lab> Bench<'lab> {
     pub fn try_all(&self, cases: &Mutex<impl Iterator<Item = Case>>) -> Vec<String> {
         let mut faults = Vec::new();
         while let Some(case) = Some(cases).and_then(|cases| cases.lock().unwrap().next()) {
+            let began = Instant::now();
             let outcome = self.try_one(&case);
             let tidied = self.sh(&case.after, GENEROUS);
             match outcome.and_then(|stopped| tidied.map(|_| stopped)) {
                 Ok(stopped) => {
-                    println!("harmful {stopped:?}: {}", case.config);
+                    println!("harmful {stopped:?}: {} ({:.0?})", case.config, began.elapsed());
                     faults.extend((stopped != case.stopped).then(|| format!("{}: stopped {stopped:?}", case.config)));
                 }
                 Err(fault) => {
@@ -89,7 +92,7 @@ impl<'lab> Bench<'lab> {
     fn prepare(&self, case: &Case, base: &str) -> Result<(), String> {
         self.sh("systemctl stop kubelet-agent-recover; clear_node", GENEROUS)?;
         self.node.write(self.path, base);
-        self.sh("restart && ! kubelet_died && soon heartbeats && soon ready", GENEROUS)?;
+        self.sh("restart && ! kubelet_died && soon ready", GENEROUS)?;
         self.sh(&format!("set -e; {}", case.given), GENEROUS).map(drop)
     }
 
@@ -101,12 +104,11 @@ impl<'lab> Bench<'lab> {
         if run_with_input(&mut check, as_yaml(config)).status == 3 {
             return Some(Stopped::Offline);
         }
-        let plan =
-            wait_for_within(std::time::Duration::from_secs(GENEROUS.into()), "a plan with the node's pods", || {
-                let plan =
-                    self.node.agent_with_input(&["apply", "-", "--merge", "--dry-run", "-o", "json"], as_yaml(config));
-                if plan.stdout.contains("the API did not answer") { Err(plan) } else { Ok(plan.json()) }
-            });
+        let plan = wait_for_within(Duration::from_secs(GENEROUS.into()), "a plan with the node's pods", || {
+            let plan =
+                self.node.agent_with_input(&["apply", "-", "--merge", "--dry-run", "-o", "json"], as_yaml(config));
+            if plan.stdout.contains("the API did not answer") { Err(plan) } else { Ok(plan.json()) }
+        });
         ["refused", "drain"].iter().any(|class| plan["disruption"] == *class).then_some(Stopped::Host)
     }
 

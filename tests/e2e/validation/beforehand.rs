@@ -34,7 +34,7 @@ fn configs_that_would_start_and_do_harm_are_caught_beforehand() {
         ("nodeLeaseDurationSeconds: 600", "nodeLeaseDurationSeconds", "Unknown"),
         ("nodeLeaseDurationSeconds: 600\nnodeStatusUpdateFrequency: 10m", "nodeLeaseDurationSeconds", "Unknown"),
         ("resolvConf: /etc/absent.conf", "resolvConf", "Pending"),
-        ("resolvConf: /etc/stub.conf", "resolvConf", "only the host's loopback"),
+        ("resolvConf: /etc/stub.conf", "resolvConf", "but the host's loopback"),
         ("address: 127.0.0.1", "address", "protected change"),
         ("podLogsDir: /var/log", "podLogsDir", "deletes everything"),
         ("podLogsDir: /logs", "podLogsDir", "deletes everything"),

@@ -103,13 +103,15 @@ fn file_state(path: &Path) -> Option<FileState> {
         Ok(metadata) => {
             let text = if metadata.is_file() { read_text(path)? } else { String::new() };
             let (certificate, key) = (text.contains("-----BEGIN CERTIFICATE-----"), text.contains("PRIVATE KEY-----"));
-            let servers = text.lines().filter_map(|line| line.strip_prefix("nameserver")?.split_whitespace().next());
-            let on_loopback: Vec<_> =
-                servers.map(|it| it.parse().is_ok_and(|address: IpAddr| address.is_loopback())).collect();
+            let mut servers =
+                text.lines().filter_map(|line| line.strip_prefix("nameserver")?.split_whitespace().next());
+            let is_local =
+                |server: &str| server.parse().is_ok_and(|it: IpAddr| it.is_loopback() || it.is_unspecified());
+            // An empty file is a way to ask for no resolver.
             Some(FileState::File {
                 certificate,
                 key,
-                resolves_locally: !on_loopback.is_empty() && !on_loopback.contains(&false),
+                resolves_locally: !certificate && !text.is_empty() && servers.all(is_local),
             })
         }
         Err(error) => {

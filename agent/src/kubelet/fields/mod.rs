@@ -130,6 +130,11 @@ pub(crate) enum Configz {
 }
 
 impl Field {
+    /// Of a version before our oldest, we know only that it lacks what that one does.
+    pub(crate) fn is_unknown_to(&self, version: Version) -> bool {
+        self.since > version.max(Version::OLDEST)
+    }
+
     pub(crate) fn has_default(&self) -> bool {
         !self.default.is_empty()
     }
@@ -138,7 +143,7 @@ impl Field {
     pub(crate) fn default_in(&self, version: Option<Version>) -> Option<Value> {
         let later = self.defaults_from.iter().rfind(|(minor, _)| version.is_some_and(|it| it.minor >= *minor));
         match self.kind {
-            _ if version.is_some_and(|version| version.max(Version::OLDEST) < self.since) => None,
+            _ if version.is_some_and(|version| self.is_unknown_to(version)) => None,
             _ if let Some((_, default)) = later => self.kind.read(default),
             _ if self.has_default() => self.kind.read(self.default),
             _ if self.zero_stands => None,

@@ -195,13 +195,13 @@ pub static FIELDS: &[Field] = &[
     field("runtimeRequestTimeout", Duration).or("2m").rule(PERIOD).flag("runtime-request-timeout")
         .harms(&[NewPods], "too short, and no pod starts", &[Offline]),
     field("registryPullQPS", Int32).absent("5").rule(NOT_NEGATIVE).flag("registry-qps")
-        .harmless("pulls wait for their turn"),
+        .harmless("pulls wait for their turn, or fail and are tried again"),
     field("registryBurst", Int32).or("10").rule(NOT_NEGATIVE).flag("registry-burst")
-        .harmless("pulls wait for their turn"),
+        .harmless("pulls wait for their turn, or fail and are tried again"),
     field("serializeImagePulls", Bool).absent("true").flag("serialize-image-pulls")
-        .harmless("pulls wait for their turn"),
+        .harmless("pulls wait for their turn, or fail and are tried again"),
     field("maxParallelImagePulls", Int32).absent("").rule(POSITIVE)
-        .harmless("pulls wait for their turn"),
+        .harmless("pulls wait for their turn, or fail and are tried again"),
     field("imagePullCredentialsVerificationPolicy", Text).since(33).gate("KubeletEnsureSecretPulledImages")
         .rule(OneOf(&["NeverVerify", "NeverVerifyPreloadedImages", "NeverVerifyAllowlistedImages", "AlwaysVerify"]))
         .configz(OnlyWhenSet)

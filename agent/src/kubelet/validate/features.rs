@@ -6,6 +6,7 @@ use super::findings::Findings;
 use crate::contract::text;
 use crate::kubelet::fields::{self, FIELDS};
 use crate::kubelet::gates::{self, Gate, State};
+use crate::kubelet::problem::Problem;
 use crate::kubelet::value;
 use crate::kubelet::version::Version;
 
@@ -91,7 +92,12 @@ fn unknown_gates(findings: &mut Findings, names: &[&str]) {
     }
     for name in names {
         let hint = super::spelling::closest(name, gates::names()).map(|meant| format!("; did you mean {meant}?"));
-        findings.warning(&path(name), format!("is not known to us, and {RISK}{}", hint.unwrap_or_default()));
+        let is_a_slip =
+            hint.is_some() && findings.scope.version.is_some_and(|version| version.missing_facts().is_none());
+        let report = if is_a_slip { Problem::error } else { Problem::warning };
+        findings
+            .problems
+            .push(report(path(name), format!("is not known to us, and {RISK}{}", hint.unwrap_or_default())));
     }
 }
 
@@ -100,7 +106,7 @@ pub(super) fn require_gate(findings: &mut Findings, field: &str, name: &str) {
     let config = findings.effective;
     let version = findings.scope.version;
     let Some(gate) = gates::find(name) else { return };
-    let too_new = |version| fields::containing(field).is_some_and(|(field, _)| field.since > version);
+    let too_new = |version| fields::containing(field).is_some_and(|(field, _)| field.is_unknown_to(version));
     let message = format!("{} needs `{name}: true` in featureGates", value::quote(field));
     let states: Vec<_> = gate.states(version).into_iter().filter(|state| *state != State::Absent).collect();
     let setting = |gate| config.get(&path(gate)).and_then(Value::as_bool);

@@ -76,7 +76,7 @@ pub(crate) fn known_to(document: &Object, version: Option<Version>) -> Object {
     let Some(version) = version else { return known };
     fields::walk(document, &mut |path, entry, _| {
         let ignored = match entry {
-            Entry::Field(field) => field.since > version.max(Version::OLDEST),
+            Entry::Field(field) => field.is_unknown_to(version),
             Entry::Section => fields::section_since(path) > version.max(Version::OLDEST),
             Entry::Unknown => version <= Version::NEWEST_RELEASE,
         };
@@ -166,6 +166,11 @@ fn mismatch(path: &str, kind: ValueType, found: &Value) -> String {
             format!("; did you mean {meant}?")
         }
         (ValueType::Text | ValueType::File, Value::Number(_) | Value::Bool(_)) => "; put it in quotes".to_owned(),
+        (ValueType::Text, Value::Object(map))
+            if let Some(key) = map.keys().next().filter(|_| path.starts_with("eviction")) =>
+        {
+            format!("; write it as one key, {}.{}", path.rsplit('.').next().unwrap_or(path), value::quote(key))
+        }
         (ValueType::Duration, Value::Number(_)) => format!("; add a unit, as in {shown}s"),
         (ValueType::Duration, Value::Null) => "; give it a value, or remove the line".to_owned(),
         (ValueType::List(_), Value::String(text)) if text.starts_with('[') => "; remove the quotes".to_owned(),

@@ -1,11 +1,12 @@
-//! Sizes in bytes that were written without their unit, or with that of CPU.
+//! Amounts that were written without their unit, or with that of another resource.
 
 use crate::kubelet::fields;
 use crate::kubelet::quantity;
 
 const LOG_SIZE: &str = "containerLogMaxSize";
 const MAPS: [&str; 5] = ["systemReserved", "kubeReserved", "evictionHard", "evictionSoft", "evictionMinimumReclaim"];
-/// Nobody means fewer bytes than this.
+/// Nobody means to reserve this many CPUs, or fewer bytes than this.
+const MOST_CPUS: i64 = 100;
 const LEAST_BYTES: i64 = 1 << 16;
 
 fn is_in_bytes(dotted: &str) -> bool {
@@ -19,18 +20,35 @@ fn is_in_bytes(dotted: &str) -> bool {
     }
 }
 
-/// `512Mi` for `512` or `512m`.
+/// What a number that cannot be meant as it is written stands for: `512Mi` for `512` or `512m` of memory.
 pub(super) fn size_meant(dotted: &str, written: &str) -> Option<String> {
+    if dotted.ends_with("Reserved.cpu") {
+        let number = written.trim_end_matches(char::is_alphabetic);
+        return (quantity::units(written)? >= MOST_CPUS).then(|| format!("{number}m"));
+    }
     let number = written.strip_suffix('m').unwrap_or(written);
-    let too_small = quantity::units(written).is_some_and(|bytes| (1..LEAST_BYTES).contains(&bytes));
-    (is_in_bytes(dotted) && too_small && number.parse::<u32>().is_ok()).then(|| format!("{number}Mi"))
+    let amount: f64 = number.parse().ok()?;
+    if !is_in_bytes(dotted) || !(1..LEAST_BYTES).contains(&quantity::units(written)?) {
+        return None;
+    }
+    let is_a_disk = dotted.ends_with("fs.available");
+    Some(match amount {
+        ..1.0 if dotted.starts_with("eviction") => format!("{}%", (amount * 100.0).round()),
+        ..=50.0 if is_a_disk && number == written => format!("{number}% or {number}Gi"),
+        ..8.0 if dotted != LOG_SIZE => format!("{number}Gi"),
+        _ => format!("{number}Mi"),
+    })
 }
 
-/// What is wrong with how this size is written, if it is one.
+/// What is wrong with how this amount is written, if it is one.
 pub(super) fn fault(dotted: &str, written: &str) -> Option<String> {
     if let Some(meant) = size_meant(dotted, written) {
-        let unit = if written.ends_with('m') { "thousandths of a byte" } else { "bytes" };
-        return Some(format!("is {} {unit}; did you mean {meant}?", written.trim_end_matches('m')));
+        let amount = match written.strip_suffix('m') {
+            _ if dotted.ends_with(".cpu") => format!("{} CPUs", quantity::units(written)?),
+            Some(number) => format!("{number} thousandths of a byte"),
+            None => format!("{written} bytes"),
+        };
+        return Some(format!("is {amount}; did you mean {meant}?"));
     }
     let whole = as_a_whole_number(written).filter(|_| dotted == LOG_SIZE)?;
     Some(format!("the kubelet does not start on {written} here; write {whole}"))

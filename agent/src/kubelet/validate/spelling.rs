@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::kubelet::fields::{self, EVICTION_SIGNALS, Entry, FIELDS, ValueType};
 use crate::kubelet::merge::Object;
 use crate::kubelet::problem::Problem;
-use crate::kubelet::value;
 use crate::kubelet::version::Version;
+use crate::kubelet::{gates, value};
 
 /// Longer than any real name; it bounds the work of comparing.
 const MAX_NAME_CHARS: usize = 64;
@@ -27,6 +27,8 @@ static PATHS: LazyLock<BTreeMap<String, &str>> = LazyLock::new(|| {
 /// Keys that other tools, the kubelet's flags or its Go type have, and what to do instead.
 const ELSEWHERE: &[(&str, &str)] = &[
     ("nodeLabels", "labels are the flag --node-labels, which counts only when a Node registers; use `kubectl label`"),
+    ("kubeletExtraArgs", "those are flags; give each as its field, such as maxPods for max-pods"),
+    ("kubelet-arg", "those are flags; give each as its field, such as maxPods for max-pods"),
     ("nodeIP", "it is the flag --node-ip, and has no field"),
     ("hostnameOverride", "it is the flag --hostname-override, and has no field"),
     ("cloudProvider", "it is the flag --cloud-provider, and has no field"),
@@ -46,12 +48,14 @@ const ELSEWHERE: &[(&str, &str)] = &[
 
 /// Whether a key at the top of a file has a place elsewhere. No kubelet takes it for a field.
 pub(crate) fn is_out_of_place(key: &str) -> bool {
-    EVICTION_SIGNALS.contains(&key) || ELSEWHERE.iter().any(|(known, _)| squeezed(known) == squeezed(key))
+    EVICTION_SIGNALS.contains(&key)
+        || gates::find(key).is_some()
+        || ELSEWHERE.iter().any(|(known, _)| squeezed(known) == squeezed(key))
 }
 
 /// Whether a key at the top of a file is a field, or an attempt at one.
 pub(crate) fn is_meant_for_the_kubelet(key: &str) -> bool {
-    let is_a_wrapper = ["apiVersion", "kind", "kubeletConfig", "kubeletconfig", "spec"].contains(&key);
+    let is_a_wrapper = ["apiVersion", "kind", "kubeletconfig"].contains(&key);
     !is_a_wrapper && (siblings("").any(|field| field == key) || strange_key(&Object::new(), key).is_error())
 }
 
@@ -64,7 +68,7 @@ pub(super) fn keys(document: &Object, version: Option<Version>) -> Vec<Problem> 
         }
         Entry::Unknown => problems.push(strange_key(document, path)),
         Entry::Field(field) => {
-            if let Some(version) = version.filter(|it| *it < field.since && !value::is_zero(field.kind, value)) {
+            if let Some(version) = version.filter(|it| field.is_unknown_to(*it) && !value::is_zero(field.kind, value)) {
                 let message = format!(
                     "is new in Kubernetes {}; a {version} kubelet ignores it, so it changes nothing",
                     field.since
@@ -107,6 +111,7 @@ fn strange_key(document: &Object, path: &str) -> Problem {
         None if ["kubeletConfig", "kubeletconfig", "spec"].contains(&path) => {
             Problem::error(path, "the kubelet ignores everything under it; move those fields to the top level")
         }
+        None if gates::find(path).is_some() => Problem::error(path, "is a feature gate; indent it under featureGates"),
         None => unknown(path),
     }
 }

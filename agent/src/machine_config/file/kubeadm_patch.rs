@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::kubelet::document::tree::Node;
+use crate::kubelet::document::tree::{Node, Tree};
 use crate::kubelet::fields;
-use crate::kubelet::merge::Object;
+use crate::kubelet::merge::{self, Object};
 use crate::kubelet::problem::Problem;
 
 /// By kubeadm's own rule for names. Without a type in the name it may be a whole config, so it must also lack a `kind`.
@@ -14,6 +14,30 @@ pub(super) fn is_one(path: &Path, text: &str) -> bool {
     let name = path.file_stem().and_then(|name| name.to_str()).unwrap_or_default();
     let is_typed = ["+strategic", "+merge", "+json"].iter().any(|kind| name.ends_with(kind));
     name.starts_with("kubeletconfiguration") && (is_typed || !text.contains("KubeletConfiguration"))
+}
+
+/// kubeadm applies the documents of a file in turn. `None` if there is only one.
+pub(super) fn several_as_one(trees: &[Tree]) -> Result<Option<Object>, Problem> {
+    let patches: Vec<_> = trees.iter().filter(|tree| !tree.root.is_null()).collect();
+    let mut overlay = Object::new();
+    for Tree { root, duplicates, .. } in &patches {
+        duplicates.first().map_or(Ok(()), |duplicate| Err(duplicate.clone()))?;
+        let patch = match root.to_value() {
+            Value::Object(patch) => patch,
+            _ if is_json_patch(root) => as_overlay(root)?,
+            _ => {
+                return Err(
+                    Problem::error("", format!("this patch is {}, not fields", root.describe())).at(Some(root.line))
+                );
+            }
+        };
+        if patch.values().any(|value| value.get("$patch").is_some()) || patch.contains_key("$patch") {
+            let message = "an overlay has no `$patch`: maps merge, and `null` deletes an entry; write that instead";
+            return Err(Problem::error("", message).at(Some(root.line)));
+        }
+        merge::compose(&mut overlay, &patch, &Object::new());
+    }
+    Ok((patches.len() > 1).then_some(overlay))
 }
 
 pub(super) fn is_json_patch(node: &Node) -> bool {

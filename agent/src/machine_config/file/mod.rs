@@ -59,8 +59,15 @@ pub fn read_named(path: &Path, bytes: &[u8], merge: bool) -> Result<Reading, Pro
         text = Cow::Owned(text.replace("\r\n", "\n"));
     }
     foreign::of_text(&text).map_or(Ok(()), Err)?;
-    let merge = merge || kubeadm_patch::is_one(path, &text);
+    let is_a_patch = kubeadm_patch::is_one(path, &text);
+    let merge = merge || is_a_patch;
     let trees = document::parse_all(&text)?;
+    if is_a_patch && let Some(overlay) = kubeadm_patch::several_as_one(&trees)? {
+        return Ok(Reading::of(
+            as_overlay(document::to_yaml(&with_header(overlay))),
+            trees.first().map(|tree| &tree.root),
+        ));
+    }
     let Found { form, node, tree } = search::only_config(&trees, merge)?;
     let placed = |content| if merge { as_overlay(content) } else { as_complete(content) };
 

@@ -102,6 +102,9 @@ impl Planner<'_> {
         let real = self.observed.host.as_ref().and_then(|host| host.real_log_folder.as_deref()).unwrap_or(folder);
         let fault = match self.observed.host.as_ref().map(|host| &host.log_folder) {
             Some(LogFolder::Holds(names)) => format!("holds other things than pod logs ({})", names.join(", ")),
+            _ if self.target.inputs.is_in_reach_of(folder) || self.target.inputs.is_in_reach_of(real) => {
+                "has the kubelet's own configuration".to_owned()
+            }
             _ if pod_logs::is_well_known(folder, &self.to) => "is where hosts keep other things".to_owned(),
             _ if pod_logs::is_well_known(real, &self.to) => {
                 format!("leads to {}, where hosts keep other things", real.display())

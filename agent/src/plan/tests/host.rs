@@ -122,3 +122,8 @@ fn well_known_folders_are_refused_for_logs_offline() {
         assert_eq!(offline(folder).problems, [], "{folder}");
     }
 }
+
+#[test]
+fn the_folder_of_drop_ins_is_refused_for_logs_even_while_it_is_empty() {
+    assert_has(&change(&node(""), "podLogsDir: /k/d"), Error, "podLogsDir", "the kubelet's own configuration");
+}

@@ -121,7 +121,7 @@ impl Bound {
         if is_past(self.limit) {
             return Some(Problem::error(reported_as, format!("with {shown}, {}; use at {most} {advice}", self.harm)));
         }
-        let message = format!("{shown} is close to where {}; use at {most} {advice}", self.harm);
+        let message = format!("with {shown}, there is a risk that {}; use at {most} {advice}", self.harm);
         is_past(self.wise).then(|| Problem::warning(reported_as, message))
     }
 }

@@ -7,7 +7,14 @@ use crate::kubelet::effective::Effective;
 use crate::kubelet::fields;
 use crate::kubelet::problem::Problem;
 
-const STUB_RESOLVER: &str = "/run/systemd/resolve/stub-resolv.conf";
+const STUB_RESOLVER: &str = "systemd/resolve/stub-resolv.conf";
+
+const CLEARED: [&str; 2] = ["/tmp", "/dev/shm"];
+const RUNTIME: [&str; 2] = ["/run", "/var/run"];
+
+fn is_below(config: &Effective, field: &str, folders: &[&str]) -> bool {
+    folders.iter().any(|folder| Path::new(config.text(field)).starts_with(folder))
+}
 
 pub(super) fn check(config: &Effective) -> Vec<Problem> {
     let mut problems = Vec::from_iter(name_servers(config));
@@ -24,10 +31,25 @@ pub(super) fn check(config: &Effective) -> Vec<Problem> {
             .flatten(),
     );
     problems.extend(["systemReserved", "kubeReserved"].map(|it| enforced_memory(config, it)).into_iter().flatten());
-    if config.text("resolvConf") == STUB_RESOLVER {
-        problems.push(only_loopback(STUB_RESOLVER));
+    if Path::new(config.text("resolvConf")).ends_with(STUB_RESOLVER) {
+        problems.push(only_loopback(&config.show("resolvConf")));
     }
-    if config.is_on("enableServer") && config.text("address").parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    if is_below(config, "resolvConf", &CLEARED) {
+        let message = "is gone after a boot, and no pod then starts; keep it in /etc";
+        problems.push(Problem::error("resolvConf", format!("{} {message}", config.show("resolvConf"))));
+    }
+    if is_below(config, "podLogsDir", &CLEARED) || is_below(config, "podLogsDir", &RUNTIME) {
+        let message =
+            "is in memory on most hosts, where logs take it from pods and no threshold counts them; use a disk";
+        problems.push(Problem::error("podLogsDir", format!("{} {message}", config.show("podLogsDir"))));
+    }
+    if !config.text("clusterDomain").chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_')) {
+        let message =
+            "is no domain name, so Services would not be found by their short names; write it like cluster.local";
+        problems.push(Problem::error("clusterDomain", format!("{} {message}", config.show("clusterDomain"))));
+    }
+    if config.is_on("enableServer")
+        && config.text("address").parse().is_ok_and(|address: IpAddr| address.to_canonical().is_loopback())
     {
         let message = "only the host itself reaches the kubelet there, so kubectl logs and exec fail without a tunnel";
         problems.push(Problem::warning("address", message));
@@ -40,8 +62,8 @@ pub(super) fn check(config: &Effective) -> Vec<Problem> {
 
 pub(crate) fn only_loopback(file: &str) -> Problem {
     let message = format!(
-        "{file} names only the host's loopback, which a pod cannot reach, and on which CoreDNS asks itself and stops. \
-         With systemd-resolved, use /run/systemd/resolve/resolv.conf"
+        "{file} has no name server but the host's loopback, which a pod cannot reach, and on which CoreDNS asks itself \
+         and stops. With systemd-resolved, use /run/systemd/resolve/resolv.conf"
     );
     Problem::error("resolvConf", message)
 }
@@ -60,12 +82,11 @@ fn name_servers(config: &Effective) -> Option<Problem> {
 }
 
 fn volatile(config: &Effective, field: &str) -> Option<Problem> {
-    let is_below = |folders: [&str; 2]| folders.iter().any(|folder| Path::new(config.text(field)).starts_with(folder));
     let message = format!("{} is gone after a boot, and the kubelet then does not start", config.show(field));
-    if is_below(["/tmp", "/dev/shm"]) {
+    if is_below(config, field, &CLEARED) {
         return Some(Problem::error(field, format!("{message}; keep it in /etc or /var/lib")));
     }
-    is_below(["/run", "/var/run"])
+    is_below(config, field, &RUNTIME)
         .then(|| Problem::warning(field, format!("{message}, unless something puts it back first")))
 }
 
