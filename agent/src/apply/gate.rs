@@ -59,7 +59,7 @@ impl Engine {
     }
 
     async fn prove_written(&mut self, lock: &Lock, observer: &dyn Observer) -> Outcome {
-        let scene = match self.scene().await {
+        let scene = match self.scene(Some(lock)).await {
             Ok(scene) => scene,
             Err(reason) => return blocked(reason),
         };

@@ -31,24 +31,28 @@ pub(crate) struct Look {
 
 impl Engine {
     /// For a request of one's own, which invalid settings stop.
-    pub(crate) async fn scene(&mut self) -> Result<Scene, Reason> {
+    pub(crate) async fn scene(&mut self, lock: Option<&Lock>) -> Result<Scene, Reason> {
         if let Some(reason) = &self.invalid_settings {
             return Err(reason.clone());
         }
-        let scene = self.survey().await?;
+        let scene = self.survey(lock).await?;
         match scene.missing_config_file() {
             Some(reason) if self.state().baseline.is_none() => Err(reason),
             _ => Ok(scene),
         }
     }
 
-    async fn survey(&mut self) -> Result<Scene, Reason> {
+    async fn survey(&mut self, lock: Option<&Lock>) -> Result<Scene, Reason> {
         let mut host = self.find_host().await?;
         let known = self.state().baseline.as_ref().map(|baseline| baseline.process.clone());
         let status = survey::steady_status(&host, known.as_deref()).await?;
         // A restart may have been waited out, and the arguments found before it were the old process's.
         if status.process().is_some_and(|process| Some(&process.id) != known.as_ref()) {
             host = self.find_host().await?;
+        }
+        // So may a run of the guard, which laid the standing overlay on another file than the state knows.
+        if let Some(lock) = lock {
+            self.take_in_guarded_start(lock);
         }
         let survey = Survey::of(&host, status, &mut self.store.state).await?;
         Ok(Scene { host, survey })
@@ -61,7 +65,7 @@ impl Engine {
             // The journal comes first, and waits for no kubelet to settle.
             (true, Ok(Some(_))) => None,
             _ if role == Role::Guard && !self.state().has_open_change() => None,
-            _ => Some(self.survey().await.and_then(|scene| self.usable(scene))),
+            _ => Some(self.survey(lock.clone().ok().flatten()).await.and_then(|scene| self.usable(scene))),
         };
         let mut facts = self.facts_without_a_look(role);
         let scene = match scene {

@@ -93,7 +93,8 @@ impl Engine {
             planned.plan.problems.extend(plan::withdrawal(standing, asked, &planned.plan.changes));
         }
         // The daemon's drain names them as it meets them.
-        if intent.origin == Origin::Manual && planned.plan.disruption == Disruption::Drain {
+        let is_the_only_node = matches!(&planned.cluster, Some(Ok(seen)) if seen.is_the_only_node);
+        if intent.origin == Origin::Manual && planned.plan.disruption == Disruption::Drain && !is_the_only_node {
             planned.plan.problems.extend(planning::blocking_budgets(&scene.host).await);
         }
         let named_by_node = matches!(&planned.cluster, Some(Ok(seen)) if seen.has_desired_config);

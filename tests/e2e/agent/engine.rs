@@ -108,13 +108,13 @@ fn conditions(seen: &Annotations) -> Vec<String> {
 
 fn a_warning_of_the_host_comes_and_goes(node: &Node) {
     assert_eq!(node.annotations().get(a::WARNINGS), "");
-    node.settings("");
+    node.settings("allow = ['protectKernelDefaults']");
     node.desire(&machine_config("protected", &kubelet_conf("protectKernelDefaults: true")));
     let done = node.wait_done("protected");
     assert!(done.get(a::WARNINGS).contains("after a reboot") && done.reason().is_empty(), "{done:#?}");
     assert_eq!(conditions(&done), ["HostWarning/host"]);
     node.agent(&["status"]).exits(0).says("Warning").says("after a reboot");
-    node.write("/etc/sysctl.d/90-kubelet.conf", "vm.overcommit_memory=1\nkernel.panic=10\nkernel.panic_on_oops=1\n");
+    node.persist_sysctls();
     node.wait_annotations("the warning to go", |seen| seen.get(a::WARNINGS).is_empty());
     node.set_desired("base");
     node.wait_done("base");

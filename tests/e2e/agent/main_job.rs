@@ -143,6 +143,8 @@ fn openshifts_real_rendered_config_is_applied_on_its_own_crds() {
     let lab = Lab::up(1);
     assert!(lab.install_openshift_api());
     let node = lab.node(1);
+    // As RHCOS has them, for its protectKernelDefaults.
+    node.persist_sysctls();
     node.install_agent();
     node.desire(&rendered);
     let done = node.wait_done("rendered-worker");
@@ -208,6 +210,8 @@ fn a_source_file_is_followed_through_writes_and_renames() {
     }
     run_with_input(node.command("tee").arg("/srv/later/kubelet.yaml"), max_pods(43)).ok();
     wait_for_pods(43);
-    // Nothing has opened /configz to this node.
-    assert_eq!(node.annotations().get(a::UNVERIFIED), "maxPods");
+    // Nothing has opened /configz to this node, so only what the Node shows can be verified.
+    assert_eq!(node.annotations().get(a::UNVERIFIED), "");
+    node.write("/srv/later/kubelet.yaml", kubelet_conf("maxPods: 44\nregistryPullQPS: 7"));
+    node.wait_annotations("an unverified field", |seen| seen.get(a::UNVERIFIED) == "registryPullQPS");
 }

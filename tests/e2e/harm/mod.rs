@@ -52,7 +52,7 @@ fn no_ordinary_config_is_refused_on_a_node() {
     let node = lab.node(1);
     node.install_files();
     node.write(KUBELET_CONF, laid_over(BASE_CONF, &[LAB_BASE]));
-    node.write("/etc/sysctl.d/90-kubelet.conf", "vm.overcommit_memory=1\nkernel.panic=10\nkernel.panic_on_oops=1\n");
+    node.persist_sysctls();
     restart_with_flags(&node, NO_CGROUPS);
     node.run_pod("web");
     let mut refused = Vec::new();

@@ -34,8 +34,11 @@ fn the_pod_shows_the_log_runs_commands_and_restarts_the_daemon_only_for_a_change
     node.sh("systemctl -q mask kubelet-agent");
     lab.install_manifests(&["--no-controller"]);
     assert!(node.wait_reason("HostError").reason().contains("masked"));
+    // A pod that stayed would start the daemon by itself, and show the log's first lines in place of the next.
+    delete_daemonset(&lab);
     node.sh("systemctl -q unmask kubelet-agent");
-    replace_pods(&lab);
+    lab.install_manifests(&["--no-controller"]);
+    wait_rolled_out(&lab, DAEMONSET, "numberReady", 1);
     assert_runs_from(&node, COPIED_BINARY);
 
     node.desire(&machine_config("first-config", &kubelet_conf("maxPods: 42")));

@@ -28,6 +28,14 @@ impl Node<'_> {
         self.sh("systemctl -q enable kubelet-agent kubelet-agent-recover; systemctl start kubelet-agent");
     }
 
+    /// Those that `protectKernelDefaults` needs at the next boot.
+    pub fn persist_sysctls(&self) {
+        self.write(
+            "/etc/sysctl.d/90-kubelet.conf",
+            "vm.overcommit_memory=1\nkernel.panic=10\nkernel.panic_on_oops=1\n",
+        );
+    }
+
     /// Writes the settings drop-in of the tests, replacing the last one.
     pub fn settings(&self, toml: &str) {
         self.write("/etc/kubelet-agent/config.d/50-test.toml", toml);

@@ -66,7 +66,7 @@ fn configs_that_would_start_and_do_harm_are_caught_beforehand() {
 
     let protected = kubelet_conf("protectKernelDefaults: true");
     assert_has(&dry_run(&node, &protected), "error", "protectKernelDefaults", "vm.overcommit_memory=1");
-    node.write("/etc/sysctl.d/90-kubelet.conf", "vm.overcommit_memory=1\nkernel.panic=10\nkernel.panic_on_oops=1\n");
+    node.persist_sysctls();
     assert_eq!(dry_run(&node, &protected)["problems"], json!([]));
 
     // Someone else's file is read at the restart too.

@@ -40,7 +40,7 @@ impl OpenHost {
         } else {
             Some(engine.open_for_change(&Terminal::default()).await?)
         };
-        let scene = engine.scene().await?;
+        let scene = engine.scene(lock.as_ref()).await?;
         Ok(Self { engine, scene, lock })
     }
 
