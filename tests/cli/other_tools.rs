@@ -65,6 +65,8 @@ fn a_short_file_is_offered_merge_and_a_slip_in_it_the_right_key() {
         check(format!("{HEAD}maxPods: 200"), &["--against", old.to_str().unwrap()]).exits(REFUSED).says("pass --merge");
     assert!(!short.said.contains("--allow"), "{}", short.said);
     check("maxPods: 200", &[]).exits(REFUSED).says("pass --merge");
+    let few = saved("maxPods: 3");
+    check("maxPods: 200", &["--merge", "--against", few.to_str().unwrap()]).exits(REFUSED).says("node's whole file");
     check("MaxPods: 50", &["--merge"]).exits(REFUSED).says("did you mean maxPods?");
 }
 

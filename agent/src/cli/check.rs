@@ -104,7 +104,7 @@ fn decide(args: &Args) -> Plan {
 
 /// The old config, and the rest that is known of the node.
 fn surroundings(args: &Args) -> Result<(Option<Desired>, Assumed), Problem> {
-    let old = args.against.as_deref().map(|path| file::read(&input::read(path)?, false)).transpose();
+    let old = args.against.as_deref().map(read_old).transpose();
     let old = old.map_err(|problem| Problem::error("", format!("the old config: {problem}")))?;
     let mut assumed = Assumed { allowed: args.allow.clone(), version: args.kubelet_version, ..Assumed::default() };
     assumed.flags = args.kubelet_flags.as_deref().map(read_flags).transpose()?.unwrap_or_default();
@@ -117,6 +117,15 @@ fn surroundings(args: &Args) -> Result<(Option<Desired>, Assumed), Problem> {
         assumed.drop_ins.insert(name, input::read(path)?.into());
     }
     Ok((old, assumed))
+}
+
+/// `--merge` is about FILE, so it is no remedy here.
+fn read_old(path: &Path) -> Result<Desired, Problem> {
+    let bytes = input::read(path)?;
+    file::read(&bytes, false).map_err(|problem| match file::read(&bytes, true) {
+        Ok(_) => Problem::error("", "it holds only some fields; give the node's whole file, or a KubeletConfig"),
+        Err(_) => problem,
+    })
 }
 
 /// Also as they stand in an environment file: `KUBELET_EXTRA_ARGS="--max-pods=29"`.
