@@ -151,6 +151,14 @@ impl Engine {
         }
     }
 
+    /// Whether they differ from those of the last look.
+    pub(crate) fn settings_have_changed(&self) -> bool {
+        match settings_files::load() {
+            Ok(settings) => self.invalid_settings.is_some() || self.overrides.laid_over(settings) != self.settings,
+            Err(_) => self.invalid_settings.is_none(),
+        }
+    }
+
     /// Finds the kubelet, and with it the credentials.
     pub(crate) async fn find_host(&mut self) -> Result<Host, Reason> {
         let found = layout::discover(&self.systemd, &self.settings, self.store.state.remembered_args()).await;

@@ -26,6 +26,17 @@ pub(crate) enum NotLifted {
 
 /// For a node that has no cordon. Ours is marked in the same patch, so no crash can orphan it.
 pub(crate) async fn set(link: &Link, node: &OwnNode) -> Result<(), ApiError> {
+    match set_once(link, node).await {
+        // Our own report of the drain is written at the same moment.
+        Err(error) if error.is_conflict() => {
+            let node = own_node::get(link).await?;
+            if node.unschedulable { Ok(()) } else { set_once(link, &node).await }
+        }
+        result => result,
+    }
+}
+
+async fn set_once(link: &Link, node: &OwnNode) -> Result<(), ApiError> {
     let metadata =
         json!({"resourceVersion": node.resource_version, "annotations": {CORDONED: rfc3339(Timestamp::now())}});
     own_node::patch(link, json!({"metadata": metadata, "spec": {"unschedulable": true}})).await

@@ -64,6 +64,8 @@ impl<'a> Cycle<'a> {
                         self.watches.sleep(self.shared, facts.tether, until).await;
                     }
                 }
+                // A look takes time, and a config must not overtake the settings that were written before it.
+                (Step::Apply(_) | Step::Repair(_), _) if self.engine.settings_have_changed() => {}
                 (step, Ok(lock)) => {
                     let progress = Progress {
                         shared: self.shared,
