@@ -54,15 +54,16 @@ clear_node() {
 	rm -rf /var/lib/kubelet/{cpu,memory}_manager_state /etc/kubernetes/manifests/* /var/lib/kubelet-agent
 }
 
+# The time spent waiting for a CPU counts too, since a busy machine does not give the kubelet all that it asks for.
+wanted_ms() { awk '{ns += $1 + $2} END {printf "%d", ns / 1e6}' "/proc/$(unit MainPID)"/task/*/schedstat; }
+
 # An idle kubelet takes a fiftieth of a CPU.
 spins() {
-	local before after pid
-	pid=$(unit MainPID)
+	local before
 	sleep 2
-	read -ra before <"/proc/$pid/stat"
+	before=$(wanted_ms)
 	sleep 4
-	read -ra after <"/proc/$pid/stat"
-	((after[13] + after[14] - before[13] - before[14] > 60))
+	(($(wanted_ms) - before > 600))
 }
 
 lease() { api GET "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/$NODE" | grep -o 'renewTime":"[^"]*'; }

@@ -154,7 +154,7 @@ pub static FIELDS: &[Field] = &[
     // The API server
     field("contentType", Text).or("application/vnd.kubernetes.protobuf").flag("kube-api-content-type")
         .rule(OneOf(&["application/vnd.kubernetes.protobuf", "application/json", "application/cbor"]))
-        .harms(&[Access], "the API server cannot read what the kubelet sends", &[Offline, Proof]),
+        .harms(&[Access], "the kubelet's watches fail, so it learns of its pods late", &[Offline, Proof]),
     field("kubeAPIQPS", Int32).absent("50").rule(NOT_NEGATIVE).flag("kube-api-qps")
         .harms(&[NewPods, Access], "too low, and pods and their status wait in a queue", &[Offline]),
     field("kubeAPIBurst", Int32).or("100").rule(NOT_NEGATIVE).flag("kube-api-burst")
