@@ -33,6 +33,8 @@ pub(crate) struct Memory {
     pub owed: Option<(Condition, Instant)>,
     /// How a change failed that was not made for the config which is wanted now.
     pub earlier_failure: Option<Condition>,
+    /// The config that was wanted when that was first reported. The next one gets a verdict of its own.
+    earlier_failure_told_for: Option<String>,
     pub reviewed: Option<Reviewed>,
     pub original_kept: bool,
     pub guarded: Option<Guarded>,
@@ -94,6 +96,11 @@ impl Memory {
             self.apply = None;
             self.earlier_failure = None;
         }
+        if let Some(wanted) = facts.wanted.name()
+            && self.earlier_failure_told_for.replace(wanted.clone()).is_some_and(|told_for| told_for != wanted)
+        {
+            self.earlier_failure = None;
+        }
         if let Some(kubelet) = facts.kubelet() {
             self.see_health(kubelet, now);
             self.see_drift(facts, kubelet, now);
@@ -152,6 +159,7 @@ impl Memory {
     /// A config has failed its probation.
     pub(crate) fn rolled_back(&mut self, outcome: &Outcome, now: Instant) {
         self.earlier_failure = outcome.failure().cloned();
+        self.earlier_failure_told_for = None;
         self.changed(outcome, now);
     }
 

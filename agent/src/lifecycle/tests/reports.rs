@@ -84,6 +84,15 @@ fn only_the_wanted_config_is_blamed() {
         ),
         ("withdrawn", node().having_failed(&desired("", "maxPods: 2"), Code::RolledBack), "Done"),
         ("an earlier one", after_probation.clone(), "Degraded RolledBack/Host InvalidConfig/Config"),
+        (
+            "one that was reported for the config before",
+            (after_probation.clone().later(1).wanting(desired("next", "maxPods: 3"))).after_trying(
+                Outcome::Refused,
+                Code::InvalidConfig,
+                Blame::Config,
+            ),
+            "Unreconcilable InvalidConfig/Config",
+        ),
         ("back at the old one", after_probation.wanting(desired("old", STANDING)), "Done"),
         (
             "missing",
