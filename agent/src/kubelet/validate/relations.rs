@@ -106,7 +106,8 @@ fn enforcement(findings: &mut Findings) {
     let config = findings.effective;
     let mut entries: Vec<&str> = config.items(FIELD).iter().filter_map(Value::as_str).collect();
     entries.sort_unstable();
-    if entries.windows(2).any(|pair| pair[0] == pair[1]) {
+    let after_1_30 = findings.scope.version.is_none_or(|version| version > Version::new(30));
+    if after_1_30 && entries.windows(2).any(|pair| pair[0] == pair[1]) {
         findings.error(FIELD, "has an entry twice; remove one");
     }
     if entries.contains(&"none") && entries.len() > 1 {
@@ -125,9 +126,8 @@ fn enforcement(findings: &mut Findings) {
             findings.error(FIELD, format!("{compressible} is new in Kubernetes 1.32; use {entry}, or leave it out"));
         }
     }
-    let takes_none = findings.scope.version.is_none_or(|version| version > Version::new(30));
-    if !config.is_on("cgroupsPerQOS") && entries.iter().any(|entry| *entry != "none" || !takes_none) {
-        let nothing = if takes_none { "[none]" } else { "[]" };
+    if !config.is_on("cgroupsPerQOS") && entries.iter().any(|entry| *entry != "none" || !after_1_30) {
+        let nothing = if after_1_30 { "[none]" } else { "[]" };
         let message = format!("{FIELD} ({}) needs cgroupsPerQOS; write `{FIELD}: {nothing}`", config.show(FIELD));
         findings.conflict(&["cgroupsPerQOS", FIELD], message);
     }
@@ -150,10 +150,9 @@ fn soft_eviction(findings: &mut Findings) {
 /// The kubelet sets user IDs aside for `maxPods` pods, whether or not they use user namespaces.
 fn user_ids(findings: &mut Findings) {
     let config = findings.effective;
-    let on = findings.scope.version.is_none_or(|version| version >= Version::new(33));
     let per_pod = config.number("userNamespaces.idsPerPod").max(1 << 16);
     let most = (1 << 32) / per_pod - 1;
-    if on && config.number("maxPods") > most {
+    if config.number("maxPods") > most {
         let message = format!("there are user IDs for only {most} pods of {per_pod} each; lower maxPods");
         let field =
             if config.get("userNamespaces.idsPerPod").is_some() { "userNamespaces.idsPerPod" } else { "maxPods" };
