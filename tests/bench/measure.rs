@@ -54,7 +54,9 @@ fn on_one_node(table: &mut Table, rounds: u32, changes: u32) {
 
     // Half of the floor comes last, so that a machine that slows down or speeds up does not skew the ratios.
     eprintln!("bare restarts again");
-    node.sh("systemctl stop kubelet-agent; rm -f /etc/openshift/kubelet.conf.d/*");
+    // A stopped agent is not enough: its guard would put the drop-in back, and add its own time to the floor.
+    node.agent(&["uninstall"]).ok();
+    node.sh("rm -f /etc/openshift/kubelet.conf.d/*");
     floor.extend((0..rounds).map(|round| latency::bare_restart(&node, 20 + round)));
 
     table.time("Floor: bare restart → value live", &floor, None);
