@@ -52,7 +52,10 @@ fn the_verdict_follows_the_kubelets_version() {
         ("allowedUnsafeSysctls: [user.*]", Some(37), ""),
         ("defaultPodSysctls: {vm.swappiness: '1'}", Some(36), "Warning"),
         ("defaultPodSysctls: {vm.swappiness: '1'}", Some(37), "Error"),
-        ("maxPods: 70000", Some(32), ""),
+        ("enforceNodeAllocatable: [pods, pods]", Some(30), ""),
+        ("enforceNodeAllocatable: [pods, pods]", Some(31), "Error"),
+        ("maxPods: 70000", Some(30), "Error"),
+        ("maxPods: 70000", Some(32), "Error"),
         ("maxPods: 70000", Some(33), "Error"),
     ] {
         let severities: Vec<_> =
