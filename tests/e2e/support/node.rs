@@ -88,7 +88,9 @@ impl Node<'_> {
     /// Replaces the file by rename, keeping its mode. Creates its folders.
     #[track_caller]
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
-        let script = r#"mkdir -p "${0%/*}"; cat >"$0~"; [ ! -e "$0" ] || chmod --reference="$0" "$0~"; mv "$0~" "$0""#;
+        // The dot keeps the kubelet from taking the new file for a static pod of its own.
+        let script = r#"new="${0%/*}/.${0##*/}~"; mkdir -p "${0%/*}"; cat >"$new"
+            [ ! -e "$0" ] || chmod --reference="$0" "$new"; mv "$new" "$0""#;
         run_with_input(self.command("sh").args(["-ec", script, path]), content).ok();
     }
 
