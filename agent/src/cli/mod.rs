@@ -11,6 +11,8 @@ mod input;
 mod install;
 mod manifests;
 mod nodes;
+#[allow(dead_code, reason = "no command reads several paths yet")]
+mod objects;
 mod on_host;
 pub(crate) mod output;
 mod pause;

@@ -2,6 +2,7 @@
 
 mod foreign;
 mod kubeadm_patch;
+pub(crate) mod manifest;
 mod search;
 
 use std::borrow::Cow;

@@ -71,7 +71,7 @@ pub(super) fn only_config(trees: &[Tree], merge: bool) -> Result<Found<'_>, Prob
     Ok(config)
 }
 
-fn unwrap_lists<'a>(tree: &'a Tree, node: &'a Node, objects: &mut Vec<(&'a Tree, &'a Node)>) {
+pub(super) fn unwrap_lists<'a>(tree: &'a Tree, node: &'a Node, objects: &mut Vec<(&'a Tree, &'a Node)>) {
     let items = match node.get("items") {
         Some(items) if kind_of(node).is_some_and(|kind| kind.ends_with("List")) => items.items(),
         _ if node.is_null() => &[],
@@ -87,7 +87,7 @@ fn is_bare_fields(object: &Node) -> bool {
     object.get("kind").is_none() && object.keys().take(MOST_LOOKED_AT).any(is_meant_for_the_kubelet)
 }
 
-fn kind_of(object: &Node) -> Option<&str> {
+pub(super) fn kind_of(object: &Node) -> Option<&str> {
     object.get("kind")?.as_str()
 }
 
@@ -128,7 +128,7 @@ fn describe(config: &Found) -> String {
     }
 }
 
-fn shown(name: &str) -> String {
+pub(super) fn shown(name: &str) -> String {
     text::inert(&text::shorten(name, 80))
 }
 

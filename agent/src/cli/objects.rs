@@ -1,0 +1,225 @@
+//! The PATH… argument of a command: the KubeletConfigs, MachineConfigs and pools in files, folders and standard input.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use walkdir::{DirEntry, WalkDir};
+
+use super::input;
+use crate::contract::crd::{kubelet_config, machine_config, pool};
+use crate::contract::text::{inert, some_of};
+use crate::kubelet::problem::Problem;
+use crate::machine_config::file::manifest::{self, Manifest};
+
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+
+#[derive(Default)]
+pub(super) struct Objects {
+    pub kubelet_configs: Vec<Given>,
+    pub machine_configs: Vec<Given>,
+    pub pools: Vec<Given>,
+    /// How many other objects there were, by kind.
+    pub skipped: BTreeMap<String, usize>,
+}
+
+pub(super) struct Given {
+    /// As the user would name it.
+    pub file: String,
+    pub manifest: Manifest,
+}
+
+/// A problem, and the file that its line counts in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(super) struct InFile {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(flatten)]
+    pub problem: Problem,
+}
+
+impl fmt::Display for InFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.file, self.problem.line) {
+            (None, _) => write!(f, "{}", self.problem),
+            (Some(file), None) => write!(f, "{file}: {}", self.problem),
+            (Some(file), Some(line)) => write!(f, "{file}:{line}: {}", self.problem.clone().at(None)),
+        }
+    }
+}
+
+impl Given {
+    /// `problem`, whose field is a path in this object, at its place.
+    pub(super) fn locate(&self, problem: Problem) -> InFile {
+        InFile { file: Some(self.file.clone()), problem: self.manifest.locate(problem) }
+    }
+}
+
+/// All objects, or all that is wrong with the input.
+pub(super) fn read(paths: &[PathBuf]) -> Result<Objects, Vec<InFile>> {
+    let (files, mut faults) = files(paths);
+    let mut objects = Objects::default();
+    for path in files {
+        match input::read(&path) {
+            Ok(bytes) => faults.extend(objects.add(&name(&path), &bytes)),
+            Err(problem) => faults.push(InFile { file: None, problem }),
+        }
+    }
+    if faults.is_empty() { Ok(objects) } else { Err(faults) }
+}
+
+impl Objects {
+    /// Takes in the objects of one file, and returns what is wrong with it.
+    pub(super) fn add(&mut self, file: &str, bytes: &[u8]) -> Vec<InFile> {
+        let contents = manifest::read(bytes);
+        let in_file = |problem| InFile { file: Some(file.to_owned()), problem };
+        let mut faults: Vec<_> = contents.problems.into_iter().map(in_file).collect();
+        contents.other_kinds.into_iter().for_each(|kind| *self.skipped.entry(kind).or_default() += 1);
+        for manifest in contents.manifests {
+            let list = match manifest.kind {
+                kubelet_config::KIND => &mut self.kubelet_configs,
+                machine_config::KIND => &mut self.machine_configs,
+                _ => &mut self.pools,
+            };
+            let given = Given { file: file.to_owned(), manifest };
+            match list.iter().find(|earlier| earlier.manifest.name() == given.manifest.name()) {
+                Some(earlier) => faults.push(given.locate(given_twice(earlier))),
+                None => list.push(given),
+            }
+        }
+        faults
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.kubelet_configs.is_empty() && self.machine_configs.is_empty() && self.pools.is_empty()
+    }
+
+    /// What to say where the input holds none of our kinds.
+    pub(super) fn why_empty(&self) -> String {
+        let wanted = format!("{}, {} or {}", kubelet_config::KIND, machine_config::KIND, pool::KIND);
+        let others = self.skipped_summary().map(|others| format!(", only {others}")).unwrap_or_default();
+        format!("the input holds no {wanted}{others}; check the path. In a folder, .yaml, .yml and .json are read")
+    }
+
+    /// Such as `3 other objects (ConfigMap, Deployment)`.
+    pub(super) fn skipped_summary(&self) -> Option<String> {
+        let kinds = some_of(&self.skipped.keys().collect::<Vec<_>>(), 5);
+        match self.skipped.values().sum() {
+            0_usize => None,
+            1 => Some(format!("1 other object ({kinds})")),
+            count => Some(format!("{count} other objects ({kinds})")),
+        }
+    }
+}
+
+fn given_twice(Given { file, manifest }: &Given) -> Problem {
+    let message = format!(
+        "{} {} is also given at {file}:{}, and a cluster holds only one; rename or remove one. If one is a patch \
+         for kustomize, give the output of `kustomize build` instead",
+        manifest.kind,
+        inert(manifest.name()),
+        manifest.line(),
+    );
+    Problem::error("metadata.name", message)
+}
+
+pub(super) fn name(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".to_owned() } else { inert(&path.to_string_lossy()) }
+}
+
+/// Each file once, a folder's in name order, and what could not be listed.
+pub(super) fn files(paths: &[PathBuf]) -> (Vec<PathBuf>, Vec<InFile>) {
+    let (mut files, mut faults) = (Vec::new(), Vec::new());
+    for path in paths {
+        if path == Path::new("-") || !path.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry)) {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() && has_our_extension(entry.path()) => {
+                    files.push(entry.into_path());
+                }
+                Ok(_) => {}
+                Err(error) => faults.extend(unlisted(&error)),
+            }
+        }
+    }
+    let mut seen = BTreeSet::new();
+    files.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+    (files, faults)
+}
+
+/// `None` where nothing is missed: for a link back to a folder above, and a dangling one that we would not have read.
+fn unlisted(error: &walkdir::Error) -> Option<InFile> {
+    let (path, cause) = error.path().zip(error.io_error())?;
+    let is_wanted = has_our_extension(path) && !path.file_name()?.as_encoded_bytes().starts_with(b".");
+    let message = format!("cannot read {}: {cause}; correct that, or name the files that you mean", name(path));
+    (is_wanted || cause.kind() != std::io::ErrorKind::NotFound)
+        .then(|| InFile { file: None, problem: Problem::error("", message) })
+}
+
+/// Such as `.git`, and an editor's files.
+fn is_hidden(entry: &DirEntry) -> bool {
+    entry.file_name().as_encoded_bytes().starts_with(b".")
+}
+
+fn has_our_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|given| EXTENSIONS.iter().any(|known| given.eq_ignore_ascii_case(known)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    fn object(kind: &str, name: &str) -> String {
+        format!(
+            "apiVersion: machineconfiguration.openshift.io/v1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {{}}\n"
+        )
+    }
+
+    fn folder(files: &[(&str, String)]) -> tempfile::TempDir {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            let path = folder.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        folder
+    }
+
+    #[test]
+    fn a_folder_is_read_to_its_depth_and_each_file_once() {
+        let several = [object("MachineConfig", "a"), "kind: Secret\n".into(), object("KubeletConfig", "a")];
+        let folder = folder(&[
+            ("b.yml", several.join("---\n")),
+            ("pools/deep/p.YAML", object("MachineConfigPool", "p")),
+            ("notes.txt", object("KubeletConfig", "text")),
+            (".git/c.yaml", object("KubeletConfig", "hidden")),
+        ]);
+        std::os::unix::fs::symlink("..", folder.path().join("pools/up")).unwrap();
+        std::os::unix::fs::symlink("gone", folder.path().join("result")).unwrap();
+        let objects = read(&[folder.path().into(), folder.path().join("b.yml")]).unwrap();
+        let [config] = &objects.kubelet_configs[..] else { panic!("{}", objects.kubelet_configs.len()) };
+        assert!(config.file.ends_with("/b.yml"));
+        assert_eq!((config.manifest.name(), config.manifest.line()), ("a", 8));
+        assert_eq!((objects.machine_configs.len(), objects.pools.len()), (1, 1));
+        assert_eq!(objects.skipped_summary().unwrap(), "1 other object (Secret)");
+    }
+
+    #[test]
+    fn every_fault_is_told_with_its_place() {
+        let same = object("KubeletConfig", "a");
+        let folder = folder(&[("a.yaml", same.clone()), ("b.yaml", same), ("c.json", "{\n\"kind\": [".into())]);
+        let faults = read(&[folder.path().into(), folder.path().join("none")]).err().unwrap();
+        let top = format!("{}/", folder.path().display());
+        let faults: Vec<_> = faults.iter().map(|fault| fault.to_string().replace(&top, "")).collect();
+        assert_eq!(faults.len(), 3, "{faults:?}");
+        assert!(faults[0].starts_with("b.yaml:3: metadata.name: KubeletConfig a is also given at a.yaml:1"));
+        assert!(faults[1].starts_with("c.json:2: ") && faults[2].starts_with("cannot read none: "), "{faults:?}");
+    }
+}
