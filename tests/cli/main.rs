@@ -12,4 +12,5 @@ mod other_tools;
 mod packaging;
 mod panics;
 mod saved_files;
+mod several_files;
 mod support;

@@ -11,7 +11,6 @@ mod input;
 mod install;
 mod manifests;
 mod nodes;
-#[allow(dead_code, reason = "no command reads several paths yet")]
 mod objects;
 mod on_host;
 pub(crate) mod output;
@@ -21,6 +20,7 @@ mod prestart;
 mod recover;
 mod rollback;
 mod run;
+mod schema;
 mod status;
 mod uninstall;
 
@@ -73,6 +73,8 @@ enum Command {
     Prestart(prestart::Args),
     /// Validate a config offline, and with --against show what it would change
     Check(check::Args),
+    /// Print a JSON Schema, with which an editor completes and checks configs
+    Schema(schema::Args),
     /// Show the fleet, or wait for a rollout
     Nodes(nodes::Args),
     /// Render pools and roll them out, where OpenShift's controller is absent
@@ -105,6 +107,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Recover(args) => recover::run(args).await,
         Command::Prestart(args) => prestart::run(args).await,
         Command::Check(args) => check::run(args).await,
+        Command::Schema(args) => schema::run(args).await,
         Command::Manifests(args) => manifests::run(args).await,
         Command::Nodes(args) => nodes::run(args).await,
         Command::Controller(args) => controller::run(args).await,

@@ -13,6 +13,7 @@ use crate::contract::text::{inert, some_of};
 use crate::kubelet::problem::Problem;
 use crate::machine_config::file::manifest::{self, Manifest};
 
+pub(super) const STANDARD_INPUT: &str = "standard input";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 #[derive(Default)]
@@ -39,6 +40,12 @@ pub(super) struct InFile {
     pub problem: Problem,
 }
 
+impl InFile {
+    pub(super) fn nowhere(problem: Problem) -> Self {
+        Self { file: None, problem }
+    }
+}
+
 impl fmt::Display for InFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.file, self.problem.line) {
@@ -63,7 +70,7 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<Objects, Vec<InFile>> {
     for path in files {
         match input::read(&path) {
             Ok(bytes) => faults.extend(objects.add(&name(&path), &bytes)),
-            Err(problem) => faults.push(InFile { file: None, problem }),
+            Err(problem) => faults.push(InFile::nowhere(problem)),
         }
     }
     if faults.is_empty() { Ok(objects) } else { Err(faults) }
@@ -99,17 +106,23 @@ impl Objects {
     pub(super) fn why_empty(&self) -> String {
         let wanted = format!("{}, {} or {}", kubelet_config::KIND, machine_config::KIND, pool::KIND);
         let others = self.skipped_summary().map(|others| format!(", only {others}")).unwrap_or_default();
-        format!("the input holds no {wanted}{others}; check the path. In a folder, .yaml, .yml and .json are read")
+        format!(
+            "the input holds no {wanted}{others}; name a file that has one. In a folder, .yaml, .yml and .json are read"
+        )
     }
 
     /// Such as `3 other objects (ConfigMap, Deployment)`.
     pub(super) fn skipped_summary(&self) -> Option<String> {
-        let kinds = some_of(&self.skipped.keys().collect::<Vec<_>>(), 5);
-        match self.skipped.values().sum() {
-            0_usize => None,
-            1 => Some(format!("1 other object ({kinds})")),
-            count => Some(format!("{count} other objects ({kinds})")),
-        }
+        other_objects(&self.skipped)
+    }
+}
+
+pub(super) fn other_objects(by_kind: &BTreeMap<String, usize>) -> Option<String> {
+    let kinds = some_of(&by_kind.keys().collect::<Vec<_>>(), 5);
+    match by_kind.values().sum() {
+        0_usize => None,
+        1 => Some(format!("1 other object ({kinds})")),
+        count => Some(format!("{count} other objects ({kinds})")),
     }
 }
 
@@ -125,7 +138,7 @@ fn given_twice(Given { file, manifest }: &Given) -> Problem {
 }
 
 pub(super) fn name(path: &Path) -> String {
-    if path == Path::new("-") { "standard input".to_owned() } else { inert(&path.to_string_lossy()) }
+    if path == Path::new("-") { STANDARD_INPUT.to_owned() } else { inert(&path.to_string_lossy()) }
 }
 
 /// Each file once, a folder's in name order, and what could not be listed.
@@ -157,8 +170,7 @@ fn unlisted(error: &walkdir::Error) -> Option<InFile> {
     let (path, cause) = error.path().zip(error.io_error())?;
     let is_wanted = has_our_extension(path) && !path.file_name()?.as_encoded_bytes().starts_with(b".");
     let message = format!("cannot read {}: {cause}; correct that, or name the files that you mean", name(path));
-    (is_wanted || cause.kind() != std::io::ErrorKind::NotFound)
-        .then(|| InFile { file: None, problem: Problem::error("", message) })
+    (is_wanted || cause.kind() != std::io::ErrorKind::NotFound).then(|| InFile::nowhere(Problem::error("", message)))
 }
 
 /// Such as `.git`, and an editor's files.

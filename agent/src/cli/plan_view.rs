@@ -46,16 +46,30 @@ fn not_in_effect(plan: &Plan) -> Vec<String> {
 /// Only the problems, and whether the config passes.
 pub(super) fn render_problems(plan: &Plan) -> String {
     let lines: String = problems(plan).into_iter().map(|line| line + "\n").collect();
-    let (style, verdict) = match (plan.disruption, &plan.missing_facts) {
-        (Disruption::Refused, _) => (BAD, "Refused"),
-        (_, Some(_)) => (NOTICE, "Not known"),
-        (_, None) => (GOOD, "Valid"),
+    let verdict = verdict(&plan.problems, plan.missing_facts.is_some());
+    format!("{}{lines}{verdict}", section("Not in effect", not_in_effect(plan)))
+}
+
+/// The last line of a check.
+pub(super) fn verdict(problems: &[Problem], lacks_facts: bool) -> String {
+    let (style, verdict) = match (problems.iter().any(Problem::is_error), lacks_facts) {
+        (true, _) => (BAD, "Refused"),
+        (false, true) => (NOTICE, "Not known"),
+        (false, false) => (GOOD, "Valid"),
     };
-    format!(
-        "{}{lines}{style}{verdict}{style:#}: {}\n",
-        section("Not in effect", not_in_effect(plan)),
-        tally(&plan.problems)
-    )
+    format!("{style}{verdict}{style:#}: {}\n", tally(problems))
+}
+
+/// For a plan whose problems are told elsewhere. Only one that is `compared` with an old config has a disruption.
+pub(super) fn render_effects(plan: &Plan, compared: bool) -> String {
+    let sections = [section("Changes", changes(&plan.changes)), section("Not in effect", not_in_effect(plan))];
+    let goes_ahead = compared && plan.disruption != Disruption::Refused;
+    sections.concat() + &if goes_ahead { disruption(plan) + "\n" } else { String::new() }
+}
+
+pub(super) fn label(problem: &Problem) -> String {
+    let (style, label) = if problem.is_error() { (BAD, "error:") } else { (NOTICE, "warning:") };
+    format!("{style}{label}{style:#}")
 }
 
 fn section(heading: &str, lines: Vec<String>) -> String {
@@ -86,8 +100,7 @@ fn problems(plan: &Plan) -> Vec<String> {
 }
 
 fn problem(problem: &Problem, on_terminal: bool) -> Vec<String> {
-    let (style, label) = if problem.is_error() { (BAD, "error:") } else { (NOTICE, "warning:") };
-    let label = format!("{style}{label}{style:#}");
+    let label = label(problem);
     if !on_terminal || problem.field.is_empty() {
         return vec![format!("{label} {}", inert(&problem.to_string()))];
     }

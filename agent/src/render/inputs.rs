@@ -93,7 +93,7 @@ impl View for MachineConfig {
 }
 
 impl MachineConfig {
-    fn is_source(&self) -> bool {
+    pub(crate) fn is_source(&self) -> bool {
         self.ours.is_none() && !self.meta.is_owned_by(pool::KIND)
     }
 }
@@ -123,7 +123,7 @@ impl<'a> Inputs<'a> {
         let applies = |config: &&KubeletConfig| match &config.selector {
             Ok(selector) => selector.selects(&pool.labels),
             // Breaking a selector is a mistake, not a withdrawal.
-            Err(_) => sources.contains(&source(kubelet_config::KIND, &config.meta)),
+            Err(_) => sources.contains(&source(kubelet_config::KIND, &config.meta.name)),
         };
         let mut kubelet_configs: Vec<_> =
             kubelet_configs.filter(|config| !config.meta.is_deleting()).filter(applies).collect();
@@ -142,12 +142,12 @@ impl<'a> Inputs<'a> {
     }
 
     pub(crate) fn sources(&self) -> Vec<Source> {
-        let machine_configs = self.machine_configs.iter().map(|config| source(machine_config::KIND, &config.meta));
-        let kubelet_configs = self.kubelet_configs.iter().map(|config| source(kubelet_config::KIND, &config.meta));
+        let machine_configs = self.machine_configs.iter().map(|config| source(machine_config::KIND, &config.meta.name));
+        let kubelet_configs = self.kubelet_configs.iter().map(|config| source(kubelet_config::KIND, &config.meta.name));
         machine_configs.chain(kubelet_configs).collect()
     }
 }
 
-fn source(kind: &str, meta: &Meta) -> Source {
-    Source { api_version: API_VERSION.to_owned(), kind: kind.to_owned(), name: meta.name.clone() }
+pub(super) fn source(kind: &str, name: &str) -> Source {
+    Source { api_version: API_VERSION.to_owned(), kind: kind.to_owned(), name: name.to_owned() }
 }

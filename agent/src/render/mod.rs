@@ -4,6 +4,7 @@
 
 mod blame;
 pub(crate) mod inputs;
+pub(crate) mod offline;
 pub(crate) mod rendered;
 pub(crate) mod upkeep;
 pub(crate) mod verdict;
@@ -14,6 +15,8 @@ use serde_json::Value;
 
 use self::inputs::{Inputs, KubeletConfig, MachineConfig};
 use self::rendered::Rendered;
+use crate::contract::crd::pool::Source;
+use crate::contract::crd::{kubelet_config, machine_config};
 use crate::contract::text::some_of;
 use crate::kubelet::content::Content;
 use crate::kubelet::merge::Object as Fields;
@@ -29,6 +32,8 @@ pub(crate) struct Outcome {
     pub notes: BTreeMap<String, Notes>,
     /// The MachineConfigs that hold more than the kubelet's files, each with a summary of it.
     pub ignored: Vec<String>,
+    /// Each with its MachineConfig's name.
+    pub machine_config_errors: Vec<(String, Problem)>,
 }
 
 #[derive(Debug, Default)]
@@ -48,7 +53,22 @@ pub(crate) fn render(pool: &str, inputs: &Inputs, standing: Option<&MachineConfi
     let ignored = inputs.machine_configs.iter().filter_map(|config| {
         Some(format!("{} ({})", config.meta.name, config.content.as_ref().ok()?.ignored.as_ref()?.summary))
     });
-    Outcome { result: build(pool, inputs, standing, &mut notes), notes, ignored: ignored.collect() }
+    let mut machine_config_errors = Vec::new();
+    let result = build(pool, inputs, standing, &mut notes, &mut machine_config_errors);
+    Outcome { result, notes, ignored: ignored.collect(), machine_config_errors }
+}
+
+/// The object whose value of the dotted `field` gets into the rendered config.
+pub(crate) fn source_of(inputs: &Inputs, field: &str) -> Option<Source> {
+    if let Some(name) = blame::setter(&layers(inputs), field) {
+        return Some(inputs::source(kubelet_config::KIND, name));
+    }
+    Some(inputs::source(machine_config::KIND, Base::of(&inputs.machine_configs).ok()?.setter(field)?))
+}
+
+fn layers<'a>(inputs: &Inputs<'a>) -> Vec<blame::Layer<'a>> {
+    let configs = inputs.kubelet_configs.iter();
+    configs.filter_map(|config| Some((config.meta.name.as_str(), config.overlay.as_ref().ok()?))).collect()
 }
 
 fn build(
@@ -56,11 +76,14 @@ fn build(
     inputs: &Inputs,
     standing: Option<&MachineConfig>,
     notes: &mut BTreeMap<String, Notes>,
+    machine_config_errors: &mut Vec<(String, Problem)>,
 ) -> Result<Rendered, String> {
-    let base = Base::of(&inputs.machine_configs)?;
-    let layers: Vec<blame::Layer> = (inputs.kubelet_configs.iter())
-        .filter_map(|config| Some((config.meta.name.as_str(), config.overlay.as_ref().ok()?)))
-        .collect();
+    let base = Base::of(&inputs.machine_configs).map_err(|(name, problem)| {
+        let error = format!("MachineConfig {name}: {problem}");
+        machine_config_errors.push((name.to_owned(), problem));
+        error
+    })?;
+    let layers = layers(inputs);
     let mut asked = Fields::new();
     let nothing = Fields::new();
     let below = base.complete.as_ref().map_or(&nothing, |file| &file.fields);
@@ -84,7 +107,11 @@ fn build(
     for problem in problems_with(&asked) {
         let setter = blame::setter(&layers, &problem.field);
         if setter.is_none() && inherited.contains(&problem) {
-            errors.extend(problem.is_error().then(|| format!("MachineConfig {}: {problem}", base.names())));
+            if problem.is_error() {
+                errors.push(format!("MachineConfig {}: {problem}", base.names()));
+                let name = base.setter(&problem.field).or(base.files().next().map(|file| file.machine_config));
+                machine_config_errors.push((name.unwrap_or_default().to_owned(), problem));
+            }
             continue;
         }
         for (name, _) in layers.iter().filter(|(name, _)| setter.is_none_or(|setter| setter == *name)) {
@@ -130,27 +157,33 @@ struct File<'a> {
 }
 
 impl<'a> Base<'a> {
-    fn of(configs: &[&'a MachineConfig]) -> Result<Self, String> {
-        let at_fault = |name: &str, problem: &Problem| format!("MachineConfig {name}: {problem}");
+    /// The error has the name of the MachineConfig at fault.
+    fn of(configs: &[&'a MachineConfig]) -> Result<Self, (&'a str, Problem)> {
         let (mut complete, mut overlays) = (None, BTreeMap::new());
         for config in configs {
             let name = config.meta.name.as_str();
-            let desired = config.content.as_ref().map_err(|problem| at_fault(name, problem))?;
+            let desired = config.content.as_ref().map_err(|problem| (name, problem.clone()))?;
             complete = desired.complete.as_ref().map(|content| (name, content)).or(complete);
             overlays.extend(desired.overlays.iter().map(|(path, content)| (path.as_str(), (name, content))));
         }
         let read = |(machine_config, content): (&'a str, &'a Content)| match document::parse(content.bytes()) {
             Ok(document) => Ok(File { machine_config, content, fields: document.value }),
-            Err(problem) => Err(at_fault(machine_config, &problem)),
+            Err(problem) => Err((machine_config, problem)),
         };
-        let overlays =
-            overlays.into_iter().map(|(path, file)| Ok((path, read(file)?))).collect::<Result<_, String>>()?;
+        let overlays = overlays.into_iter().map(|(path, file)| Ok((path, read(file)?))).collect::<Result<_, _>>()?;
         Ok(Self { complete: complete.map(read).transpose()?, overlays })
     }
 
+    fn files(&self) -> impl Iterator<Item = &File<'a>> {
+        self.complete.iter().chain(self.overlays.values())
+    }
+
+    fn setter(&self, field: &str) -> Option<&str> {
+        blame::setter(&self.files().map(|file| (file.machine_config, &file.fields)).collect::<Vec<_>>(), field)
+    }
+
     fn names(&self) -> String {
-        let mut names: Vec<_> =
-            self.complete.iter().chain(self.overlays.values()).map(|file| file.machine_config).collect();
+        let mut names: Vec<_> = self.files().map(|file| file.machine_config).collect();
         names.dedup();
         names.join(" or ")
     }

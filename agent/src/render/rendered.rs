@@ -9,7 +9,9 @@ use crate::contract::crd::{API_VERSION, machine_config, pool};
 use crate::contract::digest::Digest;
 use crate::contract::object::Meta;
 use crate::kubelet::content::Content;
-use crate::machine_config::data_url;
+use crate::kubelet::problem::Problem;
+use crate::machine_config::desired::Desired;
+use crate::machine_config::{data_url, from_parts};
 
 const HASH_DIGITS: usize = 32;
 
@@ -43,6 +45,11 @@ impl Rendered {
         let (pool, hash) = name.strip_prefix("rendered-")?.rsplit_once('-')?;
         spec.sort_all_objects();
         (hash.len() == HASH_DIGITS).then(|| Self { name: name.to_owned(), pool: pool.to_owned(), spec })
+    }
+
+    /// As a node reads it.
+    pub(crate) fn content(&self) -> Result<Desired, Problem> {
+        from_parts(&Meta { name: self.name.clone(), ..Meta::default() }, &self.spec)
     }
 
     pub(crate) fn is_intact(&self) -> bool {

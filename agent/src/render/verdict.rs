@@ -53,7 +53,7 @@ pub(crate) fn conditions(config: &KubeletConfig, outcomes: &[(&str, &Outcome)]) 
     conditions
 }
 
-fn problems_alone(config: &KubeletConfig) -> Vec<Problem> {
+pub(crate) fn problems_alone(config: &KubeletConfig) -> Vec<Problem> {
     let mut problems = match &config.overlay {
         Ok(overlay) => Base::default().problems_with(overlay),
         Err(problem) => vec![problem.clone()],

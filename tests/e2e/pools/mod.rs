@@ -5,4 +5,5 @@ mod lifecycle;
 mod objects;
 mod real_nodes;
 mod simulated;
+mod typed_fields;
 mod watch;

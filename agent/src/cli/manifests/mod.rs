@@ -4,6 +4,7 @@ use anyhow::Context as _;
 
 use super::output::{self, Exit};
 use crate::contract::crd::definition;
+use crate::machine_config::kubelet_config::schema;
 
 const DEFAULT_IMAGE: &str = concat!("localhost/kubelet-agent:", env!("CARGO_PKG_VERSION"));
 
@@ -60,7 +61,7 @@ fn stream(args: &Args) -> anyhow::Result<String> {
     ];
     let mut documents = Vec::new();
     if args.crds {
-        for crd in definition::all(!args.no_default_pool) {
+        for crd in definition::all(!args.no_default_pool, schema::of_overlay()) {
             documents.push(serde_saphyr::to_string(&crd).context("cannot print a CRD")?);
         }
     }
@@ -119,7 +120,7 @@ mod tests {
     #[test]
     fn crds_are_printed_only_on_request_and_nothing_in_the_stream_needs_them() {
         assert_eq!(count("", "CustomResourceDefinition"), 0);
-        assert_eq!(objects("--crds")[..3], definition::all(true));
+        assert_eq!(objects("--crds")[..3], definition::all(true, schema::of_overlay()));
         assert!(objects("--crds").iter().all(|object| object["apiVersion"] != crate::contract::crd::API_VERSION));
     }
 

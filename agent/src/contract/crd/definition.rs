@@ -11,13 +11,13 @@ use super::pool::{self, PoolSpec, PoolStatus};
 use crate::contract::annotations::{controller, openshift};
 
 /// All three. With `default_pool`, the pools' CRD asks the controller to create `pool::default_pool()`: kubectl
-/// refuses an object that comes in the same stream as its CRD.
-pub(crate) fn all(default_pool: bool) -> [Value; 3] {
+/// refuses an object that comes in the same stream as its CRD. `overlay` is the schema of `spec.kubeletConfig`.
+pub(crate) fn all(default_pool: bool, overlay: Value) -> [Value; 3] {
     let mut pools = pools();
     if default_pool {
         pools["metadata"]["annotations"] = json!({controller::DEFAULT_POOL: pool::WORKER});
     }
-    [machine_configs(), pools, kubelet_configs()]
+    [machine_configs(), pools, kubelet_configs(overlay)]
 }
 
 /// The name of the CRD for `kind`.
@@ -50,12 +50,14 @@ fn pools() -> Value {
     definition(pool::KIND, &["mcp"], schema::<PoolSpec>(), Some(schema::<PoolStatus>()), columns)
 }
 
-fn kubelet_configs() -> Value {
+pub(crate) fn kubelet_configs(overlay: Value) -> Value {
+    let mut spec = schema::<KubeletConfigSpec>();
+    spec["properties"]["kubeletConfig"] = overlay;
     let columns = vec![
         column("Status", "string", ".status.conditions[-1:].type"),
         column("Message", "string", ".status.conditions[-1:].message"),
     ];
-    definition(kubelet_config::KIND, &[], schema::<KubeletConfigSpec>(), Some(schema::<KubeletConfigStatus>()), columns)
+    definition(kubelet_config::KIND, &[], spec, Some(schema::<KubeletConfigStatus>()), columns)
 }
 
 fn column(name: &str, kind: &str, path: &str) -> Value {
@@ -113,15 +115,15 @@ mod tests {
 
     #[test]
     fn null_lists_and_free_form_content_are_accepted() {
-        let [machine_configs, _, kubelet_configs] = all(false);
+        let [machine_configs, _, kubelet_configs] = all(false, json!({}));
         assert_eq!(spec_field(&machine_configs, "kernelArguments")["nullable"], true);
         assert_eq!(spec_field(&machine_configs, "config")["x-kubernetes-preserve-unknown-fields"], true);
-        assert_eq!(spec_field(&kubelet_configs, "kubeletConfig")["x-kubernetes-preserve-unknown-fields"], true);
+        assert_eq!(spec_field(&kubelet_configs, "tlsSecurityProfile")["x-kubernetes-preserve-unknown-fields"], true);
     }
 
     #[test]
     fn schemas_are_structural_and_default_nothing() {
-        let text = Value::from(all(true).to_vec()).to_string();
+        let text = Value::from(all(true, json!({})).to_vec()).to_string();
         for keyword in ["\"$ref\"", "\"anyOf\"", "\"allOf\"", "\"default\":"] {
             assert!(!text.contains(keyword), "{keyword} in {text}");
         }

@@ -15,8 +15,7 @@ pub(crate) const KIND: &str = "KubeletConfig";
 pub(crate) struct KubeletConfigSpec {
     /// Selects MachineConfigPools by their labels. Missing or empty, it selects none.
     pub machine_config_pool_selector: Option<Selector>,
-    /// Fields of a KubeletConfiguration. Those that are not named keep their values.
-    #[schemars(schema_with = "super::free_form")]
+    /// Its schema comes from the table of the kubelet's fields.
     pub kubelet_config: Value,
     /// Sets logging.verbosity.
     #[schemars(range(min = 0, max = 10))]

@@ -46,6 +46,42 @@ impl Selector {
         })
     }
 
+    pub(crate) fn any_of<'a>(key: &str, values: impl Iterator<Item = &'a str>) -> Self {
+        let values = Some(values.map(str::to_owned).collect());
+        let requirement = Requirement { key: key.to_owned(), operator: "In".to_owned(), values };
+        Self { match_labels: None, match_expressions: Some(vec![requirement]) }
+    }
+
+    /// Smallest sets of labels that it selects: one for each value of its first `In`. None if it contradicts itself.
+    pub(crate) fn examples(&self) -> Vec<BTreeMap<String, String>> {
+        let example = |first: Option<(&String, &String)>| {
+            let mut labels: BTreeMap<_, _> =
+                first.into_iter().chain(self.labels()).map(|(key, value)| (key.clone(), value.clone())).collect();
+            for Requirement { key, operator, values } in self.expressions() {
+                let suits_all = |value: &&String| {
+                    self.expressions().iter().filter(|it| it.key == *key).all(|it| it.holds_for(Some(value)))
+                };
+                if operator == "In" {
+                    labels
+                        .entry(key.clone())
+                        .or_insert_with(|| values.iter().flatten().find(suits_all).cloned().unwrap_or_default());
+                }
+            }
+            for requirement in self.expressions().iter().filter(|it| it.operator == "Exists") {
+                labels.entry(requirement.key.clone()).or_default();
+            }
+            labels
+        };
+        let mut examples = match self.expressions().iter().find(|it| it.operator == "In") {
+            Some(Requirement { key, values, .. }) => {
+                values.iter().flatten().map(|value| example(Some((key, value)))).collect()
+            }
+            None => vec![example(None)],
+        };
+        examples.retain(|labels| self.selects(labels));
+        examples
+    }
+
     pub(crate) fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
         self.selects_by(&|key| labels.get(key).map(String::as_str))
     }

@@ -1,6 +1,7 @@
 //! What is known about each field of a v1beta1 KubeletConfiguration. The facts are in `table`.
 
 mod draft;
+pub(crate) mod schema;
 mod table;
 mod worst_case;
 

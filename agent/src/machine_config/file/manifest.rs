@@ -11,6 +11,8 @@ use crate::kubelet::document::{self, encoding};
 use crate::kubelet::problem::Problem;
 use crate::kubelet::validate::closest;
 
+/// Stands for the kind of a document that has none.
+pub(crate) const NO_KIND: &str = "no kind";
 const KINDS: [&str; 3] = [kubelet_config::KIND, machine_config::KIND, pool::KIND];
 
 /// One object, as it is written.
@@ -39,7 +41,6 @@ impl Manifest {
     }
 
     /// As the controller would keep it.
-    #[allow(dead_code, reason = "no command reads several paths yet")]
     pub(crate) fn view<T: View>(&self) -> T {
         T::of(self.object.clone(), None)
     }
@@ -87,7 +88,7 @@ fn contents(trees: &[Tree]) -> Contents {
     // Beside our objects, a part without a kind is how a misplaced `---` looks. Elsewhere it is some tool's file.
     for line in strays {
         if contents.manifests.is_empty() {
-            contents.other_kinds.push("no kind".to_owned());
+            contents.other_kinds.push(NO_KIND.to_owned());
         } else {
             let message = "this part of the file has no kind; remove it, or the `---` that cuts it off from its object";
             contents.problems.push(Problem::error("", message).at(Some(line)));

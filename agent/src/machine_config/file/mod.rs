@@ -29,11 +29,17 @@ pub struct Reading {
     pub problems: Vec<Problem>,
     /// If the file is a KubeletConfig.
     pub spec: Option<Value>,
+    /// The line of the object or the text that has the config inside it, if a field's line counts within that config.
+    pub embedded_at: Option<usize>,
     /// Where the config's fields stand in the file.
     fields: Option<Node>,
 }
 
 impl Reading {
+    fn embedded(desired: Desired, node: &Node) -> Self {
+        Self { desired, embedded_at: Some(node.line), ..Self::default() }
+    }
+
     fn of(desired: Desired, fields: Option<&Node>) -> Self {
         Self { desired, fields: fields.cloned(), ..Self::default() }
     }
@@ -88,7 +94,7 @@ pub fn read_named(path: &Path, bytes: &[u8], merge: bool) -> Result<Reading, Pro
     }
     let located = |problem: Problem| Problem { line: node.line_of(&problem.field).or(Some(node.line)), ..problem };
     Ok(match form {
-        Form::MachineConfig => Reading::of(machine_config(node, merge).map_err(located)?, None),
+        Form::MachineConfig => Reading::embedded(machine_config(node, merge).map_err(located)?, node),
         Form::KubeletConfig => {
             let spec = node.get("spec").map(Node::to_value).unwrap_or_default();
             let (overlay, refused) = kubelet_config::overlay_despite_refusals(&spec).map_err(located)?;
@@ -106,7 +112,7 @@ pub fn read_named(path: &Path, bytes: &[u8], merge: bool) -> Result<Reading, Pro
             }
             Reading::of(placed(document::to_yaml(&fields)), Some(node))
         }
-        Form::KubeadmConfigMap => Reading::of(placed(node.as_str().unwrap_or_default().into()), None),
+        Form::KubeadmConfigMap => Reading::embedded(placed(node.as_str().unwrap_or_default().into()), node),
         Form::NodeConfig => node_config(node, located)?,
         Form::JsonPatch => {
             let overlay = with_header(kubeadm_patch::as_overlay(node)?);

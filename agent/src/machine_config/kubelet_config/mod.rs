@@ -1,5 +1,6 @@
 //! From the spec of OpenShift's KubeletConfig to the overlay that it asks for.
 
+pub(crate) mod schema;
 mod tls;
 
 use serde_json::{Map, Value};
@@ -124,6 +125,8 @@ fn drop_unasked(fields: &mut Map<String, Value>, parent: &str, logging_is_from_g
         match (field.as_str(), value) {
             // Go writes it only when it is set, and its presence alone turns tracing on.
             ("tracing", _) => true,
+            // Go writes no map here. The API server empties one that was stored by mistake, which must stay refused.
+            ("maxPods", _) | ("logging.flushFrequency", Value::Object(_)) => true,
             (_, Value::Object(inner)) => {
                 drop_unasked(inner, &format!("{}.", text::shorten(&field, 100)), logging_is_from_go);
                 !inner.is_empty()

@@ -1,0 +1,122 @@
+//! What `check` is asked, and what its options say of the node.
+
+use std::path::{Path, PathBuf};
+
+use crate::cli::input;
+use crate::contract::text::inert;
+use crate::kubelet::fields::FIELDS;
+use crate::kubelet::flags;
+use crate::kubelet::inputs::OUR_DROP_IN;
+use crate::kubelet::problem::Problem;
+use crate::kubelet::validate::closest;
+use crate::kubelet::version::Version;
+use crate::machine_config::desired::Desired;
+use crate::machine_config::{file, openshift};
+use crate::plan::Assumed;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A MachineConfig, KubeletConfig or KubeletConfiguration, as YAML or JSON; `-` is standard input. Several files, or a folder, are judged as pools would render them
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Judge even a single FILE as pools would render its objects, such as the output of kustomize
+    #[arg(long)]
+    pub pools: bool,
+    /// Also show what changes from this config, and the disruption
+    #[arg(long, value_name = "OLD")]
+    pub against: Option<PathBuf>,
+    /// FILE is a partial KubeletConfiguration, to go on top of the node's own
+    #[arg(long)]
+    pub merge: bool,
+    /// Judge fields and feature gates for this kubelet, such as 1.34
+    #[arg(long, value_name = "VERSION")]
+    pub kubelet_version: Option<Version>,
+    /// The kubelet's command line, such as "--max-pods=29 --v=2"
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
+    pub kubelet_flags: Option<String>,
+    /// A drop-in that the node has already; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub drop_in: Vec<PathBuf>,
+    /// Whose controller merges FILE into OLD [default: OpenShift's, if OLD is its config]
+    #[arg(long, value_name = "WHOSE", requires = "against")]
+    pub(super) controller: Option<Controller>,
+    /// Let a protected change of this field pass; may be repeated
+    #[arg(long, value_name = "FIELD", value_delimiter = ',')]
+    pub allow: Vec<String>,
+    /// How to print the result
+    #[arg(short = 'o', long = "output", value_enum, default_value = "text", value_name = "FORMAT")]
+    pub(super) format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(super) enum Controller {
+    KubeletAgent,
+    Openshift,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(super) enum Format {
+    Text,
+    Json,
+    Github,
+}
+
+impl Args {
+    pub(super) fn old(&self) -> Result<Option<Desired>, Problem> {
+        self.against.as_deref().map(read_old).transpose().map_err(in_the_old_config)
+    }
+
+    pub(super) fn is_merged_by_openshift(&self, old: &Desired) -> bool {
+        self.controller.map_or_else(|| openshift::is_its_config(old), |it| it == Controller::Openshift)
+    }
+
+    pub(super) fn assumed(&self) -> Result<Assumed, Problem> {
+        let mut assumed = Assumed { allowed: self.allow.clone(), version: self.kubelet_version, ..Assumed::default() };
+        assumed.flags = self.kubelet_flags.as_deref().map(read_flags).transpose()?.unwrap_or_default();
+        for path in &self.drop_in {
+            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            if !name.ends_with(".conf") || name == OUR_DROP_IN || assumed.drop_ins.contains_key(&name) {
+                let rule = format!("a drop-in needs a name of its own that ends in .conf, and {OUR_DROP_IN} is FILE's");
+                return Err(Problem::error("", format!("--drop-in {}: {rule}", inert(&path.to_string_lossy()))));
+            }
+            assumed.drop_ins.insert(name, input::read(path)?.into());
+        }
+        Ok(assumed)
+    }
+}
+
+pub(super) fn in_the_old_config(problem: impl std::fmt::Display) -> Problem {
+    Problem::error("", format!("the old config: {problem}"))
+}
+
+/// `--merge` is about FILE, so it is no remedy here.
+fn read_old(path: &Path) -> Result<Desired, Problem> {
+    let bytes = input::read(path)?;
+    file::read(&bytes, false).map_err(|problem| match file::read(&bytes, true) {
+        Ok(_) => Problem::error("", "it holds only some fields; give the node's whole file, or a KubeletConfig"),
+        Err(_) => problem,
+    })
+}
+
+/// Also as they stand in an environment file: `KUBELET_EXTRA_ARGS="--max-pods=29"`.
+fn read_flags(line: &str) -> Result<Vec<String>, Problem> {
+    let line = line.replace(['"', '\''], "");
+    let line = line.split_once('=').filter(|(name, _)| !name.contains('-')).map_or(line.as_str(), |(_, flags)| flags);
+    let words: Vec<_> = line.split_whitespace().map(str::to_owned).collect();
+    let refusal =
+        |what: String| Err(Problem::error("", format!("the kubelet would not take {what}; correct --kubelet-flags")));
+    if let Some(flag) = flags::parse(&words).iter().find(|flag| flag.value().is_none()) {
+        return refusal(flag.shown());
+    }
+    let known = || FIELDS.iter().map(|field| field.flag).filter(|flag| flag.len() > 4);
+    for name in
+        words.iter().filter_map(|word| word.strip_prefix("--")?.split('=').next()).map(|it| it.replace('_', "-"))
+    {
+        if let Some(meant) =
+            closest(&name, known()).filter(|meant| *meant != name && meant.len().abs_diff(name.len()) <= 1)
+        {
+            return refusal(format!("--{} (did you mean --{meant}?)", inert(&name)));
+        }
+    }
+    Ok(words)
+}

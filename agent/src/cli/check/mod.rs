@@ -1,0 +1,69 @@
+//! `check`: validation and the plan, with no node and no privileges.
+
+mod args;
+mod findings;
+mod github;
+mod one_file;
+mod pool;
+mod several;
+
+use std::path::Path;
+
+pub(super) use self::args::Args;
+use self::args::{Controller, Format};
+use self::one_file::Checked;
+use super::output::{self, Exit, Output};
+use super::{input, plan_view};
+use crate::contract::digest::Digest;
+use crate::plan::Disruption;
+
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
+    let is_stdin = |path: &std::path::PathBuf| path == Path::new("-");
+    if args.files.iter().any(is_stdin) && args.against.as_ref().is_some_and(is_stdin) {
+        output::complain("only one of FILE and OLD can be standard input; name a file for the other");
+        return Ok(Exit::Usage);
+    }
+    match &args.files[..] {
+        [file] if !args.pools && (is_stdin(file) || !file.is_dir()) => check_one(file, &args),
+        _ if args.controller == Some(Controller::Openshift) => {
+            output::complain("OpenShift merges each KubeletConfig on its own, so give --controller openshift one file");
+            Ok(Exit::Usage)
+        }
+        _ => check_several(&args),
+    }
+}
+
+fn check_one(path: &Path, args: &Args) -> anyhow::Result<Exit> {
+    let checked = match input::read(path) {
+        Ok(bytes) => one_file::check(path, &bytes, args, args.old().and_then(|old| Ok((old, args.assumed()?)))),
+        Err(problem) => Checked::unreadable(Digest::of([]), problem),
+    };
+    let plan = &checked.plan;
+    let render = if args.against.is_some() { plan_view::render } else { plan_view::render_problems };
+    show(args.format, plan, || render(plan), || github::annotations(&checked.problems_in(path)))?;
+    Ok(if plan.disruption == Disruption::Refused { Exit::Refused } else { Exit::Done })
+}
+
+fn check_several(args: &Args) -> anyhow::Result<Exit> {
+    let findings = several::check(args);
+    show(
+        args.format,
+        &findings,
+        || findings.render(args.against.is_some()),
+        || github::annotations(&findings.problems),
+    )?;
+    Ok(if findings.refused { Exit::Refused } else { Exit::Done })
+}
+
+fn show(
+    format: Format,
+    value: &impl serde::Serialize,
+    text: impl FnOnce() -> String,
+    annotations: impl FnOnce() -> String,
+) -> anyhow::Result<()> {
+    match format {
+        Format::Text => output::print(&text()),
+        Format::Json => Output { format: output::Format::Json }.show(value, text),
+        Format::Github => output::print(&(annotations() + &github::quoted(&text()))),
+    }
+}

@@ -1,0 +1,91 @@
+//! The plan for a file that holds one config.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::args::Args;
+use crate::cli::objects::{self, InFile};
+use crate::contract::digest::Digest;
+use crate::kubelet::problem::Problem;
+use crate::machine_config::desired::Desired;
+use crate::machine_config::kubelet_config::AUTO_SIZING;
+use crate::machine_config::{file, openshift};
+use crate::plan::{self, Assumed, Plan};
+
+/// The old config, and the rest that is known of the node.
+pub(super) type Surroundings = Result<(Option<Desired>, Assumed), Problem>;
+
+pub(super) struct Checked {
+    pub plan: Plan,
+    /// As in `Reading`.
+    embedded_at: Option<usize>,
+}
+
+impl Checked {
+    pub(super) fn unreadable(hash: Digest, problem: Problem) -> Self {
+        Self { plan: Plan::unreadable(hash, problem), embedded_at: None }
+    }
+
+    /// With lines that count in the file itself.
+    pub(super) fn problems_in(&self, path: &Path) -> Vec<InFile> {
+        let placed = |problem: &Problem| match (self.embedded_at, problem.line) {
+            (Some(start), Some(line)) => {
+                let message = format!("on line {line} of the embedded config: {}", problem.message);
+                Problem { message, line: Some(start), ..problem.clone() }
+            }
+            _ => problem.clone(),
+        };
+        self.plan.problems.iter().map(|it| InFile { file: Some(objects::name(path)), problem: placed(it) }).collect()
+    }
+}
+
+pub(super) fn check(path: &Path, bytes: &[u8], args: &Args, surroundings: Surroundings) -> Checked {
+    let mut reading = match file::read_named(path, bytes, args.merge) {
+        Ok(reading) => reading,
+        Err(problem) => return Checked::unreadable(Digest::of([bytes]), problem),
+    };
+    let (old, assumed) = match surroundings {
+        Ok(read) => read,
+        Err(problem) => return Checked::unreadable(reading.desired.hash(), problem),
+    };
+    let mut plan = match old.as_ref().filter(|old| args.is_merged_by_openshift(old)) {
+        Some(old) => {
+            let sizes_itself = reading.spec.as_ref().is_some_and(|spec| spec["autoSizingReserved"] == true);
+            reading.problems.retain(|problem| !(sizes_itself && problem.field == AUTO_SIZING));
+            plan::plan_as_openshift(&reading.desired, reading.spec.as_ref(), old, &assumed)
+        }
+        None => {
+            let mut plan = plan::plan_offline(&reading.desired, old.as_ref(), &assumed);
+            plan.problems.extend(beyond_the_kubelet(&reading.desired, old.as_ref()));
+            if args.controller.is_none() {
+                plan.problems.extend(not_for_openshift(reading.spec.as_ref()));
+            }
+            plan
+        }
+    };
+    reading.locate(&mut plan.problems);
+    reading.problems.into_iter().for_each(|problem| plan.add(problem));
+    plan.problems.extend(plan.missing_facts.clone().map(|what| Problem::warning("", what)));
+    Checked { plan, embedded_at: reading.embedded_at }
+}
+
+pub(super) fn not_for_openshift(spec: Option<&Value>) -> Vec<Problem> {
+    let fields = spec.and_then(|spec| spec["kubeletConfig"].as_object()).map(openshift::forbidden).unwrap_or_default();
+    let message = "our controller takes it, but OpenShift's refuses a KubeletConfig that sets it";
+    fields.into_iter().map(|field| Problem::warning(field, message)).collect()
+}
+
+/// A warning about the parts of a MachineConfig that are never applied.
+fn beyond_the_kubelet(desired: &Desired, old: Option<&Desired>) -> Option<Problem> {
+    if let Some(old) = old.filter(|old| old.name.is_some() && desired.name.is_some()) {
+        let changed = desired.ignored_changes(&old.ignored_sections());
+        let message = format!(
+            "content that is not the kubelet's changes too ({}); a node refuses that unless `accept_ignored_changes` is set",
+            changed.join(", ")
+        );
+        return (!changed.is_empty()).then(|| Problem::warning("", message));
+    }
+    let nothing = desired.complete.is_none() && desired.overlays.is_empty();
+    nothing.then(|| Problem::warning("", "it holds no kubelet configuration, so there is nothing to apply"))
+}

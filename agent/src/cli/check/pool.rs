@@ -1,0 +1,167 @@
+//! Renders the given objects as our controller would, and traces each problem back to its file.
+
+use std::collections::BTreeMap;
+
+use super::findings::{Findings, PoolFindings};
+use crate::cli::objects::{Given, InFile, Objects};
+use crate::contract::crd::pool::Source;
+use crate::contract::crd::{kubelet_config, machine_config};
+use crate::contract::object::typed;
+use crate::kubelet::problem::Problem;
+use crate::machine_config::desired::Desired;
+use crate::plan::{self, Assumed, Plan};
+use crate::render::inputs::{Inputs, KubeletConfig, MachineConfig};
+use crate::render::offline::{self, OfflinePool};
+use crate::render::{self, Outcome, verdict};
+use crate::rollout::pool::Pool;
+
+/// A cluster with nothing but these objects, and the pools that they imply.
+pub(super) struct Cluster<'a> {
+    objects: &'a Objects,
+    machine_configs: Vec<MachineConfig>,
+    kubelet_configs: Vec<KubeletConfig>,
+    pools: Vec<OfflinePool>,
+}
+
+impl<'a> Cluster<'a> {
+    pub(super) fn of(objects: &'a Objects) -> Self {
+        let machine_configs: Vec<_> = objects.machine_configs.iter().map(|given| given.manifest.view()).collect();
+        let kubelet_configs: Vec<_> = objects.kubelet_configs.iter().map(|given| given.manifest.view()).collect();
+        let given = objects.pools.iter().filter_map(|given| {
+            let object = &given.manifest.object;
+            // Reading has refused a pool whose spec has wrong types.
+            Some(OfflinePool { meta: object.metadata.clone(), spec: typed(object.spec.clone()).ok()?, assumed: false })
+        });
+        let pools = offline::with_implied_pools(given.collect(), &machine_configs, &kubelet_configs);
+        Self { objects, machine_configs, kubelet_configs, pools }
+    }
+
+    fn inputs(&self, pool: &OfflinePool) -> Inputs<'_> {
+        Inputs::select(&pool.meta, &pool.spec, self.machine_configs.iter(), self.kubelet_configs.iter())
+    }
+
+    /// By pool.
+    pub(super) fn configs(&self) -> Result<BTreeMap<String, Desired>, String> {
+        let config = |pool: &OfflinePool| {
+            let rendered = render::render(&pool.meta.name, &self.inputs(pool), None).result?;
+            Ok((pool.meta.name.clone(), rendered.content().map_err(|problem| problem.to_string())?))
+        };
+        self.pools.iter().map(config).collect()
+    }
+
+    pub(super) fn judge(&self, old: impl Fn(&str) -> Option<Desired>, assumed: &Assumed, findings: &mut Findings) {
+        let mut taken = Vec::new();
+        for pool in &self.pools {
+            let (name, inputs) = (&pool.meta.name, self.inputs(pool));
+            let outcome = render::render(name, &inputs, None);
+            let problems = self.problems_of(&outcome);
+            let rendered = outcome.result.ok();
+            let mut plan = rendered.as_ref().map(|rendered| match rendered.content() {
+                Ok(desired) => plan::plan_offline(&desired, old(name).as_ref(), assumed),
+                Err(problem) => Plan::unreadable(Desired::default().hash(), problem),
+            });
+            findings.add(match &mut plan {
+                Some(plan) => self.with_those_of(plan, problems, name, &inputs),
+                None => problems,
+            });
+            let sources = inputs.sources();
+            if pool.assumed && !self.objects.pools.is_empty() {
+                let message =
+                    format!("no pool among these files takes it; it is judged as if the cluster had one, {name}");
+                let untaken = sources.iter().filter(|source| !taken.contains(*source));
+                findings.add(untaken.map(|source| self.locate(source, Problem::warning("", &message))));
+            }
+            findings.pools.push(PoolFindings {
+                name: name.clone(),
+                assumed: pool.assumed,
+                sources: sources.iter().map(|source| format!("{}/{}", source.kind, source.name)).collect(),
+                rendered: rendered.map(|rendered| rendered.name),
+                plan,
+            });
+            taken.extend(sources);
+        }
+        findings.add(self.of_the_untaken(&taken));
+        findings.add(self.objects.pools.iter().flat_map(flaws_of_pool));
+    }
+
+    fn problems_of(&self, outcome: &Outcome) -> Vec<InFile> {
+        let mut problems = Vec::new();
+        for (name, notes) in &outcome.notes {
+            let conflicts = notes.conflicts.iter().map(|conflict| {
+                let (field, rest) = conflict.split_once(' ').unwrap_or(("", conflict));
+                Problem::warning(field, rest)
+            });
+            let of_config = notes.problems.iter().cloned().chain(conflicts);
+            problems.extend(of_config.map(|problem| self.locate_by(kubelet_config::KIND, name, problem)));
+        }
+        let of_machine_configs = outcome.machine_config_errors.iter().cloned();
+        problems.extend(of_machine_configs.map(|(name, problem)| self.locate_by(machine_config::KIND, &name, problem)));
+        problems
+    }
+
+    /// Moves the plan's problems to `known`, unless the controller has found them already.
+    fn with_those_of(&self, plan: &mut Plan, mut known: Vec<InFile>, pool: &str, inputs: &Inputs) -> Vec<InFile> {
+        for problem in std::mem::take(&mut plan.problems) {
+            let is_known = |it: &InFile| {
+                (&it.problem.field, it.problem.severity) == (&problem.field, problem.severity)
+                    && problem.message.ends_with(&it.problem.message)
+            };
+            if known.iter().any(is_known) {
+                continue;
+            }
+            // Its line is one of the rendered file.
+            let problem = problem.at(None);
+            known.push(match render::source_of(inputs, &problem.field) {
+                Some(source) => self.locate(&source, problem),
+                None => {
+                    InFile::nowhere(Problem { message: format!("in the pool {pool}: {}", problem.message), ..problem })
+                }
+            });
+        }
+        known.extend(plan.missing_facts.clone().map(|what| InFile::nowhere(Problem::warning("", what))));
+        known
+    }
+
+    /// Of the objects that no pool can take.
+    fn of_the_untaken(&self, taken: &[Source]) -> Vec<InFile> {
+        let is_taken = |kind, name: &str| taken.iter().any(|source| source.kind == kind && source.name == name);
+        let mut problems = Vec::new();
+        for config in self.kubelet_configs.iter().filter(|it| !is_taken(kubelet_config::KIND, &it.meta.name)) {
+            let mut found = verdict::problems_alone(config);
+            if config.selector.is_ok() && !config.meta.is_deleting() {
+                found.push(Problem::error("machineConfigPoolSelector", "no labels can satisfy all of it; correct it"));
+            }
+            problems.extend(found.into_iter().map(|it| self.locate_by(kubelet_config::KIND, &config.meta.name, it)));
+        }
+        let sources = self.machine_configs.iter().filter(|config| config.is_source());
+        for config in sources.filter(|it| !is_taken(machine_config::KIND, &it.meta.name)) {
+            let alone = Inputs { machine_configs: vec![config], kubelet_configs: Vec::new() };
+            problems.extend(self.problems_of(&render::render("", &alone, None)));
+            let message = format!("no pool here selects it; add the label {}", machine_config::ROLE_LABEL);
+            problems.push(self.locate_by(
+                machine_config::KIND,
+                &config.meta.name,
+                Problem::warning("metadata.labels", message),
+            ));
+        }
+        problems
+    }
+
+    fn locate(&self, source: &Source, problem: Problem) -> InFile {
+        self.locate_by(&source.kind, &source.name, problem)
+    }
+
+    fn locate_by(&self, kind: &str, name: &str, problem: Problem) -> InFile {
+        let mut all = self.objects.kubelet_configs.iter().chain(&self.objects.machine_configs);
+        match all.find(|given| given.manifest.kind == kind && given.manifest.name() == name) {
+            Some(given) => given.locate(problem),
+            None => InFile::nowhere(problem),
+        }
+    }
+}
+
+fn flaws_of_pool(given: &Given) -> Option<InFile> {
+    let pool: Pool = given.manifest.view();
+    let flaw = pool.pace.err()?;
+    Some(given.locate(Problem::error("spec", flaw.message())))
+}

@@ -1,0 +1,110 @@
+//! Several files: our objects go to their pools, and any other config is judged on its own.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::args::{Args, in_the_old_config};
+use super::findings::{FileFindings, Findings};
+use super::one_file;
+use super::pool::Cluster;
+use crate::cli::input;
+use crate::cli::objects::{self, InFile, Objects};
+use crate::contract::text::some_of;
+use crate::kubelet::problem::Problem;
+use crate::kubelet::validate::closest;
+use crate::machine_config::desired::Desired;
+use crate::machine_config::file::{self, manifest};
+use crate::plan::Assumed;
+
+/// What `--against` names.
+enum Old {
+    Nothing,
+    Config(Desired),
+    /// The configs that a folder of objects comes to, by pool.
+    Pools(BTreeMap<String, Desired>),
+}
+
+pub(super) fn check(args: &Args) -> Findings {
+    let mut findings = Findings::default();
+    match read_old(args).and_then(|old| Ok((old, args.assumed()?))) {
+        Ok((old, assumed)) => judge(args, &old, &assumed, &mut findings),
+        Err(problem) => findings.add([InFile::nowhere(problem)]),
+    }
+    findings.sort();
+    findings
+}
+
+fn judge(args: &Args, old: &Old, assumed: &Assumed, findings: &mut Findings) {
+    let (paths, unlisted) = objects::files(&args.files);
+    findings.add(unlisted);
+    let mut objects = Objects::default();
+    for path in paths {
+        match input::read(&path) {
+            Ok(bytes) if stands_alone(&path, &bytes, args) => {
+                let checked = one_file::check(&path, &bytes, args, Ok((old.config().cloned(), assumed.clone())));
+                findings.add(checked.problems_in(&path));
+                findings.files.push(FileFindings { file: objects::name(&path), plan: checked.plan });
+            }
+            Ok(bytes) => findings.add(objects.add(&objects::name(&path), &bytes)),
+            Err(problem) => findings.add([InFile::nowhere(problem)]),
+        }
+    }
+    if objects.is_empty() && findings.files.is_empty() && !findings.refused {
+        let paths: Vec<_> = args.files.iter().map(|path| objects::name(path)).collect();
+        findings.add([InFile::nowhere(Problem::error("", format!("{}: {}", some_of(&paths, 3), objects.why_empty())))]);
+    }
+    if !objects.is_empty() && old.config().is_some_and(|old| args.is_merged_by_openshift(old)) {
+        let message = "the old config is OpenShift's, but several objects are rendered as our controller would; \
+                       check each KubeletConfig on its own";
+        findings.add([InFile::nowhere(Problem::warning("", message))]);
+    }
+    if args.controller.is_none() {
+        for given in &objects.kubelet_configs {
+            let problems = one_file::not_for_openshift(Some(&given.manifest.object.spec));
+            findings.add(problems.into_iter().map(|problem| given.locate(problem)));
+        }
+    }
+    Cluster::of(&objects).judge(|pool| old.of(pool), assumed, findings);
+    if let Old::Pools(pools) = old {
+        let gone = pools.keys().filter(|name| findings.pools.iter().all(|pool| pool.name != **name));
+        let warning =
+            |name| Problem::warning("", format!("the old objects had the pool {name}, and these have nothing for it"));
+        findings.add(gone.map(warning).map(InFile::nowhere).collect::<Vec<_>>());
+    }
+    findings.skipped = objects.skipped;
+}
+
+/// Whether it is, or was meant to be, a config that no pool takes.
+fn stands_alone(path: &Path, bytes: &[u8], args: &Args) -> bool {
+    let contents = manifest::read(bytes);
+    let kinds = &contents.other_kinds;
+    // In a folder, a file without a kind is some other tool's.
+    let is_named = args.files.iter().any(|named| named == path);
+    contents.manifests.is_empty()
+        && contents.problems.is_empty()
+        && (is_named && kinds.iter().all(|kind| kind == manifest::NO_KIND)
+            || kinds.iter().any(|kind| closest(kind, ["KubeletConfiguration"]).is_some())
+            || file::read_named(path, bytes, args.merge).is_ok())
+}
+
+fn read_old(args: &Args) -> Result<Old, Problem> {
+    let Some(folder) = args.against.as_ref().filter(|path| path.is_dir()) else {
+        return Ok(args.old()?.map_or(Old::Nothing, Old::Config));
+    };
+    let listed = |faults: Vec<InFile>| faults.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
+    let objects = objects::read(std::slice::from_ref(folder)).map_err(listed).map_err(in_the_old_config)?;
+    Cluster::of(&objects).configs().map(Old::Pools).map_err(in_the_old_config)
+}
+
+impl Old {
+    fn config(&self) -> Option<&Desired> {
+        if let Self::Config(config) = self { Some(config) } else { None }
+    }
+
+    fn of(&self, pool: &str) -> Option<Desired> {
+        match self {
+            Self::Nothing | Self::Config(_) => self.config().cloned(),
+            Self::Pools(pools) => Some(pools.get(pool).cloned().unwrap_or_default()),
+        }
+    }
+}
