@@ -11,6 +11,8 @@ mod install;
 
 mod apply;
 
+mod inventory;
+
 mod lifecycle;
 
 mod state;
@@ -46,6 +48,7 @@ pub mod for_tests {
     pub use crate::kubelet::effective::Effective;
     pub use crate::kubelet::fields::{FIELDS, Guard, Victim, WorstCase};
     pub use crate::kubelet::inputs::Inputs;
+    pub use crate::kubelet::removed_flags::REMOVED_FLAGS;
     pub use crate::kubelet::version::Version;
     pub use crate::kubelet::{document, live};
     pub use crate::machine_config::{COMPLETE_PATH, data_url, extract, file};

@@ -9,6 +9,7 @@ mod harm;
 mod harness;
 mod hosts;
 mod install;
+mod laptop;
 mod pools;
 mod support;
 mod upgrade;

@@ -1,5 +1,7 @@
 //! The main job and a rollback on each kubelet that can be had. `validation::differential` has its rules.
 
+use kubelet_agent::for_tests::REMOVED_FLAGS;
+
 use crate::support::annotations as a;
 use crate::support::*;
 
@@ -9,6 +11,7 @@ fn main_job(release: &str) {
     let node = lab.node(1);
     let minor: u16 = release.split('.').nth(1).unwrap().parse().unwrap();
     node.install_agent();
+    removed_flags_are_those_that_it_refuses(&node, minor);
     let container = node.run_pod("web");
 
     let lines = "maxPods: 77\nkubeReserved: {cpu: 100m, memory: 200Mi}\neventBurst: 7";
@@ -36,6 +39,13 @@ fn main_job(release: &str) {
     assert!(node.wait_reason("RolledBack").reason().contains(FATAL_ERROR));
     assert_eq!((node.configz()["eventBurst"].as_u64(), node.container_of("web")), (Some(8), Some(container)));
     assert!(!node.agent_journal().contains("Drift"), "{}", node.agent_journal());
+}
+
+fn removed_flags_are_those_that_it_refuses(node: &Node, minor: u16) {
+    for (since, name) in REMOVED_FLAGS.iter().flat_map(|(since, names)| names.iter().map(move |name| (since, name))) {
+        let answer = node.try_sh(&format!("/opt/k8s/kubelet --{name}=1 --version"));
+        assert_eq!(answer.stderr.contains(&format!("unknown flag: --{name}")), minor >= *since, "{name}: {answer}");
+    }
 }
 
 #[test]

@@ -39,8 +39,8 @@ fn a_folder_uses_only_rows_below_its_own() {
 #[test]
 fn decisions_and_meanings_do_no_io() {
     let rows = rows();
-    for (_, path, code) in sources().iter().filter(|(folder, ..)| rows[folder] >= rows["plan"] || folder == "lifecycle")
-    {
+    let decides = |folder: &String| rows[folder] >= rows["plan"] || ["lifecycle", "inventory"].contains(&&**folder);
+    for (_, path, code) in sources().iter().filter(|(folder, ..)| decides(folder)) {
         for io in ["std::fs", "std::process", "std::env", "tokio", "async fn", "kube::"] {
             assert!(!code.contains(io), "{path} uses {io}");
         }

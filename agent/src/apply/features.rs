@@ -1,5 +1,6 @@
 //! Features that a kubelet fails to start, and then runs without. Its `/configz` shows them all the same.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use super::host::Host;
 use crate::host::{files, kubelet_log};
-use crate::kubelet::effective::Effective;
+use crate::kubelet::effective::{Effective, Origin};
 use crate::kubelet::{fields, value};
 
 /// The kubelet reloads logind and waits for it, after it has reported itself well.
@@ -25,8 +26,16 @@ const FAILURES: [(&str, &str); 6] = [
     ("kernelMemcgNotification", "failed to create memory threshold notifier"),
 ];
 
+pub(crate) async fn not_started_of_those_set(host: &Host, config: &Effective) -> BTreeMap<String, String> {
+    let set = FAILURES.iter().filter(|(field, _)| *config.origin(field) != Origin::Default);
+    not_started(host, config, &set.map(|(field, _)| (*field).to_owned()).collect::<Vec<_>>())
+        .await
+        .into_iter()
+        .collect()
+}
+
 /// Those of `names` that are not in effect, each with the reason.
-pub(crate) async fn not_started(host: &Host, config: &Effective, names: &[String]) -> Vec<(String, String)> {
+pub(super) async fn not_started(host: &Host, config: &Effective, names: &[String]) -> Vec<(String, String)> {
     let is_on =
         |name| fields::find(name).zip(config.get(name)).is_some_and(|(field, it)| !value::is_zero(field.kind, it));
     let mut failed = Vec::new();

@@ -1,6 +1,7 @@
 //! Making a change on this host: look, plan, drain, write, prove, and roll back. The daemon and every command make
 //! their request of one engine, so a dry run cannot disagree with the real thing.
 
+mod account;
 mod drain;
 mod engine;
 mod execute;
@@ -28,8 +29,9 @@ mod survey;
 mod transaction;
 mod way_back;
 
+pub(crate) use account::{Glance, Interview};
 pub(crate) use engine::{Engine, Overrides};
-pub(crate) use features::not_started;
+pub(crate) use features::not_started_of_those_set;
 pub(crate) use gate::GateEnding;
 pub(crate) use host::Host;
 pub(crate) use look::{Look, Scene};

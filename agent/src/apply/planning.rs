@@ -7,12 +7,11 @@ use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_pods::{self, PodList};
 use crate::cluster::{drain, own_node};
 use crate::contract::condition::{Blame, Condition};
-use crate::contract::reason::{Code, Reason};
 use crate::host::facts;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::Problem;
 use crate::machine_config::desired::Desired;
-use crate::plan::{self, ClusterFacts, Disruption, Observed, Plan, Running};
+use crate::plan::{self, Disruption, HostPolicy, Observed, Plan, Running};
 use crate::settings::DrainPolicy;
 use crate::state::model::{Before, State};
 
@@ -95,13 +94,7 @@ pub(super) async fn plan(host: &Host, state: &State, survey: &Survey, desired: &
         pods.retain(|pod| !pod.finished());
         let has_desired_config = node.desired_config().is_some();
         let is_the_only_node = node.is_the_only_one();
-        observed.cluster = Some(ClusterFacts {
-            pods: pods.iter().map(|pod| pod.for_plan()).collect(),
-            pod_cidrs: node.pod_cidrs,
-            place: node.place,
-            addresses: node.internal_ips,
-            allocatable: node.allocatable,
-        });
+        observed.cluster = Some(node.for_plan(pods.iter().map(|pod| pod.for_plan()).collect()));
         let before = Before {
             node: Some(node.health),
             pods: pods.into_iter().map(|pod| pod.metadata.uid).collect(),
@@ -133,28 +126,17 @@ fn add_what_the_host_knows(host: &Host, planned: &mut Planned) {
     if !matches!(planned.plan.disruption, Disruption::Restart | Disruption::Drain) {
         return;
     }
-    let mut warn = |message: String| planned.plan.problems.push(Problem::warning("", message));
-    if host.layout.restarts_control_plane {
-        warn(format!("restarting {} also restarts the control plane on this node", host.layout.unit));
-    }
     if let Some(Err(error)) = &planned.cluster {
-        warn(format!("the API did not answer ({error}), so it is unknown whether the running pods still fit"));
+        let message = format!("the API did not answer ({error}), so it is unknown whether the running pods still fit");
+        planned.plan.problems.push(Problem::warning("", message));
     }
-    if planned.plan.disruption == Disruption::Drain
-        && matches!(&planned.cluster, Some(Ok(seen)) if seen.is_the_only_node)
-    {
-        warn("the cluster's only node is not drained, so running pods keep what they have until they restart".into());
-    }
-    planned.plan.skips_the_drain = host.settings.drain.policy == DrainPolicy::Skip;
-    let obstacle = match host.settings.drain.policy {
-        _ if planned.plan.disruption != Disruption::Drain => return,
-        DrainPolicy::Refuse => "this node's drain.policy is \"refuse\"",
-        DrainPolicy::Evict if host.link.is_none() => "this kubelet is in no cluster",
-        DrainPolicy::Evict | DrainPolicy::Skip => return,
+    let policy = HostPolicy {
+        control_plane_unit: host.layout.restarts_control_plane.then_some(&host.layout.unit),
+        drain: host.settings.drain.policy,
+        is_in_a_cluster: host.link.is_some(),
+        is_the_only_node: matches!(&planned.cluster, Some(Ok(seen)) if seen.is_the_only_node),
     };
-    let message = format!(
-        "the change needs a drain, and {obstacle}. Empty the node yourself and run `kubelet-agent apply --no-drain`, \
-         or change drain.policy"
-    );
-    planned.refuse(Condition::new(Reason::new(Code::DrainRefused, message), Blame::Config));
+    if let Some(reason) = policy.judge(&mut planned.plan) {
+        planned.refuse(Condition::new(reason, Blame::Config));
+    }
 }

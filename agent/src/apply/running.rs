@@ -41,15 +41,11 @@ pub(crate) fn why_closed(error: &ApiError, version: Option<Version>) -> String {
 }
 
 pub(crate) async fn outward(host: &Host) -> Outward {
-    let mut outward = Outward { policies: facts::recorded_policies(&host.layout.root_dir), ..Outward::default() };
-    if let Some(link) = &host.link
-        && let Ok(node) = with_short_deadline(own_node::get(link)).await
-    {
-        outward.port = node.health.endpoint.map(|endpoint| endpoint.port());
-        outward.capacity = node.capacity;
-        outward.allocatable = node.allocatable;
-    }
-    outward
+    let node = match &host.link {
+        Some(link) => with_short_deadline(own_node::get(link)).await.unwrap_or_default(),
+        None => Default::default(),
+    };
+    node.outward(facts::checkpoints(&host.layout.root_dir).recorded_policies())
 }
 
 /// The fields that could not be verified, and a sentence for each that is not in effect.

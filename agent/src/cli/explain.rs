@@ -1,18 +1,28 @@
-//! `explain`: a field's value on this host, what set it, and what the kubelet is running with.
+//! `explain`: a field's value on a host, what set it, and what the kubelet is running with.
+
+use std::collections::BTreeMap;
 
 use anstyle::Style;
+use anyhow::Context as _;
 use serde::Serialize;
+use serde_json::Value;
 
+use super::field_name;
+use super::laptop::Remote;
 use super::on_host::{self, ChangeOptions, OpenHost};
 use super::output::{self, Exit, NOTICE, Output};
-use crate::apply::{Host, Scene, not_started, outward, running_config, why_closed};
+use crate::apply::{Scene, not_started_of_those_set, outward, running_config, why_closed};
 use crate::cluster::link::with_short_deadline;
+use crate::cluster::own_node::OwnNode;
 use crate::contract::text::inert;
+use crate::inventory::member::Doubt;
+use crate::inventory::report::{KubeletState, NodeReport};
 use crate::kubelet::effective::{Effective, Origin, in_file, same_meaning};
 use crate::kubelet::explain::{self, Explanation};
-use crate::kubelet::fields::{self, FIELDS, Field, Impact, Protection, ValueType, WorstCase};
+use crate::kubelet::fields::{self, Field, Impact, Protection, ValueType, WorstCase};
+use crate::kubelet::inputs::Inputs;
 use crate::kubelet::live::Verdict;
-use crate::kubelet::validate::closest;
+use crate::kubelet::outward::Outward;
 use crate::kubelet::value::{quote, show};
 
 #[derive(clap::Args)]
@@ -22,6 +32,8 @@ pub(super) struct Args {
     /// List the fields that are at their default too
     #[arg(long, conflicts_with = "field")]
     all: bool,
+    #[command(flatten)]
+    remote: Remote,
     #[command(flatten)]
     output: Output,
 }
@@ -33,73 +45,99 @@ struct Answer {
     notes: Vec<String>,
 }
 
-pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
-    on_host::require_root("explain")?;
-    let Scene { host, survey } = OpenHost::new(&ChangeOptions { dry_run: true, ..Default::default() }).await?.scene;
-    let disk = &survey.disk.inputs;
-    let (config, unloadable) = Effective::as_far_as_possible(disk);
-    let mut notes: Vec<_> = unloadable.into_iter().map(|(path, problem)| in_file(&path, problem).to_string()).collect();
-    if survey.loaded.as_ref().is_some_and(|loaded| !same_meaning(loaded, disk)) {
-        notes.push("the files have changed since the kubelet started; the values are those of its next start".into());
-    }
-    let loaded = survey.loaded.as_ref().and_then(|loaded| Effective::of(loaded).ok());
-    let configz = with_short_deadline(running_config(&host, loaded.as_ref().unwrap_or(&config))).await;
-    notes.extend(configz.as_ref().err().map(|error| {
-        format!("running values that do not show on the Node are unverified: {}", why_closed(error, config.version()))
-    }));
+/// All that an answer is drawn from, on the host or from its report.
+struct Evidence {
+    disk: Inputs,
+    loaded: Option<Inputs>,
+    /// Or why it is closed.
+    configz: Result<Value, String>,
+    /// What shows without it.
+    outward: Outward,
+    not_started: BTreeMap<String, String>,
+}
 
-    let mut fields = explain::all(disk, configz.as_ref().ok());
-    fields.retain(|it| match &args.field {
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
+    let evidence = match args.remote.read().await? {
+        Some((node, report)) => Evidence::of_report(&node, report)?,
+        None => Evidence::of_this_host().await?,
+    };
+    let answer = evidence.answer(|it| match &args.field {
         Some(asked) => fields::is_within(&it.field, asked),
         None => args.all || it.source != Origin::Default || it.verdict == Verdict::Different,
     });
-    if let Some(asked) = args.field.as_deref().filter(|_| fields.is_empty()) {
+    if let Some(asked) = args.field.as_deref().filter(|_| answer.fields.is_empty()) {
         output::complain(&no_such_field(asked));
         return Ok(Exit::Usage);
     }
-    if configz.is_err() && survey.healthy {
-        let outward = outward(&host).await;
-        for it in fields.iter_mut().filter(|it| outward.confirms(&config, &it.field)) {
-            it.verdict = Verdict::Confirmed;
-        }
-    }
-    notes.extend(not_in_effect(&host, &config, &mut fields).await);
-    let answer = Answer { fields, notes };
     args.output.show(&answer, || answer.text(args.field.is_some()))?;
     Ok(Exit::Done)
 }
 
-/// Corrects the verdict on what the kubelet ignores or has failed to start, and says why.
-async fn not_in_effect(host: &Host, config: &Effective, fields: &mut [Explanation]) -> Vec<String> {
-    let mut notes = Vec::new();
-    let set: Vec<_> = fields.iter().filter(|it| it.source != Origin::Default).map(|it| it.field.clone()).collect();
-    for (field, why) in not_started(host, config, &set).await {
-        for it in fields.iter_mut().filter(|it| it.field == field) {
-            it.verdict = Verdict::Different;
-            it.running = None;
+impl Evidence {
+    async fn of_this_host() -> anyhow::Result<Self> {
+        on_host::require_root("explain")?;
+        let Scene { host, survey } = OpenHost::new(&ChangeOptions { dry_run: true, ..Default::default() }).await?.scene;
+        let (disk, loaded) = (survey.disk.inputs, survey.loaded);
+        let (config, _) = Effective::as_far_as_possible(loaded.as_ref().unwrap_or(&disk));
+        let configz = with_short_deadline(running_config(&host, &config)).await;
+        Ok(Self {
+            outward: if configz.is_err() && survey.healthy { outward(&host).await } else { Outward::default() },
+            configz: configz.map_err(|error| why_closed(&error, config.version())),
+            not_started: not_started_of_those_set(&host, &config).await,
+            disk,
+            loaded,
+        })
+    }
+
+    fn of_report(node: &OwnNode, report: NodeReport) -> anyhow::Result<Self> {
+        let kubelet =
+            report.kubelet.with_context(|| format!("{} is unknown: {}", node.place.name, Doubt::NoKubelet))?;
+        let configz = kubelet.configz();
+        let shows = configz.is_err() && kubelet.state == KubeletState::Running;
+        Ok(Self {
+            disk: kubelet.disk.inputs(),
+            loaded: kubelet.loaded(),
+            outward: if shows { node.outward(kubelet.host.recorded_policies()) } else { Outward::default() },
+            configz,
+            not_started: kubelet.not_started,
+        })
+    }
+
+    fn answer(&self, is_wanted: impl Fn(&Explanation) -> bool) -> Answer {
+        let (config, unloadable) = Effective::as_far_as_possible(&self.disk);
+        let mut notes: Vec<_> = unloadable.into_iter().map(|(path, it)| in_file(&path, it).to_string()).collect();
+        if self.loaded.as_ref().is_some_and(|loaded| !same_meaning(loaded, &self.disk)) {
+            notes.push(
+                "the files have changed since the kubelet started; the values are those of its next start".into(),
+            );
         }
-        notes.push(format!("{field} is not in effect: {why}"));
+        if let Err(why) = &self.configz {
+            notes.push(format!("running values that do not show on the Node are unverified: {why}"));
+        }
+        let mut fields = explain::all(&self.disk, self.configz.as_ref().ok());
+        fields.retain(is_wanted);
+        for it in &mut fields {
+            if let Some(why) = self.not_started.get(&it.field) {
+                (it.verdict, it.running) = (Verdict::Different, None);
+                notes.push(format!("{} is not in effect: {why}", it.field));
+            } else if self.outward.confirms(&config, &it.field) {
+                it.verdict = Verdict::Confirmed;
+            }
+        }
+        if let ([one], Some(version)) = (&*fields, config.version())
+            && let Some((field, _)) = fields::containing(&one.field).filter(|(field, _)| field.is_unknown_to(version))
+        {
+            notes.push(format!("it is new in Kubernetes {}, so this {version} kubelet ignores it", field.since));
+        }
+        Answer { fields, notes }
     }
-    if let ([one], Some(version)) = (&*fields, config.version())
-        && let Some((field, _)) = fields::containing(&one.field).filter(|(field, _)| field.is_unknown_to(version))
-    {
-        notes.push(format!("it is new in Kubernetes {}, so this {version} kubelet ignores it", field.since));
-    }
-    notes
 }
 
 fn no_such_field(asked: &str) -> String {
-    let paths = || FIELDS.iter().map(|field| field.path);
-    let meant = closest(asked, paths())
-        .or_else(|| {
-            FIELDS.iter().find(|it| !it.flag.is_empty() && it.flag == asked.trim_matches('-')).map(|it| it.path)
-        })
-        .or_else(|| paths().find(|path| closest(asked, path.split('.')).is_some()));
-    match (fields::containing(asked), meant) {
-        (Some((field, _)), _) => format!("{} is not set on this host; try `explain {}`", quote(asked), field.path),
-        (None, Some(meant)) => format!("there is no field {}; did you mean {meant}?", quote(asked)),
-        (None, None) => format!("there is no field {}; `explain --all` lists them", quote(asked)),
-    }
+    field_name::flaw(asked).unwrap_or_else(|| {
+        let map = fields::containing(asked).map_or("--all", |(field, _)| field.path);
+        format!("{} is not set on this host; try `explain {map}`", quote(asked))
+    })
 }
 
 impl Answer {

@@ -1,41 +1,21 @@
-//! `history`: the configs that this host has had.
+//! `history`: the configs that a host has had.
 
-use serde::Serialize;
-
+use super::laptop::Remote;
 use super::on_host;
 use super::output::{self, Exit, Output};
-use crate::contract::digest::Digest;
-use crate::contract::report::rfc3339;
 use crate::contract::text::shorten;
-use crate::state::history::{History, Revision, RevisionKind};
+use crate::inventory::report::Entry;
+use crate::state::history::{History, RevisionKind};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
+    remote: Remote,
+    #[command(flatten)]
     output: Output,
 }
 
-/// Never the content, which can hold secrets.
-#[derive(Serialize)]
-struct Entry {
-    revision: u64,
-    at: String,
-    kind: RevisionKind,
-    config: Option<String>,
-    hash: Digest,
-    summary: String,
-}
-
-impl From<Revision> for Entry {
-    fn from(Revision { number, at, kind, files, standing, summary, .. }: Revision) -> Self {
-        let of_files = || Digest::of(files.main.iter().chain(&files.drop_in).map(|content| content.bytes()));
-        let hash = standing.desired().map_or_else(of_files, |desired| desired.hash());
-        let config = standing.desired().and_then(|desired| desired.name.clone());
-        Self { revision: number, at: rfc3339(at), kind, config, hash, summary }
-    }
-}
-
-pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
+fn of_this_host() -> anyhow::Result<Vec<Entry>> {
     on_host::require_root("history")?;
     let history = History::in_state_folder(crate::state::FOLDER.as_ref());
     let mut entries = Vec::new();
@@ -44,6 +24,17 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
             Ok(revision) => entries.push(Entry::from(revision)),
             Err(error) => output::tell(&format!("Left out: {error}")),
         }
+    }
+    Ok(entries)
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
+    let entries = match args.remote.read().await? {
+        Some((_, report)) => report.history,
+        None => of_this_host()?,
+    };
+    if entries.first().is_some_and(|first| first.revision > 0) {
+        output::tell("These are the latest revisions. `kubelet-agent history` on the node lists all that it keeps.");
     }
     args.output.show(&entries, || {
         if entries.is_empty() {

@@ -3,18 +3,23 @@
 mod apply;
 mod check;
 mod controller;
+mod diff;
 mod explain;
+mod field_name;
 mod gate;
 mod generate;
+mod get;
 mod history;
 mod input;
 mod install;
+mod laptop;
 mod manifests;
 mod nodes;
 mod objects;
 mod on_host;
 pub(crate) mod output;
 mod pause;
+mod plan;
 mod plan_view;
 mod prestart;
 mod recover;
@@ -53,11 +58,11 @@ enum Command {
     Run(run::Args),
     /// Apply a config to this host once, and prove it or roll it back
     Apply(apply::Args),
-    /// Show this host's state, config and kubelet
+    /// Show the state, config and kubelet of this host, or of --node
     Status(status::Args),
-    /// Show a field's value on this host, what set it, and the running value
+    /// Show a field's value on this host or on --node, what set it, and the running value
     Explain(explain::Args),
-    /// List the configs that this host has had
+    /// List the configs that this host, or --node, has had
     History(history::Args),
     /// Go back to an earlier config from the history
     Rollback(rollback::Args),
@@ -77,6 +82,12 @@ enum Command {
     Schema(schema::Args),
     /// Show the fleet, or wait for a rollout
     Nodes(nodes::Args),
+    /// Show what applying objects, or another kubelet version, would do to each node. It writes nothing
+    Plan(plan::Args),
+    /// Group the fleet's nodes by the value that they run with, and by what set it
+    Get(get::Args),
+    /// Show the fields in which two nodes' kubelets differ
+    Diff(diff::Args),
     /// Render pools and roll them out, where OpenShift's controller is absent
     Controller(controller::Args),
     /// Print RBAC and workloads, for `kubectl apply -f -`
@@ -110,6 +121,9 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Schema(args) => schema::run(args).await,
         Command::Manifests(args) => manifests::run(args).await,
         Command::Nodes(args) => nodes::run(args).await,
+        Command::Plan(args) => plan::run(args).await,
+        Command::Get(args) => get::run(args).await,
+        Command::Diff(args) => diff::run(args).await,
         Command::Controller(args) => controller::run(args).await,
         Command::Install(args) => install::run(args).await,
         Command::Uninstall(args) => uninstall::run(args).await,

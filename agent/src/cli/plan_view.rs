@@ -77,7 +77,7 @@ fn section(heading: &str, lines: Vec<String>) -> String {
     if lines.is_empty() { body } else { format!("{HEADING}{heading}{HEADING:#}\n{body}\n") }
 }
 
-fn changes(changes: &[Change]) -> Vec<String> {
+pub(super) fn changes(changes: &[Change]) -> Vec<String> {
     let rows: Vec<_> = changes.iter().map(|it| [quote(&it.field), it.shown_from(), it.shown_to()]).collect();
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).filter(|it| *it <= MAX_COLUMN).max();
     let (names, olds) = (width(0).unwrap_or_default(), width(1).unwrap_or_default());

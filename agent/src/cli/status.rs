@@ -1,27 +1,30 @@
-//! `status`: this host, as the agent sees it. It changes nothing, and works with the API and the daemon down.
+//! `status`: a host, as the agent sees it. It changes nothing, and on the host it works with the API and the daemon down.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::laptop::Remote;
 use super::on_host;
 use super::output::{self, Exit, Output};
 use crate::apply::{Engine, Host, Overrides};
 use crate::contract::condition::Condition;
 use crate::contract::digest::Digest;
 use crate::contract::reason::NodeState;
-use crate::contract::report::{Mode, rfc3339};
+use crate::contract::report::{Mode, Report, rfc3339};
 use crate::contract::text::some_of;
-use crate::host::layout;
-use crate::host::service::Life;
+use crate::host::layout::{self, Layout};
+use crate::inventory::report::{KubeletState, NodeReport};
 use crate::state::lock::HostLock;
 use crate::state::pause;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// For probes: print nothing, and exit 1 unless a daemon is running on this host
-    #[arg(long)]
+    #[arg(long, conflicts_with = "node")]
     live: bool,
+    #[command(flatten)]
+    remote: Remote,
     #[command(flatten)]
     output: Output,
 }
@@ -56,52 +59,22 @@ struct Status {
 #[serde(rename_all = "camelCase")]
 struct Kubelet {
     unit: String,
-    state: &'static str,
+    state: KubeletState,
     config_file: Option<PathBuf>,
     config_dir: Option<PathBuf>,
     kubeconfig: Option<PathBuf>,
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
-    on_host::require_root("status")?;
-    let daemon_running = HostLock::Daemon.is_held();
-    if args.live {
-        return Ok(if daemon_running { Exit::Done } else { Exit::Failed });
-    }
-    let mut engine = Engine::new(Overrides::default());
-    let readable = engine.peek();
-    let host = engine.find_host().await.ok();
-    anyhow::ensure!(host.is_some() || layout::has_traces_of_a_kubelet(), on_host::NOT_A_NODE);
-    let daemons_report = if daemon_running { Engine::daemons_report().await } else { None };
-    let report = match daemons_report {
-        Some(report) => report,
-        None => engine.report_now(readable, None).await,
-    };
-    let state = engine.state();
-    let status = Status {
-        node: engine.link.node_name(),
-        warnings: report.warnings(),
-        conditions: report.conditions,
-        state: report.state,
-        reason: report.reason.map(|reason| reason.to_string()).unwrap_or_default(),
-        desired_config: report.observed_config,
-        current_config: report.current_config,
-        config_hash: report.config_hash,
-        controller_version: report.controller_version,
-        agent_version: report.agent_version,
-        applied_at: report.applied_at.map(rfc3339),
-        mode: report.mode,
-        paused: pause::since().map(rfc3339),
-        overridden: report.overridden,
-        unverified: report.unverified,
-        ignored: report.ignored,
-        daemon_running,
-        probation: state.probation.is_some(),
-        failed_configs: state.bad_hashes(),
-        kubelet: match host {
-            Some(host) => Some(Kubelet::of(host).await),
-            None => None,
-        },
+    let status = match args.remote.read().await? {
+        Some((node, report)) => Status::of_report(node.place.name, report),
+        None => {
+            on_host::require_root("status")?;
+            if args.live {
+                return Ok(if HostLock::Daemon.is_held() { Exit::Done } else { Exit::Failed });
+            }
+            Status::of_this_host().await?
+        }
     };
     args.output.show(&status, || status.text())?;
     Ok(Exit::Done)
@@ -109,25 +82,74 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
 
 impl Kubelet {
     async fn of(host: Host) -> Self {
-        let state = match host.status().await.map(|status| status.life) {
-            Ok(Life::Running(_)) => "running",
-            Ok(Life::Changing { .. } | Life::Killed) => "starting",
-            Ok(Life::Crashed { .. }) => "crashed",
-            Ok(Life::Stopped) => "stopped",
-            Err(_) => "unknown",
-        };
-        let layout = host.layout;
-        Self {
-            unit: layout.unit,
-            state,
-            config_file: layout.config_file,
-            config_dir: layout.config_dir,
-            kubeconfig: layout.kubeconfig,
-        }
+        let state = host.status().await.map_or(KubeletState::Unknown, |status| KubeletState::of(&status.life));
+        let Layout { unit, config_file, config_dir, kubeconfig, .. } = host.layout;
+        Self { unit, state, config_file, config_dir, kubeconfig }
     }
 }
 
 impl Status {
+    /// Of a node whose daemon runs, and that has no kubelet and no past.
+    fn new(node: String, report: Report) -> Self {
+        Self {
+            node,
+            warnings: report.warnings(),
+            conditions: report.conditions,
+            state: report.state,
+            reason: report.reason.map(|reason| reason.to_string()).unwrap_or_default(),
+            desired_config: report.observed_config,
+            current_config: report.current_config,
+            config_hash: report.config_hash,
+            controller_version: report.controller_version,
+            agent_version: report.agent_version,
+            applied_at: report.applied_at.map(rfc3339),
+            mode: report.mode,
+            paused: report.paused.map(rfc3339),
+            overridden: report.overridden,
+            unverified: report.unverified,
+            ignored: report.ignored,
+            daemon_running: true,
+            probation: false,
+            failed_configs: Vec::new(),
+            kubelet: None,
+        }
+    }
+
+    async fn of_this_host() -> anyhow::Result<Self> {
+        let daemon_running = HostLock::Daemon.is_held();
+        let mut engine = Engine::new(Overrides::default());
+        let readable = engine.peek();
+        let host = engine.find_host().await.ok();
+        anyhow::ensure!(host.is_some() || layout::has_traces_of_a_kubelet(), on_host::NOT_A_NODE);
+        let daemons_report = if daemon_running { Engine::daemons_report().await } else { None };
+        let report = match daemons_report {
+            Some(report) => report,
+            None => engine.report_now(readable, None).await,
+        };
+        Ok(Self {
+            paused: pause::since().map(rfc3339),
+            daemon_running,
+            probation: engine.state().probation.is_some(),
+            failed_configs: engine.state().bad_hashes(),
+            kubelet: match host {
+                Some(host) => Some(Kubelet::of(host).await),
+                None => None,
+            },
+            ..Self::new(engine.link.node_name(), report)
+        })
+    }
+
+    fn of_report(node: String, NodeReport { agent, kubelet, past, .. }: NodeReport) -> Self {
+        let kubelet = kubelet.map(|it| Kubelet {
+            unit: it.unit,
+            state: it.state,
+            config_file: it.disk.config_file,
+            config_dir: it.disk.config_dir,
+            kubeconfig: it.kubeconfig,
+        });
+        Self { probation: past.probation, failed_configs: past.state().bad_hashes(), kubelet, ..Self::new(node, agent) }
+    }
+
     fn text(&self) -> String {
         let list = |items: &[String]| Some(items.join(", "));
         let kubelet = self.kubelet.as_ref();
@@ -150,7 +172,7 @@ impl Status {
                 "Failed configs",
                 Some(some_of(&self.failed_configs.iter().rev().map(Digest::short).collect::<Vec<_>>(), 3)),
             ),
-            ("Kubelet", kubelet.map(|it| format!("{}, {}", it.unit, it.state))),
+            ("Kubelet", kubelet.map(|it| format!("{}, {}", it.unit, it.state.word()))),
             ("Config file", kubelet.and_then(|it| path(it.config_file.as_ref()))),
             ("Drop-in folder", kubelet.and_then(|it| path(it.config_dir.as_ref()))),
             ("Agent", Some(format!("{}, {} mode, daemon {daemon}", self.agent_version, self.mode))),

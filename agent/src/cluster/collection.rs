@@ -66,7 +66,7 @@ impl Collection {
         }
     }
 
-    pub(super) fn path(self) -> String {
+    pub(crate) fn path(self) -> String {
         let (group, plural) = (self.group(), self.plural());
         match self {
             Self::Nodes => format!("/api/v1/{plural}"),

@@ -20,11 +20,14 @@ use crate::contract::annotations::{self, openshift};
 use crate::contract::builtin::{ConditionStatus, NodeSpec, NodeStatus, Taint};
 use crate::contract::object::{Object, typed};
 use crate::contract::placement::Place;
+use crate::kubelet::outward::Outward;
+use crate::plan::{ClusterFacts, Pod};
 
 pub(super) const COMPONENT: &str = "kubelet-agent";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct OwnNode {
+    pub uid: String,
     pub resource_version: String,
     pub annotations: BTreeMap<String, String>,
     pub unschedulable: bool,
@@ -86,9 +89,10 @@ impl OwnNode {
         }
     }
 
-    fn of_typed(Object { metadata, spec, status }: Object<NodeSpec, NodeStatus>) -> Self {
+    pub(crate) fn of_typed(Object { metadata, spec, status }: Object<NodeSpec, NodeStatus>) -> Self {
         let release = status.node_info.kubelet_version.split(['-', '+']).next().unwrap_or_default();
         Self {
+            uid: metadata.uid,
             resource_version: metadata.resource_version,
             annotations: metadata.annotations,
             unschedulable: spec.unschedulable,
@@ -126,6 +130,22 @@ impl OwnNode {
         self.annotation(openshift::STATE) == Some("Degraded")
             && reason.contains("content mismatch")
             && reason.contains("kubelet.conf")
+    }
+
+    pub(crate) fn for_plan(&self, pods: Vec<Pod>) -> ClusterFacts {
+        ClusterFacts {
+            pods,
+            pod_cidrs: self.pod_cidrs.clone(),
+            place: self.place.clone(),
+            addresses: self.internal_ips.clone(),
+            allocatable: self.allocatable.clone(),
+        }
+    }
+
+    /// `policies` are those in the kubelet's checkpoints.
+    pub(crate) fn outward(&self, policies: BTreeMap<&'static str, String>) -> Outward {
+        let port = self.health.endpoint.map(|endpoint| endpoint.port());
+        Outward { capacity: self.capacity.clone(), allocatable: self.allocatable.clone(), port, policies }
     }
 
     pub(crate) fn cordoned_by_us(&self) -> bool {

@@ -41,6 +41,10 @@ pub const IGNORED: &str = "kubelet-agent.io/ignored";
 pub const CORDONED: &str = "kubelet-agent.io/cordoned";
 /// Written by operators: any change of its value lets failed configs be tried again.
 pub const RETRY: &str = "kubelet-agent.io/retry";
+/// Present while the node's KubeletReport is out of date because it cannot be written, with the cause.
+pub const STALE_REPORT: &str = "kubelet-agent.io/staleReport";
+/// Written by operators: any change of its value has the agent look at its host again and write its KubeletReport.
+pub const REFRESH_REPORT: &str = "kubelet-agent.io/refreshReport";
 
 /// What the controller reads and writes beyond OpenShift's API.
 pub mod controller {

@@ -53,6 +53,8 @@ struct Endpoint {
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct NodeInfo {
     pub kubelet_version: String,
+    #[serde(rename = "bootID")]
+    pub boot_id: String,
 }
 
 impl Taint {

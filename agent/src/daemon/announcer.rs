@@ -1,9 +1,11 @@
 //! Hands each report to those who are to hear it, once.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use super::shared::Shared;
 use super::supervisor;
+use crate::apply::{Glance, Scene};
 use crate::contract::reason::NodeState;
 use crate::contract::report::Report;
 use crate::lifecycle::{self, Audience, Facts, Memory};
@@ -31,6 +33,13 @@ impl<'a> Announcer<'a> {
         let last = self.last.replace(Some(report.clone()));
         if last.as_ref() != Some(&report) {
             self.tell_host(&report, last.as_ref());
+        }
+    }
+
+    /// Not on the way out: the annotations then differ from the KubeletReport, which marks it as stale.
+    pub(super) fn share_look(&self, facts: &Facts, scene: Option<&Scene>) {
+        if let (Audience::HostAndNode, Some(report)) = (lifecycle::audience(facts), self.last.borrow().clone()) {
+            self.shared.glance.send_replace(Some(Rc::new(Glance::of(report, facts, scene))));
         }
     }
 

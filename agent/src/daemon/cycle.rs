@@ -60,6 +60,7 @@ impl<'a> Cycle<'a> {
                     if self.shared.is_stopping() {
                         return;
                     }
+                    self.announcer.share_look(&facts, scene.as_ref());
                     if coverage == Coverage::Unbroken {
                         self.watches.sleep(self.shared, facts.tether, until).await;
                     }

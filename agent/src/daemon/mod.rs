@@ -1,5 +1,5 @@
 //! The node's daemon. Watchers share what they see; one loop takes the steps that are due; and a publisher keeps the
-//! Node's annotations equal to the latest report.
+//! Node's annotations equal to the latest report, as a reporter does the node's KubeletReport.
 
 mod announcer;
 mod contact;
@@ -8,6 +8,7 @@ mod metrics;
 mod perform;
 mod progress;
 mod publisher;
+mod reporter;
 mod shared;
 mod source;
 mod supervisor;
@@ -74,6 +75,7 @@ async fn work(Options { source, kubeconfig, node_name }: Options, shared: &Share
         never = Box::pin(source::follow_node(&link, shared)) => match never {},
         never = Box::pin(source::follow_desired_config(&link, shared)), if follows_node => match never {},
         never = Box::pin(publisher::keep_published(&link, shared)) => match never {},
+        never = Box::pin(reporter::keep_reported(&link, shared)) => match never {},
         never = Box::pin(serve_metrics(shared)) => match never {},
     }
     publisher::publish_last(&link, shared).await;

@@ -1,11 +1,13 @@
 //! What the daemon's loops share.
 
 use std::net::SocketAddr;
+use std::rc::Rc;
 
 use tokio::sync::{Notify, watch};
 
 use super::contact::Contact;
 use super::metrics::Metrics;
+use crate::apply::Glance;
 use crate::contract::report::Report;
 use crate::lifecycle::Wanted;
 
@@ -15,6 +17,8 @@ pub(super) struct Shared {
     pub wanted: watch::Sender<Wanted>,
     /// What the Node should say.
     pub report: watch::Sender<Option<Report>>,
+    /// What the KubeletReport is drawn from.
+    pub glance: watch::Sender<Option<Rc<Glance>>>,
     pub listen: watch::Sender<Option<SocketAddr>>,
     /// Why nothing listens there.
     pub not_listening: watch::Sender<Option<String>>,

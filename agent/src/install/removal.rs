@@ -8,6 +8,7 @@ use crate::cluster::cordon::NotLifted;
 use crate::cluster::error::ApiError;
 use crate::cluster::link::Link;
 use crate::cluster::own_node;
+use crate::cluster::own_report;
 use crate::contract::annotations::{self, openshift};
 use crate::contract::report::Mode;
 use crate::host::installation::{DAEMON_UNIT, GATE_UNIT, Installation, RECOVER_UNIT};
@@ -148,6 +149,8 @@ async fn remove_annotations(link: &Link) -> Result<(), ApiError> {
         name.starts_with(annotations::PREFIX)
             || mirrored && [openshift::STATE, openshift::REASON, openshift::CURRENT_CONFIG].contains(&name.as_str())
     };
+    // It may have no report, and no right to one. One that stays is not believed without the annotations.
+    own_report::delete(link).await.or_else(|error| if error.is_denied() { Ok(()) } else { Err(error) })?;
     let gone: Map<_, _> = node.annotations.keys().filter(is_ours).map(|name| (name.clone(), Value::Null)).collect();
     own_node::patch(link, json!({"metadata": {"annotations": gone}})).await
 }

@@ -64,6 +64,25 @@ pub(crate) fn all() -> std::collections::BTreeMap<&'static str, Gate> {
     rows().collect()
 }
 
+/// The gates that `config` does not set, and that are on in only one of its kubelet and `version`, as `Name=true`.
+pub(crate) fn new_defaults(config: &Effective, version: Version) -> Vec<String> {
+    let is_on = |state| match state {
+        State::Default(on) | State::Locked(on) => Some(on),
+        State::Absent | State::Unknown => None,
+    };
+    let changed = |(name, gate): (&str, Gate)| {
+        let (old, new) = (gate.at(config.version()?), is_on(gate.at(version))?);
+        let differs = if old == State::Absent { new } else { is_on(old)? != new };
+        (differs && config.entries("featureGates").all(|(set, _)| set != name)).then(|| format!("{name}={new}"))
+    };
+    rows().filter_map(changed).collect()
+}
+
+/// The gates that `config` sets and that no stock kubelet has had.
+pub(crate) fn unknown_in(config: &Effective) -> Vec<&str> {
+    config.entries("featureGates").map(|(name, _)| name.as_str()).filter(|name| find(name).is_none()).collect()
+}
+
 pub(crate) fn find(name: &str) -> Option<Gate> {
     rows().find(|(known, _)| *known == name).map(|(_, gate)| gate)
 }

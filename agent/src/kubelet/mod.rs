@@ -16,6 +16,7 @@ pub(crate) mod merge;
 pub(crate) mod outward;
 pub(crate) mod problem;
 pub(crate) mod quantity;
+pub(crate) mod removed_flags;
 #[cfg(test)]
 pub(crate) mod testing;
 pub(crate) mod validate;

@@ -8,13 +8,21 @@ use super::fields::{self, Field, Rule, ValueType};
 use super::{cpu_list, duration, quantity};
 use crate::contract::text;
 
-const MASK: &str = "<masked>";
+pub(crate) const MASK: &str = "<masked>";
 const SECRET_WORDS: [&str; 7] = ["header", "token", "secret", "password", "auth", "key", "data"];
 const MAX_SHOWN_BYTES: usize = 200;
 
 /// Whether the kubelet takes `a` and `b` for the same value of `field`, or of one entry of it.
 pub(crate) fn same(field: &Field, a: Option<&Value>, b: Option<&Value>) -> bool {
     a == b || a.map(|a| canonical(field, a)) == b.map(|b| canonical(field, b))
+}
+
+/// One spelling for all that mean the same. Null is "unset".
+pub(crate) fn meaning(dotted: &str, value: Option<&Value>) -> Value {
+    match (fields::containing(dotted), value) {
+        (Some((field, _)), Some(value)) => canonical(field, value),
+        (_, value) => value.cloned().unwrap_or_default(),
+    }
 }
 
 fn canonical(field: &Field, value: &Value) -> Value {

@@ -1,5 +1,6 @@
 //! What each changed field asks of the node.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -37,6 +38,17 @@ impl fmt::Display for Disruption {
             Self::Reboot => "reboot",
             Self::Refused => "refused",
         })
+    }
+}
+
+impl HostFacts {
+    /// By the field, the policy that the kubelet has recorded in each of its checkpoints.
+    pub(crate) fn recorded_policies(&self) -> BTreeMap<&'static str, String> {
+        let policy = |(file, field)| match self.checkpoints.get::<str>(file)? {
+            Checkpoint::Policy(policy) => Some((field, policy.clone())),
+            Checkpoint::Damaged => None,
+        };
+        CHECKPOINTS.into_iter().filter_map(policy).collect()
     }
 }
 

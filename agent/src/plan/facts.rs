@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use super::target::MergedOverlay;
 use crate::contract::placement::{Place, Placement};
 use crate::kubelet::inputs::Inputs;
@@ -88,37 +90,47 @@ pub(crate) struct ClusterFacts {
     pub allocatable: BTreeMap<String, String>,
 }
 
-/// What could not be found out is left out, and is then not checked.
-#[derive(Clone, Debug, Default)]
+/// What could not be found out is left out, and is then not checked. A node's report leaves out what changes from one
+/// moment to the next, and what can be known only for a given config.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct HostFacts {
     pub version: Option<Version>,
+    #[serde(skip)]
     pub verdict: KubeletVerdict,
     /// Those that are online.
     pub cpus: Option<BTreeSet<u32>>,
     pub numa_nodes: Option<BTreeSet<u32>>,
     /// By eviction signal.
-    pub supplies: BTreeMap<&'static str, Supply>,
+    pub supplies: BTreeMap<String, Supply>,
     /// In bytes. It is part of the memory's capacity, but not for pods' requests of `memory`.
     pub huge_pages: i64,
     pub swap_on: bool,
     pub cgroup_v1: bool,
     /// Those behind `protectKernelDefaults`.
-    pub sysctls: BTreeMap<&'static str, Sysctl>,
+    pub sysctls: BTreeMap<String, Sysctl>,
     /// Those that `referenced_files` names.
     pub files: BTreeMap<PathBuf, FileState>,
     /// Addresses in the config that this host cannot listen on.
+    #[serde(skip)]
     pub foreign_addresses: Vec<IpAddr>,
     /// By file name; only those that exist.
-    pub checkpoints: BTreeMap<&'static str, Checkpoint>,
+    pub checkpoints: BTreeMap<String, Checkpoint>,
+    #[serde(skip)]
     pub log_folder: LogFolder,
     /// Where that folder is, or would be, once links are followed.
+    #[serde(skip)]
     pub real_log_folder: Option<PathBuf>,
     /// The TCP ports on which anything listens.
+    #[serde(skip)]
     pub listening: BTreeSet<u16>,
     /// By the fields of `needed_cgroups`. `None` is one that does not exist.
+    #[serde(skip)]
     pub cgroups: BTreeMap<&'static str, Option<Usage>>,
+    #[serde(skip)]
     pub all_pods: Option<Usage>,
     /// By UID.
+    #[serde(skip)]
     pub pods: BTreeMap<String, Usage>,
     /// The running kubelet uses the systemd driver.
     pub pods_are_in_slices: bool,
@@ -153,6 +165,8 @@ pub(crate) enum KubeletVerdict {
     Rejected(String),
     /// With the cause.
     NotAsked(String),
+    /// The plan is made away from the node.
+    Foretold,
 }
 
 impl Default for KubeletVerdict {
@@ -161,20 +175,23 @@ impl Default for KubeletVerdict {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Supply {
     pub capacity: i64,
-    pub available: i64,
+    /// `None` away from the node.
+    #[serde(skip)]
+    pub available: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Sysctl {
     pub now: i64,
     /// What sysctl.d or the kernel's command line sets at boot.
     pub persisted: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub(crate) enum FileState {
     Missing,
     Folder,
@@ -187,7 +204,8 @@ pub(crate) enum FileState {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) enum Checkpoint {
     Policy(String),
     Damaged,

@@ -5,6 +5,8 @@ mod capacity;
 mod disruption;
 mod facts;
 mod host_checks;
+mod host_policy;
+mod left_to_node;
 pub(crate) mod limits;
 mod on_top;
 mod openshift;
@@ -16,6 +18,7 @@ mod review;
 mod target;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 mod usage;
 mod waiting_edits;
 
@@ -25,9 +28,13 @@ pub(crate) use facts::{
     Sysctl, Usage,
 };
 pub(crate) use host_checks::{KERNEL_DEFAULTS, needed_cgroups, referenced_files};
-pub(crate) use on_top::{on_top, withdrawal};
-pub(crate) use openshift::plan_as_openshift;
+pub(crate) use host_policy::HostPolicy;
+pub(crate) use left_to_node::left_to_node;
+pub(crate) use on_top::{on_top, withdrawal, withdrawn};
+pub(crate) use openshift::{plan_as_openshift, say_what_openshift_does};
 pub(crate) use outcome::Plan;
+pub(crate) use overridden::Overridden;
 pub(crate) use planner::{Assumed, plan, plan_offline};
 pub(crate) use review::review;
 pub(crate) use target::{MergedOverlay, Target, target};
+pub(crate) use upgrade::upgrade;

@@ -36,16 +36,23 @@ pub(crate) fn on_top(standing: &Desired, added: &Desired, disk: &Inputs, merged:
     desired
 }
 
-/// Names the fields that change only because `asked` no longer has them.
-pub(crate) fn withdrawal(standing: &Desired, asked: &Desired, changes: &[Change]) -> Option<Problem> {
-    let (earlier, later) = (overlays(standing)?, overlays(asked)?);
-    let sets = |overlays: &[Object], name: &str| {
+/// The fields that change only because `asked` no longer has them.
+pub(crate) fn withdrawn(standing: Option<&Desired>, asked: &Desired, changes: &[Change]) -> Vec<String> {
+    let sets = |desired: &Desired, name: &str| {
         let Some((field, entry)) = fields::containing(name) else { return false };
-        let mut values = overlays.iter().filter_map(|overlay| fields::lookup(overlay, field.path));
-        values.any(|value| entry.is_none_or(|key| !value.is_object() || value.get(key).is_some()))
+        let files = desired.complete.iter().chain(desired.overlays.values());
+        files.filter_map(|file| document::parse(file.bytes()).ok()).any(|file| {
+            let value = fields::lookup(&file.value, field.path);
+            value.is_some_and(|value| entry.is_none_or(|key| !value.is_object() || value.get(key).is_some()))
+        })
     };
-    let names = changes.iter().map(|change| change.field.as_str());
-    let withdrawn: Vec<_> = names.filter(|name| sets(&earlier, name) && !sets(&later, name)).collect();
+    let names = changes.iter().map(|change| change.field.clone());
+    names.filter(|name| standing.is_some_and(|standing| sets(standing, name)) && !sets(asked, name)).collect()
+}
+
+/// A warning for one overlay that replaces another.
+pub(crate) fn withdrawal(standing: &Desired, asked: &Desired, changes: &[Change]) -> Option<Problem> {
+    let withdrawn = withdrawn(Some(&Desired { complete: None, ..standing.clone() }), asked, changes);
     let message = format!(
         "this replaces the overlay that stands, and so withdraws {}. To add to that overlay instead, pass --on-top",
         some_of(&withdrawn, 8)

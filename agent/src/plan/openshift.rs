@@ -49,6 +49,10 @@ pub(crate) fn plan_as_openshift(desired: &Desired, spec: Option<&Value>, old: &D
     let is_inherited = |it: &Problem| its_own.iter().any(|old| (&old.field, &old.message) == (&it.field, &it.message));
     plan.problems.retain(|problem| problem.is_error() || !is_inherited(problem));
     say_what_openshift_does(&mut plan, &merge.reboots_for);
+    if plan.disruption != Disruption::Refused && plan.changes.iter().any(|it| it.field.starts_with("systemReserved.")) {
+        plan.notes
+            .push("OpenShift sets systemReserved at boot; its fixed defaults stand in for the present values".into());
+    }
     merge.problems.into_iter().for_each(|problem| plan.add(problem));
     plan
 }
@@ -79,7 +83,7 @@ fn render(mut base: Object, merge: &Merge) -> Desired {
     Desired { complete: Some(as_file(base)), overlays: elsewhere.into_iter().collect(), ..Desired::default() }
 }
 
-fn say_what_openshift_does(plan: &mut Plan, reboots_for: &[String]) {
+pub(crate) fn say_what_openshift_does(plan: &mut Plan, reboots_for: &[String]) {
     match plan.disruption {
         Disruption::Refused => return,
         _ if !reboots_for.is_empty() => {
@@ -91,9 +95,5 @@ fn say_what_openshift_does(plan: &mut Plan, reboots_for: &[String]) {
         Disruption::Restart | Disruption::Drain => {
             plan.notes.push("without the node disruption policy for our gate, OpenShift reboots for this too".into());
         }
-    }
-    if plan.changes.iter().any(|change| change.field.starts_with("systemReserved.")) {
-        plan.notes
-            .push("OpenShift sets systemReserved at boot; its fixed defaults stand in for the present values".into());
     }
 }

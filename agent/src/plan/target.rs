@@ -113,6 +113,14 @@ fn drop_in(desired: &Desired, overlays: &[Object], below: &Inputs) -> Option<Con
 }
 
 impl MergedOverlay {
+    pub(crate) fn files(&self) -> [&Content; 2] {
+        [&self.base, &self.result]
+    }
+
+    pub(crate) fn of_files([base, result]: [Content; 2]) -> Self {
+        Self { base, result }
+    }
+
     /// Bytes that already say the right thing, `on_disk` or `base`, are kept.
     fn new(base: Option<&Content>, overlays: &[Object], on_disk: Option<&Content>) -> Result<Self, Problem> {
         let base = base.ok_or_else(missing)?;

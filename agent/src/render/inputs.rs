@@ -16,7 +16,7 @@ use crate::machine_config::desired::Desired;
 use crate::machine_config::from_parts;
 use crate::machine_config::kubelet_config::overlay;
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 pub(crate) struct KubeletConfig {
     pub meta: Meta,

@@ -37,6 +37,9 @@ pub(crate) struct Decision {
     pub wake: Option<Timestamp>,
 }
 
+pub(crate) const HAS_A_PREDECESSOR: &str = "its nodes run the config of an earlier pool of this name, and deleting a pool \
+    withdraws nothing; apply its KubeletConfigs again, or apply an empty one to withdraw their values";
+
 impl Record {
     /// Starts on `config`, unless that is the config already.
     pub(crate) fn aim_at(&mut self, config: &str, effect: Effect, halt: Option<&Halt>, nodes: &[&Node]) {

@@ -2,7 +2,7 @@
 
 mod founding;
 mod lifecycle;
-mod objects;
+pub mod objects;
 mod real_nodes;
 mod simulated;
 mod typed_fields;

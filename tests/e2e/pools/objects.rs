@@ -77,11 +77,8 @@ impl Lab {
         let stream = self.cli(&[&["manifests", "--no-daemonset"], flags].concat()).ok();
         let documents: Vec<_> = stream.split("\n---\n").filter(|text| !text.contains("\nkind: Deployment\n")).collect();
         self.apply_yaml(&documents.join("\n---\n"));
-        let token = self.kubectl(&["create", "token", "-n", "kubelet-agent", "kubelet-agent-controller"]);
-        let admin = std::fs::read_to_string(self.dir().join("admin.kubeconfig")).unwrap();
-        let (cluster, _) = admin.split_once("\nusers:").unwrap();
-        let kubeconfig = format!("{cluster}\nusers: [{{name: lab, user: {{token: {token}}}}}]\n");
-        std::fs::write(self.dir().join("controller.kubeconfig"), kubeconfig).unwrap();
+        let kubeconfig = self.kubeconfig_of("kubelet-agent", "kubelet-agent-controller");
+        std::fs::rename(kubeconfig, self.dir().join("controller.kubeconfig")).unwrap();
     }
 
     pub fn controller(&self, flags: &[&str]) -> Background {

@@ -85,6 +85,16 @@ impl Lab {
         self.apply_yaml(&self.cli(&[&["manifests"], flags].concat()).ok());
     }
 
+    /// A file in the lab's folder with the credentials of a service account.
+    pub fn kubeconfig_of(&self, namespace: &str, account: &str) -> std::path::PathBuf {
+        let token = self.kubectl(&["create", "token", "-n", namespace, account]);
+        let admin = std::fs::read_to_string(self.dir().join("admin.kubeconfig")).unwrap();
+        let (cluster, _) = admin.split_once("\nusers:").unwrap();
+        let path = self.dir().join(format!("{account}.kubeconfig"));
+        std::fs::write(&path, format!("{cluster}\nusers: [{{name: lab, user: {{token: {token}}}}}]\n")).unwrap();
+        path
+    }
+
     pub fn wait_for_crds(&self) {
         for kind in OUR_KINDS {
             wait_for(kind, || self.try_get(&format!("/apis/machineconfiguration.openshift.io/v1/{kind}")));

@@ -3,14 +3,14 @@
 use anyhow::Context as _;
 
 use super::output::{self, Exit};
-use crate::contract::crd::definition;
+use crate::contract::crd::{definition, kubelet_report};
 use crate::machine_config::kubelet_config::schema;
 
 const DEFAULT_IMAGE: &str = concat!("localhost/kubelet-agent:", env!("CARGO_PKG_VERSION"));
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Also print the CRDs. Not for OpenShift, where they would replace the cluster's own
+    /// Also print the CRDs of OpenShift's API. Not for OpenShift, where they would replace the cluster's own
     #[arg(long)]
     crds: bool,
     /// With --crds, do not have the controller create the pool "worker" (every node but the control plane)
@@ -54,16 +54,16 @@ fn stream(args: &Args) -> anyhow::Result<String> {
     let templates = [
         (workloads && own_namespace, include_str!("namespace.yaml")),
         (true, include_str!("agent-rbac.yaml")),
+        (true, include_str!("reports.yaml")),
         (!args.no_configz, include_str!("configz-rbac.yaml")),
         (args.cluster_operator, include_str!("cluster-operator-rbac.yaml")),
         (!args.no_controller, include_str!("controller.yaml")),
         (!args.no_daemonset, concat!(include_str!("daemonset.yaml"), include_str!("agent-containers.yaml"))),
     ];
     let mut documents = Vec::new();
-    if args.crds {
-        for crd in definition::all(!args.no_default_pool, schema::of_overlay()) {
-            documents.push(serde_saphyr::to_string(&crd).context("cannot print a CRD")?);
-        }
+    let of_openshift = definition::all(!args.no_default_pool, schema::of_overlay()).into_iter().filter(|_| args.crds);
+    for crd in of_openshift.chain([kubelet_report::definition()]) {
+        documents.push(serde_saphyr::to_string(&crd).context("cannot print a CRD")?);
     }
     documents.extend(templates.iter().filter(|(wanted, _)| *wanted).map(|(_, template)| fill(template, args)));
     Ok(documents.join("---\n"))
@@ -118,19 +118,25 @@ mod tests {
     }
 
     #[test]
-    fn crds_are_printed_only_on_request_and_nothing_in_the_stream_needs_them() {
-        assert_eq!(count("", "CustomResourceDefinition"), 0);
+    fn openshifts_crds_are_printed_only_on_request_and_nothing_in_the_stream_needs_them() {
+        let groups = objects("").into_iter().filter(|it| it["kind"] == "CustomResourceDefinition");
+        assert!(groups.map(|crd| crd["spec"]["group"].clone()).all(|group| group == "kubelet-agent.io"));
+        assert!(objects("").contains(&kubelet_report::definition()));
         assert_eq!(objects("--crds")[..3], definition::all(true, schema::of_overlay()));
         assert!(objects("--crds").iter().all(|object| object["apiVersion"] != crate::contract::crd::API_VERSION));
     }
 
     #[test]
-    fn agents_alone_get_nothing_but_reading_machine_configs() {
+    fn agents_alone_get_nothing_but_reading_machine_configs_and_writing_reports() {
         let objects = objects("--no-controller --no-daemonset --no-configz");
-        assert_eq!(objects.len(), 2);
+        let is_bound = |role: &&Value| objects.iter().any(|it| it["roleRef"]["name"] == role["metadata"]["name"]);
+        let roles = objects.iter().filter(|it| it["kind"] == "ClusterRole").filter(is_bound);
         assert_eq!(
-            objects[0]["rules"].to_string(),
-            r#"[{"apiGroups":["machineconfiguration.openshift.io"],"resources":["machineconfigs"],"verbs":["get","list","watch"]}]"#
+            roles.map(|role| role["rules"].to_string()).collect::<Vec<_>>(),
+            [
+                r#"[{"apiGroups":["machineconfiguration.openshift.io"],"resources":["machineconfigs"],"verbs":["get","list","watch"]}]"#,
+                r#"[{"apiGroups":["kubelet-agent.io"],"resources":["kubeletreports"],"verbs":["create","update","delete"]}]"#
+            ]
         );
     }
 

@@ -11,7 +11,8 @@ use crate::host::layout;
 use crate::telemetry::logging;
 
 pub(super) const NOT_A_NODE: &str = "this is not a node: no kubelet has run on this machine. Run `kubelet-agent nodes` to see \
-                              the fleet from here, or `kubelet-agent check FILE` to try a config";
+                              the fleet from here, add `--node NODE` to status, explain or history, or run \
+                              `kubelet-agent check FILE` to try a config";
 
 pub(super) fn require_root(command: &str) -> anyhow::Result<()> {
     if !nix::unistd::geteuid().is_root() {

@@ -13,7 +13,7 @@ use super::link::Link;
 use crate::kubelet::quantity;
 use crate::plan::{self, Qos};
 
-pub(super) const PATH: &str = "/api/v1/pods";
+pub(crate) const PATH: &str = "/api/v1/pods";
 
 #[derive(Deserialize)]
 pub(crate) struct PodList {
@@ -96,6 +96,10 @@ pub(crate) struct OomKill {
 impl Pod {
     pub(crate) fn full_name(&self) -> String {
         format!("{}/{}", self.metadata.namespace, self.metadata.name)
+    }
+
+    pub(crate) fn node(&self) -> &str {
+        &self.spec.node_name
     }
 
     pub(crate) fn finished(&self) -> bool {

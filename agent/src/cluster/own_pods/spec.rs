@@ -12,6 +12,7 @@ pub(super) type Amounts = BTreeMap<String, String>;
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Spec {
+    pub node_name: String,
     pub containers: Vec<Container>,
     pub init_containers: Vec<Container>,
     resources: Option<Resources>,

@@ -6,6 +6,7 @@ pub(crate) mod cluster_operator;
 pub(crate) mod condition;
 pub(crate) mod definition;
 pub(crate) mod kubelet_config;
+pub(crate) mod kubelet_report;
 pub(crate) mod machine_config;
 pub(crate) mod pool;
 pub(crate) mod selector;

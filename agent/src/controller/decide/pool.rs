@@ -15,9 +15,6 @@ use crate::rollout::pool::Pool;
 use crate::rollout::record::{Halt, Stage};
 use crate::rollout::{self, Decision};
 
-const HAS_A_PREDECESSOR: &str = "its nodes run the config of an earlier pool of this name, and deleting a pool \
-    withdraws nothing; apply its KubeletConfigs again, or apply an empty one to withdraw their values";
-
 pub(crate) struct PoolPlan {
     /// It must succeed before the decision is acted on.
     pub record: Option<Write>,
@@ -40,7 +37,7 @@ impl PoolPlan {
                     if render.sources.is_empty()
                         && record.would_undo_a_predecessor(pool.name(), &target.name, nodes) =>
                 {
-                    record.error = Some(HAS_A_PREDECESSOR.to_owned());
+                    record.error = Some(rollout::HAS_A_PREDECESSOR.to_owned());
                 }
                 Ok(target) if !is_stored(&target.name) => return None,
                 Ok(target) => {

@@ -16,7 +16,7 @@ pub(super) fn online(kind: &str) -> Option<BTreeSet<u32>> {
 }
 
 /// By eviction signal.
-pub(super) fn supplies(root_dir: &Path) -> BTreeMap<&'static str, Supply> {
+pub(super) fn supplies(root_dir: &Path) -> BTreeMap<String, Supply> {
     let memory = read_to_string("/proc/meminfo").ok().and_then(|text| memory(&text));
     let mut supplies = BTreeMap::from_iter(memory.map(|memory| ("memory.available", memory)));
     supplies.extend(process_ids().map(|ids| ("pid.available", ids)));
@@ -24,7 +24,7 @@ pub(super) fn supplies(root_dir: &Path) -> BTreeMap<&'static str, Supply> {
         let Ok(disk) = statvfs::<Path>(path) else { return };
         let supply = |all: u64, free: u64, unit: u64| {
             let amount = |count: u64| i64::try_from(count.saturating_mul(unit)).unwrap_or(i64::MAX);
-            Supply { capacity: amount(all), available: amount(free) }
+            Supply { capacity: amount(all), available: Some(amount(free)) }
         };
         supplies.insert(space, supply(disk.blocks(), disk.blocks_available(), disk.fragment_size()));
         supplies.insert(inodes, supply(disk.files(), disk.files_free(), 1));
@@ -36,15 +36,14 @@ pub(super) fn supplies(root_dir: &Path) -> BTreeMap<&'static str, Supply> {
         add_disk(store, ["imagefs.available", "imagefs.inodesFree"]);
     }
     // Some file systems do not count inodes.
-    supplies.retain(|_, supply| supply.capacity > 0);
-    supplies
+    supplies.into_iter().filter(|(_, it)| it.capacity > 0).map(|(signal, it)| (signal.to_owned(), it)).collect()
 }
 
 /// The kubelet counts the active page cache as used, which `MemAvailable` does not.
 fn memory(meminfo: &str) -> Option<Supply> {
     let capacity = bytes(meminfo, "MemTotal:")?;
     let used = ["AnonPages:", "Buffers:", "Cached:"].iter().map(|name| bytes(meminfo, name)).sum::<Option<i64>>()?;
-    Some(Supply { capacity, available: capacity - used + bytes(meminfo, "Inactive(file):")? })
+    Some(Supply { capacity, available: Some(capacity - used + bytes(meminfo, "Inactive(file):")?) })
 }
 
 pub(super) fn listening() -> BTreeSet<u16> {
@@ -72,7 +71,7 @@ fn process_ids() -> Option<Supply> {
     let capacity = limit("pid_max")?.min(limit("threads-max")?);
     let load = read_to_string("/proc/loadavg").ok()?;
     let tasks: i64 = load.split_once('/')?.1.split_whitespace().next()?.parse().ok()?;
-    Some(Supply { capacity, available: capacity - tasks })
+    Some(Supply { capacity, available: Some(capacity - tasks) })
 }
 
 pub(super) fn swap_on() -> bool {
@@ -88,6 +87,6 @@ mod tests {
         let supply = memory(
             "MemTotal: 2048 kB\nMemAvailable: 2000 kB\nBuffers: 4 kB\nCached: 1500 kB\nInactive(file): 500 kB\nAnonPages: 20 kB\n",
         );
-        assert_eq!(supply, Some(Supply { capacity: 2 << 20, available: 1 << 20 }));
+        assert_eq!(supply, Some(Supply { capacity: 2 << 20, available: Some(1 << 20) }));
     }
 }

@@ -5,7 +5,6 @@ mod machine;
 mod pod_logs;
 mod sysctl;
 
-use std::collections::BTreeMap;
 use std::io::{self, Read as _};
 use std::net::{IpAddr, UdpSocket};
 use std::os::unix::fs::OpenOptionsExt as _;
@@ -42,12 +41,19 @@ pub(crate) async fn gather_for_accepted(kubelet_binary: Option<&Path>, root_dir:
     HostFacts { version, verdict: KubeletVerdict::Accepted, ..read_machine(root_dir, target) }
 }
 
+/// For plans that are made elsewhere, of configs that are not known yet. `present` is what is on disk.
+pub(crate) fn for_any_config(root_dir: &Path, present: &Inputs) -> HostFacts {
+    let mut facts = read_machine(root_dir, present);
+    // XFS makes inodes as it needs them.
+    facts.supplies.retain(|signal, _| !signal.ends_with("inodesFree"));
+    HostFacts { version: present.version, sysctls: sysctl::read(Path::new("/")), ..facts }
+}
+
 fn read_machine(root_dir: &Path, target: &Inputs) -> HostFacts {
     let (config, _) = Effective::as_far_as_possible(target);
     let files =
         referenced_files(target, &config).into_iter().filter_map(|path| Some((path.clone(), file_state(&path)?)));
     let addresses = ["address", "healthzBindAddress"].into_iter().filter_map(|field| config.text(field).parse().ok());
-    let checkpoints = CHECKPOINTS.into_iter().filter_map(|(name, _)| Some((name, checkpoint(&root_dir.join(name))?)));
     let log_folder = validate::pod_logs::new_folder(&config, None);
     let cgroup = |field| (field, usage::find(&config, config.text(field)).map(|cgroup| usage::of(&cgroup)));
     let pods = usage::pods_cgroup(&config);
@@ -66,10 +72,9 @@ fn read_machine(root_dir: &Path, target: &Inputs) -> HostFacts {
         sysctls: if config.is_on("protectKernelDefaults") { sysctl::read(Path::new("/")) } else { Default::default() },
         files: files.collect(),
         foreign_addresses: addresses.filter(|address| is_foreign(*address)).collect(),
-        checkpoints: checkpoints.collect(),
         log_folder: log_folder.map(pod_logs::look).unwrap_or_default(),
         real_log_folder: log_folder.map(|folder| super::files::real_path(&super::files::follow_links(folder))),
-        ..HostFacts::default()
+        ..checkpoints(root_dir)
     }
 }
 
@@ -87,13 +92,10 @@ pub(crate) fn left_pinned(root_dir: &Path, config: &Effective) -> Vec<String> {
     }
 }
 
-/// By the field, the policy that the kubelet has recorded in each of its checkpoints.
-pub(crate) fn recorded_policies(root_dir: &Path) -> BTreeMap<&'static str, String> {
-    let policy = |(file, field)| match checkpoint(&root_dir.join::<&str>(file))? {
-        Checkpoint::Policy(policy) => Some((field, policy)),
-        Checkpoint::Damaged => None,
-    };
-    CHECKPOINTS.into_iter().filter_map(policy).collect()
+/// Facts that hold only the kubelet's checkpoints.
+pub(crate) fn checkpoints(root_dir: &Path) -> HostFacts {
+    let read = |(name, _): (&str, _)| Some((name.to_owned(), checkpoint(&root_dir.join(name))?));
+    HostFacts { checkpoints: CHECKPOINTS.into_iter().filter_map(read).collect(), ..HostFacts::default() }
 }
 
 /// A path from a config may name a device or a pipe, which is never opened.

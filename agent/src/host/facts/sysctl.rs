@@ -9,11 +9,11 @@ use crate::plan::{KERNEL_DEFAULTS, Sysctl};
 /// A file hides those of the same name in the folders before its own.
 const FOLDERS: [&str; 4] = ["lib/sysctl.d", "usr/lib/sysctl.d", "usr/local/lib/sysctl.d", "etc/sysctl.d"];
 
-pub(super) fn read(root: &Path) -> BTreeMap<&'static str, Sysctl> {
+pub(super) fn read(root: &Path) -> BTreeMap<String, Sysctl> {
     let persisted = persisted(root);
     let one = |(name, ..): (&'static str, i64, i64)| {
         let now = read_to_string(root.join("proc/sys").join(name.replace('.', "/"))).ok()?.trim().parse().ok()?;
-        Some((name, Sysctl { now, persisted: persisted.get(name).copied() }))
+        Some((name.to_owned(), Sysctl { now, persisted: persisted.get(name).copied() }))
     };
     KERNEL_DEFAULTS.into_iter().filter_map(one).collect()
 }
@@ -65,6 +65,7 @@ mod tests {
         assert_eq!(
             persisted,
             [("kernel.panic", Some(10)), ("kernel.panic_on_oops", Some(1)), ("vm.overcommit_memory", None)]
+                .map(|(name, value)| (name.to_owned(), value))
         );
     }
 }

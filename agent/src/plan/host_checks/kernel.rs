@@ -49,7 +49,7 @@ const PROTECT: &str = "protectKernelDefaults";
 /// As lines of a sysctl.d file.
 fn wrong_sysctls(config: &Effective, host: &HostFacts, value: impl Fn(&Sysctl, i64) -> i64) -> Option<String> {
     let is_wrong = |(name, wanted, initial): &(&str, i64, i64)| {
-        host.sysctls.get(name).is_some_and(|it| value(it, *initial) != *wanted)
+        host.sysctls.get(*name).is_some_and(|it| value(it, *initial) != *wanted)
     };
     let lines = KERNEL_DEFAULTS.into_iter().filter(is_wrong).map(|(name, wanted, _)| format!("{name}={wanted}"));
     Some(lines.collect::<Vec<_>>().join(", ")).filter(|lines| config.is_on(PROTECT) && !lines.is_empty())

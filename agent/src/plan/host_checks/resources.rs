@@ -93,14 +93,15 @@ pub(super) fn crowded_out(resource: Resource, config: &Effective, host: &HostFac
 pub(super) fn pressure(from: Option<&Effective>, to: &Effective, host: &HostFacts) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (signal, supply) in &host.supplies {
+        let available = supply.available.unwrap_or(supply.capacity);
         let limit = |config: &Effective, field: &str| {
             Threshold::parse(config.text(field)).map_or(0, |it| it.of(supply.capacity))
         };
         let names = ["evictionHard", "evictionSoft"].map(|field| fields::join(field, signal));
-        if from.is_some_and(|from| names.iter().any(|name| limit(from, name) > supply.available)) {
+        if from.is_some_and(|from| names.iter().any(|name| limit(from, name) > available)) {
             continue;
         }
-        for name in names.iter().filter(|name| limit(to, name) > supply.available) {
+        for name in names.iter().filter(|name| limit(to, name) > available) {
             let show = |amount: i64| {
                 if signal.ends_with("inodesFree") || signal.starts_with("pid") {
                     amount.to_string()
@@ -112,7 +113,7 @@ pub(super) fn pressure(from: Option<&Effective>, to: &Effective, host: &HostFact
                 "{} asks for {} to be free and this host has {}, so pods would be evicted at once; lower it, or make room",
                 to.show(name),
                 show(limit(to, name)),
-                show(supply.available)
+                show(available)
             );
             // Without an earlier config there is no telling whether this is the change's doing.
             let changed = from.is_some_and(|from| differs(from, to, name));

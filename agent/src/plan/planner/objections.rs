@@ -8,7 +8,7 @@ use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::{Problem, Severity};
 use crate::kubelet::validate::shape::HEADER;
 use crate::kubelet::validate::{self, harm, pod_logs};
-use crate::kubelet::{document, value};
+use crate::kubelet::{document, gates, value};
 use crate::plan::facts::{KubeletVerdict, LogFolder};
 use crate::plan::{capacity, host_checks, protected};
 
@@ -32,6 +32,7 @@ impl Planner<'_> {
                 );
             }
             Some(KubeletVerdict::Rejected(_)) => {}
+            Some(KubeletVerdict::Foretold) => problems.extend(self.foretold_gates()),
             _ if self.setting == Setting::Node => {
                 problems.extend(gates().map(|it| Problem { severity: Severity::Warning, ..it }))
             }
@@ -47,6 +48,25 @@ impl Planner<'_> {
             problems.extend(host_checks::fatal(&self.target.inputs, self.from.as_ref(), &self.to, host));
         }
         problems
+    }
+
+    /// What the kubelet's binary will say of the gates that it has not run with. A distribution's may take any.
+    fn foretold_gates(&self) -> Vec<Problem> {
+        let old: Vec<_> = self.standing.iter().flat_map(|it| validate::feature_gates(it, self.scope)).collect();
+        let is_stock = self.scope.version.is_some_and(|version| version.missing_facts().is_none())
+            && self.standing.iter().all(|config| gates::unknown_in(config).is_empty());
+        let mut new = validate::feature_gates(&self.to, self.scope);
+        new.retain(|problem| !old.contains(problem));
+        let unknown = gates::unknown_in(&self.to);
+        let names_an_unknown = |it: &Problem| match it.field.strip_prefix("featureGates") {
+            Some("") => !unknown.is_empty(),
+            name => name.is_some_and(|name| unknown.contains(&name.trim_start_matches('.'))),
+        };
+        for problem in &mut new {
+            let stops_it = is_stock && (problem.is_error() || names_an_unknown(problem));
+            problem.severity = if stops_it { Severity::Error } else { Severity::Warning };
+        }
+        new
     }
 
     /// What would hurt pods or the node although the kubelet runs. These are judgements, so `allow` lifts them.
@@ -160,7 +180,7 @@ impl Planner<'_> {
     /// `explained`: our own errors already say it, and better.
     pub(super) fn verdict(&self, explained: bool) -> Option<Problem> {
         match &self.observed.host.as_ref()?.verdict {
-            KubeletVerdict::Accepted => None,
+            KubeletVerdict::Accepted | KubeletVerdict::Foretold => None,
             KubeletVerdict::Rejected(error) if explained && !is_about_gates(error) => None,
             KubeletVerdict::Rejected(error) => {
                 let field = if is_about_gates(error) { "featureGates" } else { "" };

@@ -27,7 +27,7 @@ fn the_static_cpu_policy_needs_a_drain_and_a_fresh_checkpoint_both_ways() {
     let [none, fixed] = ["kubeReserved: {cpu: 1m}", "kubeReserved: {cpu: 1m}\ncpuManagerPolicy: static"];
     for (from, policy, to) in [(none, "none", fixed), (fixed, "static", none)] {
         let mut node = node(from);
-        facts(&mut node).checkpoints.insert("cpu_manager_state", Checkpoint::Policy(policy.into()));
+        facts(&mut node).checkpoints.insert("cpu_manager_state".into(), Checkpoint::Policy(policy.into()));
         add_pod(&mut node, "web", 0, true);
         add_pod(&mut node, "daemon", 0, false);
         let plan = change(&node, to);
@@ -85,7 +85,7 @@ fn a_feature_gate_that_this_kubelet_no_longer_has_is_caught() {
 fn sysctls_that_only_the_kubelet_set_would_stop_it_after_a_reboot() {
     let with = |now, persisted| {
         let mut node = node("");
-        facts(&mut node).sysctls.insert("kernel.panic", Sysctl { now, persisted });
+        facts(&mut node).sysctls.insert("kernel.panic".into(), Sysctl { now, persisted });
         change(&node, "protectKernelDefaults: true")
     };
     assert_has(&with(10, None), Error, "protectKernelDefaults", "add kernel.panic=10 to /etc/sysctl.d. If it is meant");

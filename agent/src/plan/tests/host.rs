@@ -55,7 +55,7 @@ fn pods_that_a_drain_does_not_move_must_still_fit() {
 #[test]
 fn a_stale_checkpoint_is_set_aside_with_the_next_restart() {
     let mut node = node("");
-    facts(&mut node).checkpoints.insert("memory_manager_state", Checkpoint::Damaged);
+    facts(&mut node).checkpoints.insert("memory_manager_state".into(), Checkpoint::Damaged);
     assert_eq!(change(&node, "# a comment").disruption, Disruption::None);
     assert_eq!(change(&node, "maxPods: 111").checkpoints, ["memory_manager_state"]);
 }

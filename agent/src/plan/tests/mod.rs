@@ -19,13 +19,13 @@ use crate::machine_config::desired::Desired;
 const GIB: i64 = 1 << 30;
 
 fn running(inputs: Inputs) -> Observed {
-    let supply = |capacity| Supply { capacity, available: capacity / 2 };
+    let supply = |capacity| Supply { capacity, available: Some(capacity / 2) };
     let host = HostFacts {
         version: Some(Version::new(34)),
         verdict: KubeletVerdict::Accepted,
         cpus: Some((0..4).collect()),
         numa_nodes: Some([0].into()),
-        supplies: [("memory.available", supply(8 * GIB)), ("nodefs.available", supply(100 * GIB))].into(),
+        supplies: [("memory.available".into(), supply(8 * GIB)), ("nodefs.available".into(), supply(100 * GIB))].into(),
         ..HostFacts::default()
     };
     Observed {

@@ -7,5 +7,5 @@ mod standing;
 pub(crate) use change::{Before, Change, Failure, Fault, FileChange, Probation, Transaction};
 pub use change::{Origin, Phase};
 pub use remembered::State;
-pub(crate) use remembered::{Baseline, Notes, is_the_gates_failure, remember};
-pub(crate) use standing::{Standing, fingerprint};
+pub(crate) use remembered::{Baseline, FailedConfig, Notes, is_the_gates_failure, remember};
+pub(crate) use standing::{Rendered, Standing, fingerprint};

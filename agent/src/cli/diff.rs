@@ -1,0 +1,73 @@
+//! `diff`: the fields in which two nodes' kubelets differ, each with what set it.
+
+use anyhow::anyhow;
+use serde::Serialize;
+
+use super::laptop::{Cluster, Credentials};
+use super::output::{self, Exit, Output};
+use crate::contract::text::shorten;
+use crate::inventory::spread::{self, Difference};
+use crate::inventory::values::Values;
+use crate::kubelet::value::{quote, show};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[arg(value_name = "NODE")]
+    one: String,
+    #[arg(value_name = "NODE")]
+    other: String,
+    #[command(flatten)]
+    credentials: Credentials,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Answer<'a> {
+    nodes: [&'a str; 2],
+    kubelet_versions: [&'a str; 2],
+    differences: Vec<Difference>,
+    /// Fields whose running value is not known on one of them.
+    unknown: Vec<String>,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
+    let members = Cluster::named(&args.credentials, &[&args.one, &args.other]).await?;
+    let [one, other] = [members.first(), members.last()].map(|member| {
+        let member = member.ok_or_else(|| anyhow!("two nodes are needed"))?;
+        let values = Values::of(member).map_err(|doubt| anyhow!("{} is unknown: {doubt}", member.name()))?;
+        anyhow::Ok((member, values))
+    });
+    let ((one, of_one), (other, of_other)) = (one?, other?);
+    let (differences, unknown) = spread::between(&of_one, &of_other);
+    let kubelet_versions = [one, other].map(|member| member.kubelet_version.as_str());
+    let answer = Answer { nodes: [one.name(), other.name()], kubelet_versions, differences, unknown };
+    args.output.show(&answer, || answer.text())?;
+    Ok(Exit::Done)
+}
+
+impl Answer<'_> {
+    fn text(&self) -> String {
+        let mut rows = vec![["FIELD", "NODE", "VALUE", "SET BY"].map(String::from).to_vec()];
+        for it in &self.differences {
+            let names = [quote(&it.field), String::new()];
+            for (((name, node), value), source) in names.into_iter().zip(self.nodes).zip(&it.values).zip(&it.sources) {
+                rows.push(vec![name, node.to_owned(), shorten(&show(&it.field, value.as_ref()), 60), source.clone()]);
+            }
+        }
+        let ([one, other], [version, other_version]) = (self.nodes, self.kubelet_versions);
+        let mut notes = Vec::new();
+        if self.differences.is_empty() {
+            rows.clear();
+            notes.push(format!("No running value differs between {one} and {other}."));
+        }
+        if version != other_version {
+            notes.push(format!("Their kubelets differ: {version} on {one}, {other_version} on {other}."));
+        }
+        if !self.unknown.is_empty() {
+            notes.push(format!("Not known on both: {}.", self.unknown.join(", ")));
+        }
+        output::table(&rows) + &output::table(&notes.into_iter().map(|note| vec![note]).collect::<Vec<_>>())
+    }
+}

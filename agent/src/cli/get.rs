@@ -1,0 +1,54 @@
+//! `get`: the fleet's nodes, grouped by the value that they run with and by what set it.
+
+use anstyle::Style;
+
+use super::field_name;
+use super::laptop::{self, Cluster, MOST_NAMED, Scope};
+use super::output::{self, Exit, Output};
+use crate::contract::text::{shorten, some_of};
+use crate::inventory::spread::{self, Spread};
+use crate::kubelet::value::{quote, show};
+
+/// A field such as providerID has as many values as there are nodes.
+const MOST_ROWS: usize = 20;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Fields such as maxPods or evictionHard.memory.available, or sections
+    #[arg(required = true, value_name = "FIELD")]
+    fields: Vec<String>,
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
+    if let Some(complaint) = args.fields.iter().find_map(|asked| field_name::flaw(asked)) {
+        output::complain(&complaint);
+        return Ok(Exit::Usage);
+    }
+    let spread = spread::of(&args.fields, &Cluster::fleet(&args.scope).await?);
+    args.output.show(&spread, || text(&spread))?;
+    Ok(Exit::Done)
+}
+
+fn text(spread: &Spread) -> String {
+    let bold = Style::new().bold();
+    let of_field = |it: &spread::Field| {
+        let row = |group: &spread::Group| {
+            let value = shorten(&show(&it.field, group.value.as_ref()), 60);
+            let count = laptop::thousands(group.nodes.len());
+            vec![format!("  {value}"), count, group.source.clone(), some_of(&group.nodes, MOST_NAMED)]
+        };
+        let heading = ["  VALUE", "NODES", "SET BY", "NAMES"].map(String::from).to_vec();
+        let rows: Vec<_> = [heading].into_iter().chain(it.values.iter().take(MOST_ROWS).map(row)).collect();
+        let more = match it.values.len().saturating_sub(MOST_ROWS) {
+            0 => String::new(),
+            more => format!("  and {} more values, which -o json lists\n", laptop::thousands(more)),
+        };
+        format!("{bold}{}{bold:#}\n{}{more}", quote(&it.field), output::table(&rows))
+    };
+    let known: Vec<_> = spread.fields.iter().filter(|it| !it.values.is_empty()).map(of_field).collect();
+    known.join("\n") + &laptop::unknown_text(&spread.unknown)
+}

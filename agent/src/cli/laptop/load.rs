@@ -1,0 +1,181 @@
+//! Reads the nodes, their reports and what else a command needs, and names a permission that is missing.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{anyhow, bail, ensure};
+use kube::Client;
+use serde::de::DeserializeOwned;
+
+use super::progress::Progress;
+use super::{Credentials, Scope};
+use crate::cluster::client;
+use crate::cluster::collection::Collection;
+use crate::cluster::desired_config::check_name;
+use crate::cluster::error::ApiError;
+use crate::cluster::listing::Listing;
+use crate::contract::crd::kubelet_report;
+use crate::contract::object::{Object, View as _};
+use crate::contract::text::some_of;
+use crate::inventory::member::{Doubt, Member, Stored};
+use crate::rollout::membership;
+use crate::rollout::pool::Pool;
+
+pub(super) const PAGE: u32 = 500;
+/// Up to this many nodes are asked for one by one.
+pub(crate) const FEW: usize = 20;
+/// A report follows its Node's annotations by a moment, so a stale one gets these further looks.
+const SECOND_LOOKS: [Duration; 2] = [Duration::from_millis(400), Duration::from_millis(1500)];
+
+pub(crate) struct Cluster {
+    client: Client,
+    pub progress: Progress,
+}
+
+impl Cluster {
+    pub(crate) async fn connect(credentials: &Credentials) -> anyhow::Result<Self> {
+        Ok(Self { client: client::for_operator(credentials.kubeconfig.as_deref()).await?, progress: Progress::start() })
+    }
+
+    /// The nodes in `scope`, in name order, each with its pool and its report.
+    pub(crate) async fn fleet(scope: &Scope) -> anyhow::Result<Vec<Member>> {
+        let cluster = Self::connect(&scope.credentials).await?;
+        let (mut members, pools) = tokio::try_join!(cluster.nodes(scope), cluster.objects(Collection::Pools))?;
+        let pools: Vec<_> = pools.into_iter().map(|pool| Pool::of(pool, None)).collect();
+        let pools: Vec<_> = pools.iter().filter(|pool| !pool.meta.is_deleting()).collect();
+        for member in &mut members {
+            if let [pool] = membership::claimants(&member.for_rollout, &pools)[..] {
+                member.pool = Some(pool.to_owned());
+            }
+        }
+        if let Some(name) = &scope.pool {
+            require_pool(name, &pools)?;
+            members.retain(|member| member.pool.as_ref() == Some(name));
+            ensure!(!members.is_empty(), "none of the nodes is in the pool {name}; `kubelet-agent nodes` shows theirs");
+        }
+        cluster.add_reports(&mut members).await?;
+        Ok(members)
+    }
+
+    /// These nodes, in this order, each with its report.
+    pub(crate) async fn named(credentials: &Credentials, names: &[&str]) -> anyhow::Result<Vec<Member>> {
+        let cluster = Self::connect(credentials).await?;
+        let mut members = Vec::new();
+        for name in names {
+            let found = if check_name(name).is_ok() { cluster.node(name).await? } else { None };
+            members.push(found.ok_or_else(|| anyhow!("there is no node {name}; `kubelet-agent nodes` lists them"))?);
+        }
+        cluster.add_reports(&mut members).await?;
+        Ok(members)
+    }
+
+    /// Those that the scope's labels select, without pools and reports.
+    pub(crate) async fn nodes(&self, scope: &Scope) -> anyhow::Result<Vec<Member>> {
+        let labels = scope.selector.as_deref().unwrap_or_default();
+        let members = self.nodes_where(labels, "").await?;
+        match &scope.selector {
+            _ if !members.is_empty() => Ok(members),
+            Some(selector) => {
+                bail!("no node has the labels {selector}; `kubectl get nodes --show-labels` shows theirs")
+            }
+            None => bail!("the cluster has no nodes; check that the kubeconfig is for the right one"),
+        }
+    }
+
+    async fn node(&self, name: &str) -> anyhow::Result<Option<Member>> {
+        Ok(self.nodes_where("", &format!("metadata.name={name}")).await?.pop())
+    }
+
+    async fn nodes_where(&self, labels: &str, fields: &str) -> anyhow::Result<Vec<Member>> {
+        let mut members = Vec::new();
+        let listing = Listing { path: &Collection::Nodes.path(), labels, fields, page_size: PAGE };
+        let listed = self.list(&listing, "nodes read", |node| members.push(Member::of(node))).await;
+        listed.map_err(|error| cannot_list("nodes", &error))?;
+        members.sort_by(|a, b| a.name().cmp(b.name()));
+        Ok(members)
+    }
+
+    /// None where their CRD is not installed.
+    pub(crate) async fn objects(&self, collection: Collection) -> anyhow::Result<Vec<Object>> {
+        let mut objects = Vec::new();
+        let listing = Listing { path: &collection.path(), labels: "", fields: "", page_size: 50 };
+        match listing.each_page(&self.client, |page| objects.extend(page)).await {
+            Err(error) if !error.is_absent() => Err(cannot_list(collection.plural(), &error)),
+            _ => Ok(objects),
+        }
+    }
+
+    pub(crate) async fn add_reports(&self, members: &mut [Member]) -> anyhow::Result<()> {
+        self.take_reports(members).await?;
+        for pause in SECOND_LOOKS {
+            let lags = |it: &&mut Member| matches!(it.report, Err(Doubt::Stale(_) | Doubt::Missing));
+            let lagging: Vec<_> = members.iter_mut().filter(lags).collect();
+            if !(1..=FEW).contains(&lagging.len()) {
+                break;
+            }
+            tokio::time::sleep(pause).await;
+            for member in lagging {
+                if let Some(fresh) = self.node(member.name()).await? {
+                    let pool = member.pool.take();
+                    *member = fresh;
+                    member.pool = pool;
+                    self.take_reports(std::slice::from_mut(member)).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn take_reports(&self, members: &mut [Member]) -> anyhow::Result<()> {
+        let selectors = match members.len() {
+            ..=FEW => members.iter().map(|member| format!("metadata.name={}", member.name())).collect(),
+            _ => vec![String::new()],
+        };
+        let mut by_name: BTreeMap<_, _> = members.iter_mut().map(|it| (it.name().to_owned(), it)).collect();
+        for fields in &selectors {
+            let take = |stored: Stored| {
+                by_name.get_mut(&stored.metadata.name).into_iter().for_each(|member| member.take_report(&stored));
+            };
+            let listing = Listing { path: kubelet_report::PATH, labels: "", fields, page_size: PAGE };
+            self.list(&listing, "reports read", take).await.map_err(|error| match error.is_absent() {
+                true => anyhow!(
+                    "this cluster has no KubeletReport CRD; install it with `kubelet-agent manifests | kubectl apply -f -`"
+                ),
+                false => cannot_list(kubelet_report::PLURAL, &error),
+            })?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn list<T: DeserializeOwned>(
+        &self,
+        listing: &Listing<'_>,
+        words: &'static str,
+        mut take: impl FnMut(T),
+    ) -> Result<(), ApiError> {
+        let take_page = |page: Vec<T>| {
+            self.progress.add(words, page.len());
+            page.into_iter().for_each(&mut take);
+        };
+        listing.each_page(&self.client, take_page).await
+    }
+}
+
+pub(crate) fn require_pool(name: &str, pools: &[&Pool]) -> anyhow::Result<()> {
+    let names: Vec<_> = pools.iter().map(|pool| pool.name()).collect();
+    let others = if names.is_empty() { "nor any other".to_owned() } else { format!("only {}", some_of(&names, 10)) };
+    ensure!(names.contains(&name), "there is no pool named {name}, {others}");
+    Ok(())
+}
+
+pub(crate) fn cannot_list(plural: &str, error: &ApiError) -> anyhow::Error {
+    match error.code() {
+        Some(403) => anyhow!(
+            "these credentials may not `list` {plural}: {error}. The ClusterRole kubelet-agent-reader has all that is \
+             needed; bind it with `kubectl create clusterrolebinding NAME --clusterrole kubelet-agent-reader --user USER`"
+        ),
+        Some(400) => anyhow!("cannot list {plural}: {error}. A selector looks like zone=a,size!=small"),
+        Some(401) => anyhow!("cannot list {plural}: {error}. Log in again, or check the kubeconfig"),
+        _ => anyhow!("cannot list {plural}: {error}. Check the kubeconfig, and that its API server is up"),
+    }
+}

@@ -1,0 +1,156 @@
+//! Nodes with the same outcome, and the words that both the text and the Markdown use for them.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Answer;
+use crate::cli::laptop::{MOST_NAMED, count_nodes, thousands};
+use crate::contract::text::some_of;
+use crate::inventory::forecast::{Class, NodeForecast, Summary};
+use crate::kubelet::diff::Change;
+
+/// Of each class. The rest are counted.
+const MOST_GROUPS: usize = 8;
+
+pub(super) struct Group<'a> {
+    pub class: Class,
+    /// Such as `187 nodes in the pool worker`.
+    pub extent: String,
+    pub names: String,
+    pub changes: &'a [Change],
+    /// Each with its label.
+    pub remarks: Vec<(Label, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Label {
+    Error,
+    Warning,
+    Plain(&'static str),
+}
+
+impl Label {
+    pub(super) fn word(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Plain(word) => word,
+        }
+    }
+}
+
+pub(super) fn word(class: Class) -> &'static str {
+    match class {
+        Class::None => "unchanged",
+        Class::Restart => "restart",
+        Class::Drain => "drain",
+        Class::Reboot => "reboot",
+        Class::Refused => "refused",
+        Class::Unknown => "unknown",
+    }
+}
+
+/// Worst first, and then largest first.
+pub(super) fn of(answer: &Answer) -> Vec<Group<'_>> {
+    let mut by_class: BTreeMap<Class, BTreeMap<String, Vec<&NodeForecast>>> = BTreeMap::new();
+    for node in &answer.nodes {
+        by_class.entry(node.disruption).or_default().entry(outcome(node)).or_default().push(node);
+    }
+    let mut groups = Vec::new();
+    for (class, alike) in by_class {
+        let mut alike: Vec<_> = alike.into_values().collect();
+        alike.sort_by_key(|nodes| Reverse(nodes.len()));
+        let rest = alike.split_off(alike.len().min(MOST_GROUPS));
+        groups.extend(alike.iter().filter_map(|nodes| Group::of(nodes)));
+        if !rest.is_empty() {
+            let nodes = rest.concat();
+            let extent = format!("{} more, with {} other outcomes", count_nodes(nodes.len()), thousands(rest.len()));
+            let remarks = vec![(Label::Plain("note"), "-o json has each, and -l or --pool shows fewer".to_owned())];
+            groups.push(Group { class, extent, names: names(&nodes), changes: &[], remarks });
+        }
+    }
+    groups
+}
+
+/// Messages hold a node's own numbers and pods, so of a problem only its field counts, or else its first words.
+fn outcome(node: &NodeForecast) -> String {
+    if node.disruption == Class::Unknown {
+        return node.cause.clone().unwrap_or_default();
+    }
+    let changes = node.changes.iter().map(Change::to_string);
+    let problems = node.problems.iter().map(|it| {
+        let first_words = it.message.split(' ').take(if it.field.is_empty() { 3 } else { 0 });
+        format!("{:?} {} {:?}", it.severity, it.field, first_words.collect::<Vec<_>>())
+    });
+    let overridden = node.overridden.iter().map(|it| it.field.clone());
+    node.pool.iter().cloned().chain(changes).chain(problems).chain(overridden).collect::<Vec<_>>().join("\n")
+}
+
+fn names(nodes: &[&NodeForecast]) -> String {
+    some_of(&nodes.iter().map(|it| &it.node).collect::<Vec<_>>(), MOST_NAMED)
+}
+
+impl<'a> Group<'a> {
+    fn of(nodes: &[&'a NodeForecast]) -> Option<Self> {
+        let first = nodes.first()?;
+        let place = match &first.pool {
+            _ if first.disruption == Class::Unknown => String::new(),
+            Some(pool) => format!(" in the pool {pool}"),
+            None => " in no pool".to_owned(),
+        };
+        // What is not the same on all is given for the first that has it.
+        let mut remarks = Vec::new();
+        let mut add = |of: &dyn Fn(&NodeForecast) -> Vec<(Label, String)>| {
+            let all: Vec<_> = nodes.iter().map(|node| (&node.node, of(node))).collect();
+            let Some((node, example)) = all.iter().find(|(_, lines)| !lines.is_empty()) else { return };
+            for line @ (label, text) in example {
+                let is_common = all.iter().all(|(_, lines)| lines.contains(line));
+                remarks.push((*label, if is_common { text.clone() } else { format!("for example on {node}, {text}") }));
+            }
+        };
+        let plain = |label, lines: &[String]| lines.iter().map(|it| (Label::Plain(label), it.clone())).collect();
+        // A restart's cause is the changes themselves.
+        if first.disruption != Class::Restart || first.changes.is_empty() {
+            add(&|node| plain("because", node.cause.as_slice()));
+        }
+        add(&|node| {
+            let label = |is_error| if is_error { Label::Error } else { Label::Warning };
+            node.problems.iter().map(|it| (label(it.is_error()), it.to_string())).collect()
+        });
+        add(&|node| node.overridden.iter().map(|it| (Label::Plain("not in effect"), it.to_string())).collect());
+        add(&|node| plain("note", &node.notes));
+        let pods: Vec<_> = nodes.iter().flat_map(|node| &node.pods_at_risk).collect();
+        if !pods.is_empty() {
+            remarks.push((Label::Plain("pods at risk"), some_of(&pods, MOST_NAMED)));
+        }
+        let extent = count_nodes(nodes.len()) + &place;
+        Some(Self { class: first.disruption, extent, names: names(nodes), changes: &first.changes, remarks })
+    }
+}
+
+/// What only the nodes can check, each once.
+pub(super) fn left_to_nodes(answer: &Answer) -> Vec<&String> {
+    let mut seen = BTreeSet::new();
+    answer.nodes.iter().flat_map(|node| &node.left_to_node).filter(|check| seen.insert(*check)).collect()
+}
+
+pub(super) const LEFT_TO_NODES: &str = "Only a node can check, before it writes anything";
+
+/// Such as `2,000 nodes: 1,802 restart, 187 drain, 9 refused, 2 unchanged`.
+pub(super) fn last_line(answer: &Answer) -> String {
+    if answer.nodes.is_empty() {
+        return "No node was planned: correct the input first".to_owned();
+    }
+    let Summary { none, restart, drain, reboot, refused, unknown } = answer.summary;
+    let counts = [
+        (restart, Class::Restart),
+        (drain, Class::Drain),
+        (reboot, Class::Reboot),
+        (refused, Class::Refused),
+        (none, Class::None),
+        (unknown, Class::Unknown),
+    ];
+    let parts =
+        counts.iter().filter(|(count, _)| *count > 0).map(|(it, class)| format!("{} {}", thousands(*it), word(*class)));
+    format!("{}: {}", count_nodes(answer.nodes.len()), parts.collect::<Vec<_>>().join(", "))
+}

@@ -1,0 +1,137 @@
+//! `plan`: what applying some objects, or another kubelet, would do to each node. It writes nothing.
+
+mod groups;
+mod markdown;
+mod text;
+
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use clap::ArgGroup;
+use serde::Serialize;
+
+use super::laptop::{Cluster, Scope, require_pool};
+use super::objects::{self, Given, InFile, Objects};
+use super::output::{self, Exit, Output};
+use crate::cluster::collection::Collection;
+use crate::inventory::forecast::{Change, Finding, NodeForecast, Sources, Summary};
+use crate::kubelet::problem::Problem;
+use crate::kubelet::version::Version;
+
+#[derive(clap::Args)]
+#[command(group(ArgGroup::new("what").required(true).multiple(true).args(["filename", "kubelet_version"])))]
+pub(super) struct Args {
+    /// Files or folders with KubeletConfigs, MachineConfigs and pools, or - for standard input
+    #[arg(short = 'f', long, value_name = "PATH", num_args = 1..)]
+    filename: Vec<PathBuf>,
+    /// Also delete the KubeletConfigs that the files lack; and MachineConfigs or pools, if the files have any
+    #[arg(long, requires = "filename")]
+    prune: bool,
+    /// What each node's kubelet would do as this version, such as 1.35
+    #[arg(long, value_name = "VERSION")]
+    kubelet_version: Option<Version>,
+    #[command(flatten)]
+    scope: Scope,
+    /// How to print the result
+    #[arg(short = 'o', long, value_enum, default_value = "text", value_name = "FORMAT")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    /// For a comment on a pull request
+    Markdown,
+    Json,
+}
+
+#[derive(Default, Serialize)]
+struct Answer {
+    nodes: Vec<NodeForecast>,
+    summary: Summary,
+    /// Of the objects themselves.
+    problems: Vec<InFile>,
+    /// Each as `Kind name`.
+    pruned: Vec<String>,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
+    let mut answer = if args.filename.is_empty() {
+        let members = Cluster::fleet(&args.scope).await?;
+        let nodes = members.iter().map(|it| NodeForecast::of(it).on_kubelet(args.kubelet_version, it)).collect();
+        Answer { nodes, ..Answer::default() }
+    } else {
+        match read(&args) {
+            Ok(given) => with_objects(&args, &given).await?,
+            Err(problems) => Answer { problems, ..Answer::default() },
+        }
+    };
+    answer.summary = Summary::of(&answer.nodes);
+    match args.output {
+        Format::Text => output::print(&text::render(&answer))?,
+        Format::Markdown => output::print(&markdown::render(&answer))?,
+        Format::Json => Output { format: output::Format::Json }.show(&answer, String::new)?,
+    }
+    Ok(if answer.summary.refused > 0 || answer.problems.iter().any(|it| it.problem.is_error()) {
+        Exit::Refused
+    } else if answer.nodes.iter().any(|node| node.is_a_blind_spot) {
+        Exit::Failed
+    } else {
+        Exit::Done
+    })
+}
+
+/// With `--prune`, files without any of our objects are how the last KubeletConfig is deleted.
+fn read(args: &Args) -> Result<Objects, Vec<InFile>> {
+    let given = objects::read(&args.filename)?;
+    if given.is_empty() && !args.prune {
+        return Err(vec![InFile::nowhere(Problem::error("", given.why_empty()))]);
+    }
+    Ok(given)
+}
+
+async fn with_objects(args: &Args, given: &Objects) -> anyhow::Result<Answer> {
+    let cluster = Cluster::connect(&args.scope.credentials).await?;
+    let (mut members, pools, machine_configs, kubelet_configs) = tokio::try_join!(
+        cluster.nodes(&args.scope),
+        cluster.objects(Collection::Pools),
+        cluster.objects(Collection::MachineConfigs),
+        cluster.objects(Collection::KubeletConfigs),
+    )?;
+    let before = Sources { pools, machine_configs, kubelet_configs };
+    let (mut after, sources) = (before.clone(), as_sources(given));
+    after.apply(&sources);
+    let pruned = if args.prune { after.prune(&sources) } else { Vec::new() };
+    let change = Change::new(before, after, &members, args.scope.selector.is_none());
+    if let Some(pool) = &args.scope.pool {
+        require_pool(pool, &change.pools())?;
+        members.retain(|member| change.is_in_pool(member, pool));
+        ensure!(!members.is_empty(), "none of the nodes is in the pool {pool}, before the change or after it");
+    }
+    let names = members.iter().map(|member| member.name().to_owned()).collect();
+    let ((), mut pods) = tokio::try_join!(cluster.add_reports(&mut members), cluster.pods(names))?;
+    let mut nodes = Vec::new();
+    for member in members {
+        let forecast = change.forecast(&member, pods.remove(member.name()).unwrap_or_default());
+        nodes.push(forecast.on_kubelet(args.kubelet_version, &member));
+        cluster.progress.add("nodes planned", 1);
+    }
+    let problems = change.findings.into_iter().filter_map(|finding| in_its_file(finding, given)).collect();
+    Ok(Answer { nodes, problems, pruned, ..Answer::default() })
+}
+
+fn as_sources(given: &Objects) -> Sources {
+    let objects = |list: &[Given]| list.iter().map(|given| given.manifest.object.clone()).collect();
+    Sources {
+        pools: objects(&given.pools),
+        machine_configs: objects(&given.machine_configs),
+        kubelet_configs: objects(&given.kubelet_configs),
+    }
+}
+
+/// `None` for an object that is only in the cluster. What that does to a node is among the node's own problems.
+fn in_its_file(Finding { kind, name, problem }: Finding, given: &Objects) -> Option<InFile> {
+    let mut all = given.kubelet_configs.iter().chain(&given.machine_configs).chain(&given.pools);
+    let object = all.find(|it| it.manifest.kind == kind && it.manifest.name() == name)?;
+    Some(object.locate(Problem { message: format!("{} (in {kind} {name})", problem.message), ..problem }))
+}

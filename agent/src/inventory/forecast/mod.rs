@@ -1,0 +1,39 @@
+//! What a change would do to each node: the controller's rendering, and then each node's own planner.
+
+mod node;
+mod openshift;
+mod pools;
+mod proposal;
+mod secrets;
+#[cfg(test)]
+mod tests;
+
+use serde::Serialize;
+
+pub(crate) use self::node::{Class, NodeForecast};
+pub(crate) use self::pools::{Change, Finding};
+pub(crate) use self::proposal::Sources;
+
+#[derive(Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Summary {
+    pub none: usize,
+    pub restart: usize,
+    pub drain: usize,
+    pub reboot: usize,
+    pub refused: usize,
+    pub unknown: usize,
+}
+
+impl Summary {
+    pub(crate) fn of(nodes: &[NodeForecast]) -> Self {
+        let count = |class| nodes.iter().filter(|node| node.disruption == class).count();
+        Self {
+            none: count(Class::None),
+            restart: count(Class::Restart),
+            drain: count(Class::Drain),
+            reboot: count(Class::Reboot),
+            refused: count(Class::Refused),
+            unknown: count(Class::Unknown),
+        }
+    }
+}

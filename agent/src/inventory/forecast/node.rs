@@ -1,0 +1,264 @@
+//! What one node would do with the config that it would be given, and on another kubelet.
+
+use serde::Serialize;
+
+use super::pools::{Change, Target};
+use super::secrets;
+use crate::contract::report::Mode;
+use crate::contract::text::some_of;
+use crate::inventory::member::{Doubt, Member};
+use crate::inventory::report::{Kubelet, NodeReport};
+use crate::kubelet::diff;
+use crate::kubelet::inputs::Inputs;
+use crate::kubelet::problem::Problem;
+use crate::kubelet::validate;
+use crate::kubelet::version::Version;
+use crate::lifecycle::admission::admit;
+use crate::machine_config::desired::Desired;
+use crate::plan::{self, Disruption, HostPolicy, KubeletVerdict, Overridden, Plan, Pod};
+use crate::settings::Settings;
+
+/// Worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Class {
+    Refused,
+    Reboot,
+    Drain,
+    Restart,
+    None,
+    Unknown,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct NodeForecast {
+    pub node: String,
+    /// After the change.
+    pub pool: Option<String>,
+    pub disruption: Class,
+    /// Why it is that class, or why it is unknown.
+    pub cause: Option<String>,
+    pub changes: Vec<diff::Change>,
+    /// Errors first.
+    pub problems: Vec<Problem>,
+    pub overridden: Vec<Overridden>,
+    pub pods_at_risk: Vec<String>,
+    pub notes: Vec<String>,
+    /// What only the node can check, when the change comes.
+    pub left_to_node: Vec<String>,
+    /// On another kubelet: the feature gates whose default changes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub new_gate_defaults: Vec<String>,
+    /// It is unknown, and would not be left as it is.
+    #[serde(skip)]
+    pub is_a_blind_spot: bool,
+    /// The files that it would have.
+    #[serde(skip)]
+    files: Option<Inputs>,
+}
+
+/// The config that a node would be given.
+struct Given<'a> {
+    desired: &'a Desired,
+    reboots_for: &'a [String],
+}
+
+impl NodeForecast {
+    /// For a node that is left as it is.
+    pub(crate) fn of(member: &Member) -> Self {
+        let doubt = member.kubelet().err();
+        Self {
+            node: member.name().to_owned(),
+            pool: member.pool.clone(),
+            disruption: if doubt.is_some() { Class::Unknown } else { Class::None },
+            cause: doubt.as_ref().map(Doubt::to_string),
+            changes: Vec::new(),
+            problems: Vec::new(),
+            overridden: Vec::new(),
+            pods_at_risk: Vec::new(),
+            notes: Vec::new(),
+            left_to_node: Vec::new(),
+            new_gate_defaults: Vec::new(),
+            is_a_blind_spot: false,
+            files: None,
+        }
+    }
+
+    /// Adds what the kubelet of `version` would make of the node after the change. The files are let go either way.
+    pub(crate) fn on_kubelet(mut self, version: Option<Version>, member: &Member) -> Self {
+        let files = self.files.take();
+        let Some(version) = version else { return self };
+        let Ok((_, kubelet)) = member.kubelet() else { return Self { is_a_blind_spot: true, ..self } };
+        let files = files.unwrap_or_else(|| kubelet.disk.inputs());
+        let upgrade = plan::upgrade(&files, &kubelet.host, version);
+        self.notes.extend(upgrade.note_on_gates().into_iter().chain(version.missing_facts()));
+        for change in upgrade.changes {
+            match self.changes.iter_mut().find(|earlier| earlier.field == change.field) {
+                Some(earlier) => *earlier = diff::Change { from: earlier.from.take(), ..change },
+                None => self.changes.push(change),
+            }
+        }
+        self.new_gate_defaults = upgrade.gates;
+        if files.version != Some(version) && self.disruption == Class::None {
+            let from = files.version.map_or_else(|| member.kubelet_version.clone(), |it| it.to_string());
+            (self.disruption, self.cause) =
+                (Class::Restart, Some(format!("the kubelet goes from {from} to {version}")));
+        }
+        upgrade.problems.into_iter().for_each(|problem| self.add(problem));
+        self
+    }
+
+    fn add(&mut self, problem: Problem) {
+        if problem.is_error() {
+            (self.disruption, self.cause) = (Class::Refused, None);
+            self.left_to_node.clear();
+        }
+        self.problems.push(problem);
+        validate::sort(&mut self.problems);
+    }
+
+    fn warn(&mut self, message: String) {
+        self.add(Problem::warning("", message));
+    }
+
+    fn take_in(&mut self, plan: Plan) {
+        self.disruption = match plan.disruption {
+            Disruption::None => Class::None,
+            Disruption::Drain if !plan.skips_the_drain => Class::Drain,
+            Disruption::Restart | Disruption::Drain => Class::Restart,
+            Disruption::Reboot => Class::Reboot,
+            Disruption::Refused => Class::Refused,
+        };
+        if plan.disruption == Disruption::Drain && plan.skips_the_drain {
+            self.warn("the change needs a drain, which this node skips, so the restart may end pods".to_owned());
+        }
+        self.files = plan.target.filter(|_| self.disruption != Class::Refused).map(|target| target.inputs);
+        // The lines are those of a rendered file, which nobody wrote.
+        plan.problems.into_iter().for_each(|problem| self.add(problem.at(None)));
+        (self.cause, self.changes, self.overridden) = (plan.cause, plan.changes, plan.overridden);
+        self.pods_at_risk = plan.pods_at_risk;
+        self.notes.extend(plan.notes.into_iter().chain(plan.missing_facts));
+    }
+}
+
+impl Change {
+    /// `pods` are those on the node.
+    pub(crate) fn forecast(&self, member: &Member, pods: Vec<Pod>) -> NodeForecast {
+        let mut forecast = NodeForecast { pool: None, ..NodeForecast::of(member) };
+        let given = self.given(member, &mut forecast);
+        let is_new = |given: &Given| {
+            member.config_hash() != Some(&given.desired.hash().to_string()) || !given.reboots_for.is_empty()
+        };
+        match (member.kubelet(), given) {
+            (Err(doubt), Ok(given)) => forecast.is_a_blind_spot = doubt != Doubt::NoAgent && given.iter().any(is_new),
+            (Err(_), Err(_)) => {}
+            (Ok(_), Err(problem)) => forecast.add(problem),
+            (Ok((report, kubelet)), Ok(given)) => {
+                let Some(given) = given.filter(is_new) else { return forecast };
+                let standing = report.agent.current_config.as_ref().and_then(|name| self.before.machine_config(name));
+                let standing = standing.and_then(|config| config.content.as_ref().ok());
+                let plan = plan_for(member, (report, kubelet), &given, standing, pods);
+                self.add_context(member, &mut forecast, plan::withdrawn(standing, given.desired, &plan.changes));
+                forecast.left_to_node = plan::left_to_node(&plan, &kubelet.host);
+                forecast.take_in(plan);
+            }
+        }
+        forecast
+    }
+
+    /// Notes the node's pool, and why it would be given nothing.
+    fn given(&self, member: &Member, forecast: &mut NodeForecast) -> Result<Option<Given<'_>>, Problem> {
+        let node = &member.for_rollout;
+        let pool = match self.after.claimants(member)[..] {
+            [pool] => pool,
+            [] => {
+                if let [left] = self.before.claimants(member)[..] {
+                    forecast
+                        .warn(format!("it leaves the pool {left} and joins none, so it keeps what it has for good"));
+                }
+                // A node in no pool follows the MachineConfig that someone has named on it.
+                let named = self.after.machine_config(&node.desired).filter(|config| config.is_source());
+                let desired = named.map(|config| config.content.as_ref().map_err(Problem::clone)).transpose()?;
+                return Ok(desired.map(|desired| Given { desired, reboots_for: &[] }));
+            }
+            ref several => {
+                let pools = several.join(" and ");
+                forecast
+                    .warn(format!("the pools {pools} all select it, so none manages it; change their nodeSelector"));
+                return Ok(None);
+            }
+        };
+        forecast.pool = Some(pool.to_owned());
+        match self.targets.get(pool) {
+            Some(Target::Held(why)) => {
+                Err(Problem::error("", format!("the pool stays on its last good config: {why}")))
+            }
+            Some(Target::OfOpenShift { desired, reboots_for }) => Ok(Some(Given { desired, reboots_for })),
+            Some(Target::Ours(_)) if node.foreign => {
+                forecast.warn("OpenShift's daemon manages it, so our controller gives it nothing".to_owned());
+                Ok(None)
+            }
+            Some(Target::Ours(desired)) if !node.terminating => Ok(Some(Given { desired, reboots_for: &[] })),
+            Some(Target::Ours(_)) | None => Ok(None),
+        }
+    }
+
+    /// Warns of what a move between pools takes away, and of what the change would wait for.
+    fn add_context(&self, member: &Member, forecast: &mut NodeForecast, withdrawn: Vec<String>) {
+        let Some(pool) = forecast.pool.as_ref().and_then(|name| self.after.pool(name)) else { return };
+        if let [left] = self.before.claimants(member)[..]
+            && left != pool.name()
+            && !withdrawn.is_empty()
+        {
+            forecast.warn(format!(
+                "it moves from the pool {left} to {}, and so loses {}. A pool inherits no KubeletConfig; to keep \
+                 them, have theirs select {1} too",
+                pool.name(),
+                some_of(&withdrawn, 8)
+            ));
+        }
+        if pool.is_paused() {
+            forecast.warn(format!("the pool {} is paused, so the change waits", pool.name()));
+        }
+        if let Some(why) = member.for_rollout.out_of_reach().filter(|_| !member.for_rollout.foreign) {
+            forecast.warn(format!("the change waits until the node is in reach again ({why})"));
+        }
+    }
+}
+
+/// The daemon's own steps before a change, on what the node has reported.
+fn plan_for(
+    member: &Member,
+    (report, kubelet): (&NodeReport, &Kubelet),
+    given: &Given,
+    standing: Option<&Desired>,
+    pods: Vec<Pod>,
+) -> Plan {
+    let mut observed = kubelet.observed();
+    observed.host.iter_mut().for_each(|host| host.verdict = KubeletVerdict::Foretold);
+    observed.cluster = Some(member.node.for_plan(pods));
+    observed.allowed.clone_from(&report.policy.allow);
+    let mut plan = plan::plan(&secrets::mask_those_kept(given.desired, standing), &observed);
+    let policy = HostPolicy {
+        control_plane_unit: kubelet.restarts_control_plane.then_some(&kubelet.unit),
+        drain: report.policy.drain,
+        is_in_a_cluster: true,
+        is_the_only_node: member.node.is_the_only_one(),
+    };
+    let mut refusals: Vec<_> = policy.judge(&mut plan).map(|reason| reason.message).into_iter().collect();
+    plan.skips_the_drain |= policy.is_the_only_node;
+    let settings = Settings { accept_ignored_changes: report.policy.accept_ignored_changes, ..Settings::default() };
+    refusals.extend(admit(given.desired, &report.past.state(), &settings).err().map(|refusal| refusal.message));
+    if report.agent.mode == Mode::Observe {
+        plan::say_what_openshift_does(&mut plan, given.reboots_for);
+    } else if !given.reboots_for.is_empty() && !settings.accept_ignored_changes {
+        refusals.push(format!(
+            "OpenShift keeps {} outside kubelet.conf, which this node's agent does not apply. Leave that out, or set \
+             accept_ignored_changes = true in the node's settings",
+            some_of(given.reboots_for, 4)
+        ));
+    }
+    refusals.into_iter().for_each(|message| plan.refuse(Problem::error("", message)));
+    plan
+}

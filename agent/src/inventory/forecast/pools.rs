@@ -1,0 +1,180 @@
+//! The config that each pool would hand out, and what is wrong with the objects themselves.
+
+use std::collections::BTreeMap;
+
+use super::openshift;
+use super::proposal::Sources;
+use crate::contract::crd::{kubelet_config, machine_config, pool};
+use crate::contract::object::{Object, View};
+use crate::inventory::member::Member;
+use crate::kubelet::problem::Problem;
+use crate::machine_config::desired::Desired;
+use crate::render::inputs::{Inputs, KubeletConfig, MachineConfig};
+use crate::render::{self, verdict};
+use crate::rollout::pool::Pool;
+use crate::rollout::{HAS_A_PREDECESSOR, membership};
+
+/// The cluster before and after, and what follows for each pool.
+pub(crate) struct Change {
+    pub(super) before: Views,
+    pub(super) after: Views,
+    pub(super) targets: BTreeMap<String, Target>,
+    pub findings: Vec<Finding>,
+}
+
+pub(super) struct Views {
+    pub pools: Vec<Pool>,
+    pub machine_configs: Vec<MachineConfig>,
+    pub kubelet_configs: Vec<KubeletConfig>,
+    pub objects: Sources,
+}
+
+pub(super) enum Target {
+    Ours(Desired),
+    OfOpenShift {
+        desired: Desired,
+        reboots_for: Vec<String>,
+    },
+    /// The pool stays on its last good config, for this reason.
+    Held(String),
+}
+
+/// A problem of an object, whatever the nodes are like.
+#[derive(PartialEq)]
+pub(crate) struct Finding {
+    pub kind: &'static str,
+    pub name: String,
+    pub problem: Problem,
+}
+
+impl Views {
+    fn of(objects: Sources) -> Self {
+        fn views<T: View>(objects: &[Object]) -> Vec<T> {
+            objects.iter().map(|object| T::of(object.clone(), None)).collect()
+        }
+        let mut pools: Vec<Pool> = views(&objects.pools);
+        pools.retain(|pool| !pool.meta.is_deleting());
+        let (machine_configs, kubelet_configs) = (views(&objects.machine_configs), views(&objects.kubelet_configs));
+        Self { pools, machine_configs, kubelet_configs, objects }
+    }
+
+    pub(super) fn pool(&self, name: &str) -> Option<&Pool> {
+        self.pools.iter().find(|pool| pool.name() == name)
+    }
+
+    pub(super) fn machine_config(&self, name: &str) -> Option<&MachineConfig> {
+        self.machine_configs.iter().find(|config| config.meta.name == name)
+    }
+
+    pub(super) fn inputs(&self, pool: &Pool) -> Inputs<'_> {
+        Inputs::select(&pool.meta, &pool.spec, self.machine_configs.iter(), self.kubelet_configs.iter())
+    }
+
+    /// With more than one, none manages it.
+    pub(super) fn claimants(&self, member: &Member) -> Vec<&str> {
+        membership::claimants(&member.for_rollout, &self.pools.iter().collect::<Vec<_>>())
+    }
+
+    fn is_openshifts(&self) -> bool {
+        let has_its_config = |pool: &Pool| self.machine_config(pool.target()).is_some_and(|it| it.ours.is_none());
+        self.pools.iter().any(|pool| pool.record.is_none() && has_its_config(pool))
+    }
+}
+
+impl Change {
+    /// `is_whole_fleet` says that no node is missing from `members`.
+    pub(crate) fn new(before: Sources, after: Sources, members: &[Member], is_whole_fleet: bool) -> Self {
+        let (before, after) = (Views::of(before), Views::of(after));
+        let (mut targets, mut findings) = (BTreeMap::new(), Vec::new());
+        let is_openshifts = before.is_openshifts();
+        for pool in &after.pools {
+            let target = match is_openshifts {
+                true => openshift::target(pool, &before, &after, &mut findings),
+                false => our_target(pool, &after, members, &mut findings),
+            };
+            targets.insert(pool.name().to_owned(), target);
+        }
+        let mut change = Self { before, after, targets, findings };
+        change.find_idle_selectors(Some(members).filter(|_| is_whole_fleet));
+        change
+    }
+
+    pub(crate) fn pools(&self) -> Vec<&Pool> {
+        let deleted = self.before.pools.iter().filter(|pool| self.after.pool(pool.name()).is_none());
+        self.after.pools.iter().chain(deleted).collect()
+    }
+
+    /// Before the change, or after it.
+    pub(crate) fn is_in_pool(&self, member: &Member, pool: &str) -> bool {
+        [&self.before, &self.after].iter().any(|views| views.claimants(member) == [pool])
+    }
+
+    fn find_idle_selectors(&mut self, fleet: Option<&[Member]>) {
+        let Self { after, findings, .. } = self;
+        let inputs: Vec<_> = after.pools.iter().map(|pool| after.inputs(pool)).collect();
+        for config in after.kubelet_configs.iter().filter(|config| !config.meta.is_deleting()) {
+            if inputs.iter().flat_map(|it| &it.kubelet_configs).all(|used| used.meta.name != config.meta.name) {
+                let idle = config.selector.iter().map(|selector| {
+                    let message = format!("no MachineConfigPool has the labels {selector}, so it reaches no node");
+                    Problem::warning("machineConfigPoolSelector", message)
+                });
+                let problems = verdict::problems_alone(config).into_iter().chain(idle);
+                problems.for_each(|problem| add(findings, kubelet_config::KIND, &config.meta.name, problem));
+            }
+        }
+        for config in after.machine_configs.iter().filter(|config| config.is_source()) {
+            let name = &config.meta.name;
+            let is_named = fleet.is_none_or(|fleet| fleet.iter().any(|member| member.for_rollout.desired == *name));
+            if !is_named && inputs.iter().flat_map(|it| &it.machine_configs).all(|used| used.meta.name != *name) {
+                let message = "no pool's machineConfigSelector matches them, so it reaches no node";
+                let problems =
+                    config.content.clone().err().into_iter().chain([Problem::warning("metadata.labels", message)]);
+                problems.for_each(|problem| add(findings, machine_config::KIND, name, problem));
+            }
+        }
+        let Some(fleet) = fleet else { return };
+        for pool in &after.pools {
+            if !fleet.iter().any(|member| after.claimants(member).contains(&pool.name())) {
+                let message = "it matches no node, or only nodes that another pool takes";
+                add(findings, pool::KIND, pool.name(), Problem::warning("nodeSelector", message));
+            }
+        }
+    }
+}
+
+/// Several pools find the same problem.
+pub(super) fn add(findings: &mut Vec<Finding>, kind: &'static str, name: &str, problem: Problem) {
+    let finding = Finding { kind, name: name.to_owned(), problem };
+    if !findings.contains(&finding) {
+        findings.push(finding);
+    }
+}
+
+fn our_target(pool: &Pool, after: &Views, members: &[Member], findings: &mut Vec<Finding>) -> Target {
+    if let Err(flaw) = &pool.pace {
+        add(findings, pool::KIND, pool.name(), Problem::error("", flaw.message()));
+        return Target::Held(flaw.message().to_owned());
+    }
+    let inputs = after.inputs(pool);
+    let outcome = render::render(pool.name(), &inputs, after.machine_config(pool.target()));
+    for (name, notes) in outcome.notes {
+        let conflicts =
+            notes.conflicts.into_iter().map(|it| Problem::warning("", format!("{it} in the pool {}", pool.name())));
+        notes.problems.into_iter().chain(conflicts).for_each(|it| add(findings, kubelet_config::KIND, &name, it));
+    }
+    outcome.machine_config_errors.into_iter().for_each(|(name, it)| add(findings, machine_config::KIND, &name, it));
+    for ignored in outcome.ignored {
+        let message = format!("only the kubelet's files are applied, and not the rest of {ignored}");
+        add(findings, pool::KIND, pool.name(), Problem::warning("", message));
+    }
+    let nodes: Vec<_> = members.iter().map(|member| &member.for_rollout).collect();
+    let desired = outcome.result.and_then(|rendered| {
+        if inputs.sources().is_empty()
+            && pool.record_or_default().would_undo_a_predecessor(pool.name(), &rendered.name, &nodes)
+        {
+            return Err(HAS_A_PREDECESSOR.to_owned());
+        }
+        rendered.content().map_err(|problem| problem.to_string())
+    });
+    desired.map_or_else(Target::Held, Target::Ours)
+}

@@ -1,0 +1,163 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::contract::crd::pool::default_pool;
+use crate::contract::object::Object;
+use crate::inventory::member::Member;
+use crate::inventory::testing::{Reported, object};
+use crate::kubelet::testing::config;
+use crate::machine_config::{COMPLETE_PATH, OVERLAY_PATH, data_url};
+use crate::plan::Pod;
+use crate::settings::DrainPolicy;
+
+const POOL_LABEL: &str = "pool/";
+
+fn pool(name: &str) -> Object {
+    let mut pool = default_pool();
+    pool["metadata"] = json!({"name": name, "labels": {format!("{POOL_LABEL}{name}"): ""}});
+    if name != "worker" {
+        pool["spec"]["nodeSelector"] = json!({"matchLabels": {"role": name}});
+    }
+    object(pool)
+}
+
+fn kubelet_config(name: &str, pool: &str, fields: Value) -> Object {
+    let selector = json!({"matchLabels": {format!("{POOL_LABEL}{pool}"): ""}});
+    object(
+        json!({"metadata": {"name": name}, "spec": {"machineConfigPoolSelector": selector, "kubeletConfig": fields}}),
+    )
+}
+
+fn machine_config(name: &str, path: &str, lines: &str) -> Object {
+    let file = json!({"path": path, "contents": {"source": data_url::encode(config(lines).bytes())}});
+    let spec = json!({"config": {"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}}});
+    let labels = json!({"machineconfiguration.openshift.io/role": "worker"});
+    let labels = if name.starts_with("rendered") { json!({}) } else { labels };
+    object(json!({"metadata": {"name": name, "labels": labels}, "spec": spec}))
+}
+
+fn workers() -> Sources {
+    Sources { pools: vec![pool("worker")], ..Sources::default() }
+}
+
+fn configs(kubelet_configs: Vec<Object>) -> Sources {
+    Sources { kubelet_configs, ..Sources::default() }
+}
+
+fn change(before: Sources, given: &Sources, member: &Member) -> Change {
+    let mut after = before.clone();
+    after.apply(given);
+    Change::new(before, after, std::slice::from_ref(member), true)
+}
+
+fn forecast(before: Sources, given: &Sources, member: &Member) -> NodeForecast {
+    let pod = |name: &str| Pod { namespace: "ns".into(), name: name.into(), evictable: true, ..Pod::default() };
+    change(before, given, member).forecast(member, vec![pod("a"), pod("b")])
+}
+
+fn said(forecast: &NodeForecast) -> String {
+    forecast.problems.iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn a_node_that_changes_pools_is_told_what_it_loses() {
+    let mut before = workers();
+    before.machine_configs.push(machine_config("rendered-old", OVERLAY_PATH, "maxPods: 50\neventBurst: 7"));
+    let node = Reported { ours: Some("maxPods: 50\neventBurst: 7"), role: "gpu", ..Reported::default() }.member();
+    let given =
+        Sources { pools: vec![pool("gpu")], ..configs(vec![kubelet_config("a", "gpu", json!({"eventBurst": 8}))]) };
+    let forecast = forecast(before, &given, &node);
+    assert_eq!((forecast.disruption, forecast.pool.as_deref()), (Class::Restart, Some("gpu")));
+    assert!(said(&forecast).contains("from the pool worker to gpu, and so loses maxPods."), "{forecast:?}");
+}
+
+#[test]
+fn selectors_that_match_nothing_are_named() {
+    let node = Reported::default().member();
+    let mut stray = machine_config("stray", OVERLAY_PATH, "");
+    stray.metadata.labels.clear();
+    let given = Sources {
+        pools: vec![pool("gpu")],
+        machine_configs: vec![stray],
+        kubelet_configs: vec![kubelet_config("typo", "wroker", json!({"maxPods": 50}))],
+    };
+    let change = change(workers(), &given, &node);
+    let found: Vec<_> = change.findings.iter().map(|it| (it.name.as_str(), it.problem.field.as_str())).collect();
+    assert_eq!(found, [("typo", "machineConfigPoolSelector"), ("stray", "metadata.labels"), ("gpu", "nodeSelector")]);
+    assert_eq!(change.forecast(&node, Vec::new()).disruption, Class::None);
+}
+
+#[test]
+fn the_nodes_own_settings_and_past_decide() {
+    let given = configs(vec![kubelet_config("a", "worker", json!({"maxPods": 1}))]);
+    let on = |node: Reported| forecast(workers(), &given, &node.member());
+    let drained = on(Reported::default());
+    assert_eq!((drained.disruption, drained.pods_at_risk), (Class::Drain, vec!["ns/a".into(), "ns/b".into()]));
+    assert!(drained.left_to_node.iter().any(|check| check.contains("PodDisruptionBudget")));
+    assert_eq!(on(Reported { drain: DrainPolicy::Refuse, ..Reported::default() }).disruption, Class::Refused);
+    assert_eq!(on(Reported { drain: DrainPolicy::Skip, ..Reported::default() }).disruption, Class::Restart);
+
+    let change = change(workers(), &given, &Reported::default().member());
+    let Some(pools::Target::Ours(desired)) = change.targets.get("worker") else { panic!("the pool is held") };
+    let known_bad = on(Reported { failed: Some(desired.clone()), ..Reported::default() });
+    assert_eq!((known_bad.disruption, said(&known_bad).as_str()), (Class::Refused, "it failed here"));
+}
+
+#[test]
+fn a_file_that_only_the_node_can_see_is_named() {
+    let given = configs(vec![kubelet_config("a", "worker", json!({"resolvConf": "/etc/other.conf"}))]);
+    let forecast = forecast(workers(), &given, &Reported::default().member());
+    assert!(forecast.left_to_node.contains(&"that /etc/other.conf exists and is usable".to_owned()), "{forecast:?}");
+}
+
+#[test]
+fn an_unknown_node_is_a_blind_spot_only_if_the_change_would_reach_it() {
+    let mut node = Reported::default().member();
+    node.report = Err(crate::inventory::member::Doubt::Damaged);
+    let given = configs(vec![kubelet_config("a", "worker", json!({"maxPods": 50}))]);
+    let [reached, spared] = [workers(), Sources::default()].map(|before| forecast(before, &given, &node));
+    assert_eq!([reached.disruption, spared.disruption], [Class::Unknown; 2]);
+    assert_eq!([reached.is_a_blind_spot, spared.is_a_blind_spot], [true, false]);
+}
+
+#[test]
+fn objects_are_laid_over_as_kubectl_applies_them() {
+    let mut live = kubelet_config("a", "worker", json!({"maxPods": 50, "eventBurst": 7, "podPidsLimit": 900}));
+    let given = configs(vec![kubelet_config("a", "worker", json!({"maxPods": 60}))]);
+    let fields_after = |live: &Object| {
+        let mut sources = configs(vec![live.clone()]);
+        sources.apply(&given);
+        sources.kubelet_configs[0].spec["kubeletConfig"].clone()
+    };
+    assert_eq!(fields_after(&live), json!({"maxPods": 60}));
+    let last = json!({"spec": {"kubeletConfig": {"maxPods": 50, "eventBurst": 7}}});
+    live.metadata.annotations.insert(crate::render::inputs::LAST_APPLIED.into(), last.to_string());
+    assert_eq!(fields_after(&live), json!({"maxPods": 60, "podPidsLimit": 900}));
+
+    let mut cluster = Sources { kubelet_configs: vec![live, kubelet_config("b", "worker", json!({}))], ..workers() };
+    assert_eq!(cluster.prune(&given), ["KubeletConfig b"]);
+    assert_eq!((cluster.pools.len(), cluster.kubelet_configs.len()), (1, 1));
+}
+
+#[test]
+fn openshift_takes_the_newest_kubelet_config_alone_and_reboots_for_reservations() {
+    let mut before = workers();
+    before.pools[0].spec["configuration"] = json!({"name": "rendered-old"});
+    let mut older = kubelet_config("older", "worker", json!({"maxPods": 50}));
+    older.metadata.annotations.insert("machineconfiguration.openshift.io/mc-name-suffix".into(), String::new());
+    before.kubelet_configs.push(older);
+    before.machine_configs = vec![
+        machine_config("01-worker-kubelet", COMPLETE_PATH, "eventBurst: 7"),
+        machine_config("rendered-old", COMPLETE_PATH, "eventBurst: 7\nmaxPods: 50"),
+    ];
+    let node = Reported { main: "eventBurst: 7\nmaxPods: 50", observes: true, ..Reported::default() }.member();
+    let with = |fields| forecast(before.clone(), &configs(vec![kubelet_config("newer", "worker", fields)]), &node);
+
+    let restarted = with(json!({"podPidsLimit": 4096}));
+    let changes: Vec<_> = restarted.changes.iter().map(ToString::to_string).collect();
+    assert_eq!(restarted.disruption, Class::Restart);
+    assert_eq!(changes, ["maxPods: 50 -> 110", "podPidsLimit: -1 -> 4096"]);
+    assert_eq!(with(json!({"maxPods": 50, "systemReserved": {"memory": "2Gi"}})).disruption, Class::Reboot);
+    assert_eq!(with(json!({"clusterDomain": "a"})).disruption, Class::Refused);
+    assert_eq!(forecast(before, &Sources::default(), &node).disruption, Class::None);
+}

@@ -1,0 +1,10 @@
+//! What each node reports of itself, and the answers that a laptop draws from that. No I/O.
+
+pub(crate) mod forecast;
+pub(crate) mod masking;
+pub(crate) mod member;
+pub(crate) mod report;
+pub(crate) mod spread;
+#[cfg(test)]
+mod testing;
+pub(crate) mod values;

@@ -1,0 +1,252 @@
+//! The status of a KubeletReport. Only the release that wrote one reads it, so its form may change.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::masking::{MaskedFile, MaskedInputs};
+use crate::contract::digest::Digest;
+use crate::contract::report::{Report, rfc3339};
+use crate::host::service::Life;
+use crate::kubelet::inputs::Inputs;
+use crate::plan::{HostFacts, MergedOverlay, Observed, Running};
+use crate::settings::{DrainPolicy, Settings};
+use crate::state::history::{Revision, RevisionKind};
+use crate::state::model::{FailedConfig, Rendered, State};
+
+/// Of the history, and of the configs that have failed.
+pub(crate) const MOST_RECENT: usize = 10;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct NodeReport {
+    /// What the Node's annotations say, for as long as this report is true.
+    pub agent: Report,
+    pub boot_id: String,
+    /// `None` where the agent finds none.
+    pub kubelet: Option<Kubelet>,
+    pub policy: Policy,
+    pub past: Past,
+    /// Oldest first.
+    pub history: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Kubelet {
+    pub unit: String,
+    pub state: KubeletState,
+    pub kubeconfig: Option<PathBuf>,
+    pub restarts_control_plane: bool,
+    pub disk: MaskedInputs,
+    pub loaded: Loaded,
+    /// The config last applied, unless that is what is on disk.
+    accepted: Accepted,
+    /// The main file without and with our overlay.
+    merged: Option<[MaskedFile; 2]>,
+    pub running: RunningValues,
+    /// Why, by the field, a feature did not start although `/configz` shows it.
+    pub not_started: BTreeMap<String, String>,
+    pub host: HostFacts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum KubeletState {
+    Running,
+    Starting,
+    Crashed,
+    Stopped,
+    Unknown,
+}
+
+/// What the kubelet read when it started.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub(crate) enum Loaded {
+    AsOnDisk,
+    Earlier(MaskedInputs),
+    Unknown { last_good: Option<MaskedInputs> },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Accepted {
+    Nothing,
+    AsOnDisk,
+    Other(MaskedInputs),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum RunningValues {
+    /// Masked. It stays text until it is needed, because a fleet has thousands.
+    Configz(Box<RawValue>),
+    /// Why there is no `/configz`.
+    Closed(String),
+}
+
+/// The host's settings that decide whether a change goes ahead.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Policy {
+    pub allow: Vec<String>,
+    pub accept_ignored_changes: bool,
+    pub drain: DrainPolicy,
+}
+
+/// What the node remembers that bears on the next change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Past {
+    pub probation: bool,
+    failed: Vec<FailedConfig>,
+    rendered: Option<Rendered>,
+}
+
+/// A revision, but never its content, which can hold secrets.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub revision: u64,
+    pub at: String,
+    pub kind: RevisionKind,
+    pub config: Option<String>,
+    pub hash: Digest,
+    pub summary: String,
+}
+
+/// The parts of a [`Kubelet`] that are not the planner's.
+pub(crate) struct Process {
+    pub unit: String,
+    pub state: KubeletState,
+    pub kubeconfig: Option<PathBuf>,
+    pub restarts_control_plane: bool,
+    pub running: RunningValues,
+    pub not_started: BTreeMap<String, String>,
+}
+
+impl Kubelet {
+    pub(crate) fn new(process: Process, observed: &Observed, host: HostFacts) -> Self {
+        let Process { unit, state, kubeconfig, restarts_control_plane, running, not_started } = process;
+        Self {
+            unit,
+            state,
+            kubeconfig,
+            restarts_control_plane,
+            disk: MaskedInputs::of(&observed.disk),
+            loaded: match &observed.running {
+                Running::Loaded(loaded) if *loaded == observed.disk => Loaded::AsOnDisk,
+                Running::Loaded(loaded) => Loaded::Earlier(MaskedInputs::of(loaded)),
+                Running::Unknown { last_good } => {
+                    Loaded::Unknown { last_good: last_good.as_ref().map(MaskedInputs::of) }
+                }
+            },
+            accepted: match &observed.accepted {
+                None => Accepted::Nothing,
+                Some(accepted) if *accepted == observed.disk => Accepted::AsOnDisk,
+                Some(accepted) => Accepted::Other(MaskedInputs::of(accepted)),
+            },
+            merged: observed.merged.as_ref().map(|merged| merged.files().map(MaskedFile::of)),
+            running,
+            not_started,
+            host,
+        }
+    }
+
+    /// The planner's input, but for the cluster's facts and the settings.
+    pub(crate) fn observed(&self) -> Observed {
+        let disk = self.disk.inputs();
+        Observed {
+            running: match &self.loaded {
+                Loaded::AsOnDisk => Running::Loaded(disk.clone()),
+                Loaded::Earlier(loaded) => Running::Loaded(loaded.inputs()),
+                Loaded::Unknown { last_good } => {
+                    Running::Unknown { last_good: last_good.as_ref().map(|it| it.inputs()) }
+                }
+            },
+            accepted: match &self.accepted {
+                Accepted::Nothing => None,
+                Accepted::AsOnDisk => Some(disk.clone()),
+                Accepted::Other(accepted) => Some(accepted.inputs()),
+            },
+            merged: self
+                .merged
+                .as_ref()
+                .map(|files| MergedOverlay::of_files(files.each_ref().map(MaskedFile::content))),
+            host: Some(self.host.clone()),
+            cluster: None,
+            allowed: Vec::new(),
+            disk,
+        }
+    }
+
+    pub(crate) fn loaded(&self) -> Option<Inputs> {
+        match &self.loaded {
+            Loaded::AsOnDisk => Some(self.disk.inputs()),
+            Loaded::Earlier(loaded) => Some(loaded.inputs()),
+            Loaded::Unknown { .. } => None,
+        }
+    }
+
+    /// Or why there is none.
+    pub(crate) fn configz(&self) -> Result<Value, String> {
+        match &self.running {
+            RunningValues::Configz(text) => serde_json::from_str(text.get()).map_err(|error| error.to_string()),
+            RunningValues::Closed(why) => Err(why.clone()),
+        }
+    }
+}
+
+impl KubeletState {
+    pub(crate) fn of(life: &Life) -> Self {
+        match life {
+            Life::Running(_) => Self::Running,
+            Life::Changing { .. } | Life::Killed => Self::Starting,
+            Life::Crashed { .. } => Self::Crashed,
+            Life::Stopped => Self::Stopped,
+        }
+    }
+
+    pub(crate) fn word(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+impl Policy {
+    pub(crate) fn of(settings: &Settings) -> Self {
+        Self {
+            allow: settings.allow.clone(),
+            accept_ignored_changes: settings.accept_ignored_changes,
+            drain: settings.drain.policy,
+        }
+    }
+}
+
+impl Past {
+    pub(crate) fn of(state: &State) -> Self {
+        Self {
+            probation: state.probation.is_some(),
+            failed: state.failed.iter().skip(state.failed.len().saturating_sub(MOST_RECENT)).cloned().collect(),
+            rendered: state.standing.rendered.clone(),
+        }
+    }
+
+    /// As much of the node's state as admits or refuses a config.
+    pub(crate) fn state(&self) -> State {
+        let mut state = State { failed: self.failed.clone(), ..State::default() };
+        state.standing.rendered.clone_from(&self.rendered);
+        state
+    }
+}
+
+impl From<Revision> for Entry {
+    fn from(Revision { number, at, kind, files, standing, summary, .. }: Revision) -> Self {
+        let of_files = || Digest::of(files.main.iter().chain(&files.drop_in).map(|content| content.bytes()));
+        let hash = standing.desired().map_or_else(of_files, |desired| desired.hash());
+        let config = standing.desired().and_then(|desired| desired.name.clone());
+        Self { revision: number, at: rfc3339(at), kind, config, hash, summary }
+    }
+}

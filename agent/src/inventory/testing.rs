@@ -1,0 +1,74 @@
+//! Nodes with reports, for unit tests.
+
+use serde_json::{Value, json};
+
+use super::member::Member;
+use super::report::{Kubelet, KubeletState, NodeReport, Past, Policy, Process, RunningValues};
+use crate::contract::VERSION;
+use crate::contract::object::Object;
+use crate::contract::reason::{Code, Reason};
+use crate::contract::report::Report;
+use crate::kubelet::inputs::Inputs;
+use crate::kubelet::testing::host;
+use crate::kubelet::version::Version;
+use crate::machine_config::desired::Desired;
+use crate::plan::{HostFacts, Observed, Running};
+use crate::settings::{DrainPolicy, Settings};
+use crate::state::model::State;
+
+/// A node of Kubernetes 1.34 that is `Done` on `rendered-old`.
+#[derive(Default)]
+pub(crate) struct Reported {
+    pub main: &'static str,
+    /// The lines of our drop-in.
+    pub ours: Option<&'static str>,
+    /// Its label `role`.
+    pub role: &'static str,
+    pub observes: bool,
+    pub drain: DrainPolicy,
+    pub failed: Option<Desired>,
+}
+
+pub(crate) fn object(json: Value) -> Object {
+    serde_json::from_value(json).unwrap()
+}
+
+impl Reported {
+    pub(crate) fn member(self) -> Member {
+        let agent: Report = serde_json::from_value(json!({
+            "state": "Done", "currentConfig": "rendered-old", "agentVersion": VERSION, "overridden": [], "unverified": [],
+            "mode": if self.observes { "observe" } else { "apply" },
+        }))
+        .unwrap();
+        let mut annotations = agent.annotations();
+        annotations.retain(|_, value| value.is_some());
+        let node = json!({"metadata": {"name": "a", "labels": {"role": self.role}, "annotations": annotations}});
+        let mut member = Member::of(serde_json::from_value(node).unwrap());
+
+        let drop_ins = Vec::from_iter(self.ours.map(|lines| ("99-kubelet-agent", lines)));
+        let disk = Inputs { version: Some(Version::new(34)), ..host(self.main, &drop_ins, "") };
+        let facts = HostFacts { version: disk.version, ..HostFacts::default() };
+        let running = Running::Loaded(disk.clone());
+        let observed =
+            Observed { disk, running, merged: None, accepted: None, host: None, cluster: None, allowed: vec![] };
+        let process = Process {
+            unit: "kubelet.service".into(),
+            state: KubeletState::Running,
+            kubeconfig: None,
+            restarts_control_plane: false,
+            running: RunningValues::Closed(String::new()),
+            not_started: Default::default(),
+        };
+        let mut state = State::default();
+        self.failed.iter().for_each(|it| state.remember_failure(it, &Reason::new(Code::RolledBack, "it failed here")));
+        member.report = Ok(NodeReport {
+            agent,
+            boot_id: String::new(),
+            kubelet: Some(Kubelet::new(process, &observed, facts)),
+            policy: Policy { drain: self.drain, ..Policy::of(&Settings::default()) },
+            past: Past::of(&state),
+            history: Vec::new(),
+        });
+        member
+    }
+}

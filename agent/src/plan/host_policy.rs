@@ -1,0 +1,45 @@
+//! What a node's own settings and role add to a plan that restarts its kubelet.
+
+use super::disruption::Disruption;
+use super::outcome::Plan;
+use crate::contract::reason::{Code, Reason};
+use crate::kubelet::problem::Problem;
+use crate::settings::DrainPolicy;
+
+pub(crate) struct HostPolicy<'a> {
+    /// The kubelet's unit, if that also runs the control plane.
+    pub control_plane_unit: Option<&'a str>,
+    pub drain: DrainPolicy,
+    pub is_in_a_cluster: bool,
+    pub is_the_only_node: bool,
+}
+
+impl HostPolicy<'_> {
+    /// Adds its warnings, and returns its refusal.
+    pub(crate) fn judge(&self, plan: &mut Plan) -> Option<Reason> {
+        if !matches!(plan.disruption, Disruption::Restart | Disruption::Drain) {
+            return None;
+        }
+        let mut warn = |message: String| plan.problems.push(Problem::warning("", message));
+        if let Some(unit) = self.control_plane_unit {
+            warn(format!("restarting {unit} also restarts the control plane on this node"));
+        }
+        if plan.disruption == Disruption::Drain && self.is_the_only_node {
+            warn(
+                "the cluster's only node is not drained, so running pods keep what they have until they restart".into(),
+            );
+        }
+        plan.skips_the_drain = self.drain == DrainPolicy::Skip;
+        let obstacle = match self.drain {
+            _ if plan.disruption != Disruption::Drain => return None,
+            DrainPolicy::Refuse => "this node's drain.policy is \"refuse\"",
+            DrainPolicy::Evict if !self.is_in_a_cluster => "this kubelet is in no cluster",
+            DrainPolicy::Evict | DrainPolicy::Skip => return None,
+        };
+        let message = format!(
+            "the change needs a drain, and {obstacle}. Empty the node yourself and run `kubelet-agent apply --no-drain`, \
+             or change drain.policy"
+        );
+        Some(Reason::new(Code::DrainRefused, message))
+    }
+}

@@ -1,0 +1,189 @@
+//! The forecast is the outcome. The judges are the kubelets' own `/configz`, their restarts, the cordons and the pods.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kubelet_agent::for_tests::live;
+
+use super::Reader;
+use crate::pools::objects::{kubelet_config, pool};
+use crate::support::*;
+
+/// Each replaces the one before. Every class comes up within the first few.
+const CHANGES: [&str; 34] = [
+    "maxPods: 110",
+    "{maxPods: 2, eventBurst: 7}",
+    "{maxPods: 40, eventBurst: 7, staticPodURLHeader: {X-Token: [one]}}",
+    "{maxPods: 40, eventBurst: 7, staticPodURLHeader: {X-Token: [one]}, syncFrequency: 60s}",
+    "{maxPods: 40, featureGates: {OfNoKubelet: true}}",
+    "{maxPods: 40, maxpods: 3}",
+    "{maxPods: 40, eventBurst: 7, staticPodURLHeader: {X-Token: [two]}}",
+    "{maxPods: 40, eventBurst: 7}",
+    "{maxPods: 40, kubeReserved: {cpu: 200m}}",
+    "{maxPods: 40, kubeReserved: {cpu: '0.2'}}",
+    "{maxPods: 40, kubeReserved: {cpu: 200m}, systemReserved: {memory: 9000Gi}}",
+    "{maxPods: 40, cpuManagerPolicy: static, reservedSystemCPUs: '0'}",
+    "{maxPods: 41, cpuManagerPolicy: static, reservedSystemCPUs: '0'}",
+    "{maxPods: 41, cpuManagerPolicy: static, reservedSystemCPUs: '4000'}",
+    "maxPods: 41",
+    "{maxPods: 41, allowedUnsafeSysctls: [net.core.somaxconn]}",
+    "{maxPods: 41, address: 127.0.0.1}",
+    "{maxPods: 41, authorization: {mode: AlwaysAllow}}",
+    "{maxPods: 41, containerLogMaxSize: 20Mi, containerLogMaxFiles: 3}",
+    "{maxPods: 41, containerLogMaxSize: 20480Ki, containerLogMaxFiles: 3}",
+    "{maxPods: 41, podLogsDir: /var/log}",
+    "{maxPods: 41, logging: {verbosity: 3}}",
+    "{maxPods: 41, serializeImagePulls: false}",
+    "{maxPods: 41, evictionHard: {memory.available: 50Mi}}",
+    "{maxPods: 41, evictionHard: {memory.available: 50Mi, nodefs.available: null}}",
+    "{maxPods: 41, featureGates: {CSINodeExpandSecret: true}}",
+    "{maxPods: 41, featureGates: {KubeletPSI: false}}",
+    "{maxPods: 41, protectKernelDefaults: true}",
+    "{maxPods: 41, readOnlyPort: 0, podPidsLimit: 4096}",
+    "{maxPods: 41, podsPerCore: 1}",
+    "{maxPods: 3, topologyManagerPolicy: best-effort}",
+    "maxPods: 1",
+    "maxPods: 29",
+    "{}",
+];
+
+#[derive(Debug, PartialEq)]
+struct Ending {
+    class: String,
+    fields: BTreeSet<String>,
+    pods: BTreeSet<String>,
+}
+
+struct Before {
+    invocation: String,
+    configz: Value,
+    containers: BTreeMap<String, String>,
+    recorder: Recorder,
+}
+
+fn texts(list: &Value, pointer: &str) -> BTreeSet<String> {
+    list.as_array().unwrap().iter().map(|it| it.pointer(pointer).unwrap().as_str().unwrap().to_owned()).collect()
+}
+
+impl Ending {
+    fn foretold(forecast: &Value) -> Self {
+        let class = forecast["disruption"].as_str().unwrap().to_owned();
+        let [mut fields, pods] = [("changes", "/field"), ("podsAtRisk", "")]
+            .map(|(key, pointer)| if class == "refused" { BTreeSet::new() } else { texts(&forecast[key], pointer) });
+        fields.retain(|field| !is_hidden(field));
+        Self { class, fields, pods }
+    }
+
+    fn seen(node: &Node, before: &Before, is_refused: bool) -> Self {
+        let was_cordoned = before.recorder.versions().iter().any(|(_, node)| node["spec"]["unschedulable"] == true);
+        let class = match (is_refused, was_cordoned, node.kubelet_invocation() != before.invocation) {
+            (true, false, false) => "refused",
+            (false, true, true) => "drain",
+            (false, false, true) => "restart",
+            (false, false, false) => "none",
+            odd => panic!("{} was refused, cordoned and restarted: {odd:?}", node.name),
+        };
+        let configz = node.configz();
+        let mut fields: BTreeSet<_> = live::names(&configz).into_iter().chain(live::names(&before.configz)).collect();
+        fields.retain(|it| !is_hidden(it) && live::running(it, &configz) != live::running(it, &before.configz));
+        let lost = before.containers.iter().filter(|(pod, id)| node.container_of(pod).as_ref() != Some(id));
+        Self { class: class.to_owned(), fields, pods: lost.map(|(pod, _)| format!("default/{pod}")).collect() }
+    }
+}
+
+/// `/configz` masks the first, is wrong about the second, and works out the others from `reservedSystemCPUs`.
+fn is_hidden(field: &str) -> bool {
+    ["staticPodURLHeader", "logging", "systemReserved.cpu", "kubeReserved.cpu"].iter().any(|it| field.starts_with(it))
+}
+
+/// Each node is a pool of its own, so that one's refusal keeps the change from no other.
+fn found_pools(lab: &Lab) {
+    for node in lab.nodes() {
+        lab.patch(&node.path(), &json!({"metadata": {"labels": {&node.name: ""}}}));
+        let mut pool = pool(&node.name, 1, "0s");
+        pool["metadata"]["labels"] =
+            kubelet_config("", "all", json!({}))["spec"]["machineConfigPoolSelector"]["matchLabels"].take();
+        lab.apply(&pool);
+    }
+}
+
+/// The Nth node has N pods.
+fn look(node: &Node, count: usize) -> Before {
+    let names: Vec<_> = (0..count).map(|index| format!("{}-{index}", node.name)).collect();
+    for name in names.iter().filter(|name| node.container_of(name).is_none()) {
+        node.lab.apply(&pod(name, &node.name));
+    }
+    let running = |name: String| (name.clone(), wait_for(&format!("the pod {name}"), || node.container_of(&name)));
+    let containers = names.into_iter().map(running).collect();
+    Before { invocation: node.kubelet_invocation(), configz: node.configz(), containers, recorder: node.record() }
+}
+
+/// Waits for the controller and then for the node. Returns whether either refused.
+fn settle(lab: &Lab, node: &Node, is_valid: bool) -> bool {
+    if !is_valid {
+        return true;
+    }
+    let ended = wait_for(&format!("{} to end the change", node.name), || {
+        let (target, seen) = (lab.target_of(&node.name), node.annotations());
+        let has_ended = seen.observed() == target && seen.state() != "Working" && !node.is_cordoned();
+        if has_ended { Ok(seen) } else { Err(format!("{target}: {seen:#?}")) }
+    });
+    assert!(["Done", "Unreconcilable"].contains(&ended.state()), "{ended:#?}");
+    ended.state() == "Unreconcilable"
+}
+
+fn forecasts_come_true(changes: &[&str]) {
+    let lab = Lab::with_layouts(&["default", "kubeadm", "eks"]);
+    lab.install_rbac(&["--crds", "--no-default-pool"]);
+    lab.wait_for_crds();
+    lab.node(1).persist_sysctls();
+    lab.nodes().for_each(|node| node.install_agent());
+    let _controller = lab.controller(&[]);
+    found_pools(&lab);
+    lab.wait_for_fleet().exits(0);
+    let reader = Reader::new(&lab);
+
+    let mut classes = BTreeSet::new();
+    for change in changes {
+        let config = kubelet_config("change", "all", serde_saphyr::from_str(change).unwrap());
+        let before: Vec<_> = lab.nodes().zip(1..).map(|(node, count)| look(&node, count)).collect();
+        reader.wait_until_all_are_known();
+        let planned = reader.run_with_input(&["plan", "-f", "-", "-o", "json"], &config.to_string());
+        let plan = planned.json();
+        planned.exits(if plan["summary"]["refused"] == 0 { 0 } else { 3 });
+
+        let generation = lab.apply(&config)["metadata"]["generation"].clone();
+        let verdict = wait_for("the controller's verdict", || {
+            let status = lab.get(&path_of(&config))["status"].clone();
+            Some(status["conditions"].as_array()?.last()?.clone())
+                .filter(|_| status["observedGeneration"] == generation)
+        });
+        let is_valid = verdict["type"] == "Success";
+        for ((node, before), forecast) in lab.nodes().zip(&before).zip(plan["nodes"].as_array().unwrap()) {
+            let is_named = || verdict["message"].as_str().unwrap().contains(&lab.target_of(&node.name));
+            wait_for("the pool's new config", || !is_valid || is_named());
+            let seen = Ending::seen(&node, before, settle(&lab, &node, is_valid));
+            assert_eq!(Ending::foretold(forecast), seen, "{change} on {}: {forecast:#}", node.name);
+            println!("{change} on {}: {seen:?}", node.name);
+            classes.insert(seen.class);
+        }
+    }
+    assert_eq!(classes.len(), 4, "{classes:?}");
+    let verbs: BTreeSet<_> = lab
+        .audit()
+        .iter()
+        .filter(|it| it["user"]["username"] == Reader::USER)
+        .map(|it| it["verb"].to_string())
+        .collect();
+    assert_eq!(verbs, ["\"list\"".to_owned()].into());
+}
+
+#[test]
+fn for_a_change_of_each_class() {
+    forecasts_come_true(&CHANGES[..6]);
+}
+
+#[test]
+#[ignore = "needs scripts/test --all"]
+fn for_all_changes() {
+    forecasts_come_true(&CHANGES);
+}
