@@ -6,7 +6,7 @@ use super::version::Version;
 
 /// By the first minor version without them. Those of 1.37 are from before its release.
 pub const REMOVED_FLAGS: [(u16, &[&str]); 4] = [
-    (31, &["keep-terminated-pod-volumes"]),
+    (31, &["iptables-drop-bit", "iptables-masquerade-bit", "keep-terminated-pod-volumes"]),
     (34, &["cloud-config", "register-schedulable"]),
     (35, &["pod-infra-container-image"]),
     (

@@ -85,7 +85,7 @@ fn render(mut base: Object, merge: &Merge) -> Desired {
 
 pub(crate) fn say_what_openshift_does(plan: &mut Plan, reboots_for: &[String]) {
     match plan.disruption {
-        Disruption::Refused => return,
+        Disruption::Refused => {}
         _ if !reboots_for.is_empty() => {
             plan.disruption = Disruption::Reboot;
             plan.cause = Some(format!("{}, which OpenShift keeps outside kubelet.conf", some_of(reboots_for, 4)));

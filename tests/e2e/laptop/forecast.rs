@@ -106,9 +106,9 @@ fn found_pools(lab: &Lab) {
     }
 }
 
-/// The Nth node has N pods.
-fn look(node: &Node, count: usize) -> Before {
-    let names: Vec<_> = (0..count).map(|index| format!("{}-{index}", node.name)).collect();
+/// The Nth node has N pods, where they fit.
+fn look(node: &Node, count: u32) -> Before {
+    let names: Vec<_> = (0..count.min(node.max_pods())).map(|index| format!("{}-{index}", node.name)).collect();
     for name in names.iter().filter(|name| node.container_of(name).is_none()) {
         node.lab.apply(&pod(name, &node.name));
     }

@@ -8,7 +8,7 @@ use kube::Client;
 use serde::de::DeserializeOwned;
 
 use super::progress::Progress;
-use super::{Credentials, Scope};
+use super::scope::{Credentials, Scope};
 use crate::cluster::client;
 use crate::cluster::collection::Collection;
 use crate::cluster::desired_config::check_name;

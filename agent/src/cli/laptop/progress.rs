@@ -5,7 +5,7 @@ use std::io::{IsTerminal as _, Write as _};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::thousands;
+use super::words::thousands;
 
 const QUIET_AT_FIRST: Duration = Duration::from_millis(500);
 const INTERVAL: Duration = Duration::from_millis(100);

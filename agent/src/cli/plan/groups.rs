@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Answer;
+use super::answer::Answer;
 use crate::cli::laptop::{MOST_NAMED, count_nodes, thousands};
 use crate::contract::text::some_of;
 use crate::inventory::forecast::{Class, NodeForecast, Summary};

@@ -1,6 +1,6 @@
 //! The fleet's plan, for a comment on a pull request.
 
-use super::Answer;
+use super::answer::Answer;
 use super::groups::{self, Group, LEFT_TO_NODES, Label};
 use crate::contract::text::inert;
 

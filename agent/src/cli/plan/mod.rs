@@ -1,5 +1,6 @@
 //! `plan`: what applying some objects, or another kubelet, would do to each node. It writes nothing.
 
+mod answer;
 mod groups;
 mod markdown;
 mod text;
@@ -8,13 +9,13 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use clap::ArgGroup;
-use serde::Serialize;
 
+use self::answer::Answer;
 use super::laptop::{Cluster, Scope, require_pool};
 use super::objects::{self, Given, InFile, Objects};
 use super::output::{self, Exit, Output};
 use crate::cluster::collection::Collection;
-use crate::inventory::forecast::{Change, Finding, NodeForecast, Sources, Summary};
+use crate::inventory::forecast::{Change, Finding, NodeForecast, Sources};
 use crate::kubelet::problem::Problem;
 use crate::kubelet::version::Version;
 
@@ -45,40 +46,23 @@ enum Format {
     Json,
 }
 
-#[derive(Default, Serialize)]
-struct Answer {
-    nodes: Vec<NodeForecast>,
-    summary: Summary,
-    /// Of the objects themselves.
-    problems: Vec<InFile>,
-    /// Each as `Kind name`.
-    pruned: Vec<String>,
-}
-
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
-    let mut answer = if args.filename.is_empty() {
+    let answer = if args.filename.is_empty() {
         let members = Cluster::fleet(&args.scope).await?;
         let nodes = members.iter().map(|it| NodeForecast::of(it).on_kubelet(args.kubelet_version, it)).collect();
-        Answer { nodes, ..Answer::default() }
+        Answer::of(nodes)
     } else {
         match read(&args) {
             Ok(given) => with_objects(&args, &given).await?,
             Err(problems) => Answer { problems, ..Answer::default() },
         }
     };
-    answer.summary = Summary::of(&answer.nodes);
     match args.output {
         Format::Text => output::print(&text::render(&answer))?,
         Format::Markdown => output::print(&markdown::render(&answer))?,
         Format::Json => Output { format: output::Format::Json }.show(&answer, String::new)?,
     }
-    Ok(if answer.summary.refused > 0 || answer.problems.iter().any(|it| it.problem.is_error()) {
-        Exit::Refused
-    } else if answer.nodes.iter().any(|node| node.is_a_blind_spot) {
-        Exit::Failed
-    } else {
-        Exit::Done
-    })
+    Ok(answer.exit())
 }
 
 /// With `--prune`, files without any of our objects are how the last KubeletConfig is deleted.
@@ -117,7 +101,7 @@ async fn with_objects(args: &Args, given: &Objects) -> anyhow::Result<Answer> {
         cluster.progress.add("nodes planned", 1);
     }
     let problems = change.findings.into_iter().filter_map(|finding| in_its_file(finding, given)).collect();
-    Ok(Answer { nodes, problems, pruned, ..Answer::default() })
+    Ok(Answer { problems, pruned, ..Answer::of(nodes) })
 }
 
 fn as_sources(given: &Objects) -> Sources {

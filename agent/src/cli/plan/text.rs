@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use super::Answer;
+use super::answer::Answer;
 use super::groups::{self, Group, LEFT_TO_NODES, Label};
 use crate::cli::output::{BAD, FAINT, GOOD, NOTICE};
 use crate::cli::plan_view;

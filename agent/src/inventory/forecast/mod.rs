@@ -5,14 +5,17 @@ mod openshift;
 mod pools;
 mod proposal;
 mod secrets;
+mod target;
 #[cfg(test)]
 mod tests;
+mod views;
 
 use serde::Serialize;
 
 pub(crate) use self::node::{Class, NodeForecast};
-pub(crate) use self::pools::{Change, Finding};
+pub(crate) use self::pools::Change;
 pub(crate) use self::proposal::Sources;
+pub(crate) use self::target::Finding;
 
 #[derive(Debug, Default, PartialEq, Serialize)]
 pub(crate) struct Summary {

@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::pools::{Change, Target};
+use super::pools::Change;
 use super::secrets;
+use super::target::Target;
 use crate::contract::report::Mode;
 use crate::contract::text::some_of;
 use crate::inventory::member::{Doubt, Member};

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::pools::{Finding, Target, Views, add};
+use super::target::{Finding, Target, add};
+use super::views::Views;
 use crate::contract::crd::kubelet_config::KIND;
 use crate::contract::crd::machine_config;
 use crate::contract::crd::pool::WORKER;

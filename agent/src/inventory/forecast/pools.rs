@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 
 use super::openshift;
 use super::proposal::Sources;
+use super::target::{Finding, Target, add};
+use super::views::Views;
 use crate::contract::crd::{kubelet_config, machine_config, pool};
-use crate::contract::object::{Object, View};
 use crate::inventory::member::Member;
 use crate::kubelet::problem::Problem;
-use crate::machine_config::desired::Desired;
-use crate::render::inputs::{Inputs, KubeletConfig, MachineConfig};
 use crate::render::{self, verdict};
+use crate::rollout::HAS_A_PREDECESSOR;
 use crate::rollout::pool::Pool;
-use crate::rollout::{HAS_A_PREDECESSOR, membership};
 
 /// The cluster before and after, and what follows for each pool.
 pub(crate) struct Change {
@@ -20,65 +19,6 @@ pub(crate) struct Change {
     pub(super) after: Views,
     pub(super) targets: BTreeMap<String, Target>,
     pub findings: Vec<Finding>,
-}
-
-pub(super) struct Views {
-    pub pools: Vec<Pool>,
-    pub machine_configs: Vec<MachineConfig>,
-    pub kubelet_configs: Vec<KubeletConfig>,
-    pub objects: Sources,
-}
-
-pub(super) enum Target {
-    Ours(Desired),
-    OfOpenShift {
-        desired: Desired,
-        reboots_for: Vec<String>,
-    },
-    /// The pool stays on its last good config, for this reason.
-    Held(String),
-}
-
-/// A problem of an object, whatever the nodes are like.
-#[derive(PartialEq)]
-pub(crate) struct Finding {
-    pub kind: &'static str,
-    pub name: String,
-    pub problem: Problem,
-}
-
-impl Views {
-    fn of(objects: Sources) -> Self {
-        fn views<T: View>(objects: &[Object]) -> Vec<T> {
-            objects.iter().map(|object| T::of(object.clone(), None)).collect()
-        }
-        let mut pools: Vec<Pool> = views(&objects.pools);
-        pools.retain(|pool| !pool.meta.is_deleting());
-        let (machine_configs, kubelet_configs) = (views(&objects.machine_configs), views(&objects.kubelet_configs));
-        Self { pools, machine_configs, kubelet_configs, objects }
-    }
-
-    pub(super) fn pool(&self, name: &str) -> Option<&Pool> {
-        self.pools.iter().find(|pool| pool.name() == name)
-    }
-
-    pub(super) fn machine_config(&self, name: &str) -> Option<&MachineConfig> {
-        self.machine_configs.iter().find(|config| config.meta.name == name)
-    }
-
-    pub(super) fn inputs(&self, pool: &Pool) -> Inputs<'_> {
-        Inputs::select(&pool.meta, &pool.spec, self.machine_configs.iter(), self.kubelet_configs.iter())
-    }
-
-    /// With more than one, none manages it.
-    pub(super) fn claimants(&self, member: &Member) -> Vec<&str> {
-        membership::claimants(&member.for_rollout, &self.pools.iter().collect::<Vec<_>>())
-    }
-
-    fn is_openshifts(&self) -> bool {
-        let has_its_config = |pool: &Pool| self.machine_config(pool.target()).is_some_and(|it| it.ours.is_none());
-        self.pools.iter().any(|pool| pool.record.is_none() && has_its_config(pool))
-    }
 }
 
 impl Change {
@@ -139,14 +79,6 @@ impl Change {
                 add(findings, pool::KIND, pool.name(), Problem::warning("nodeSelector", message));
             }
         }
-    }
-}
-
-/// Several pools find the same problem.
-pub(super) fn add(findings: &mut Vec<Finding>, kind: &'static str, name: &str, problem: Problem) {
-    let finding = Finding { kind, name: name.to_owned(), problem };
-    if !findings.contains(&finding) {
-        findings.push(finding);
     }
 }
 

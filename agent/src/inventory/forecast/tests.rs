@@ -98,7 +98,7 @@ fn the_nodes_own_settings_and_past_decide() {
     assert_eq!(on(Reported { drain: DrainPolicy::Skip, ..Reported::default() }).disruption, Class::Restart);
 
     let change = change(workers(), &given, &Reported::default().member());
-    let Some(pools::Target::Ours(desired)) = change.targets.get("worker") else { panic!("the pool is held") };
+    let Some(target::Target::Ours(desired)) = change.targets.get("worker") else { panic!("the pool is held") };
     let known_bad = on(Reported { failed: Some(desired.clone()), ..Reported::default() });
     assert_eq!((known_bad.disruption, said(&known_bad).as_str()), (Class::Refused, "it failed here"));
 }

@@ -1,0 +1,33 @@
+//! `--node`.
+
+use std::path::PathBuf;
+
+use super::load::Cluster;
+use super::scope::Credentials;
+use crate::cluster::own_node::OwnNode;
+use crate::inventory::member::Member;
+use crate::inventory::report::NodeReport;
+
+/// For the commands that otherwise answer for the host that they run on.
+#[derive(clap::Args)]
+pub(crate) struct Remote {
+    /// Answer for this node from its KubeletReport, without root and from anywhere
+    #[arg(long, value_name = "NODE")]
+    node: Option<String>,
+    /// With --node, the credentials. Without it: KUBECONFIG, ~/.kube/config, or the pod's
+    #[arg(long, value_name = "FILE", requires = "node")]
+    kubeconfig: Option<PathBuf>,
+}
+
+impl Remote {
+    /// `None` without `--node`.
+    pub(crate) async fn read(&self) -> anyhow::Result<Option<(OwnNode, NodeReport)>> {
+        let Some(name) = &self.node else { return Ok(None) };
+        let credentials = Credentials { kubeconfig: self.kubeconfig.clone() };
+        let believed = |Member { node, report, .. }| match report {
+            Ok(report) => Ok((node, report)),
+            Err(doubt) => Err(anyhow::anyhow!("{name} is unknown: {doubt}")),
+        };
+        Cluster::named(&credentials, &[name]).await?.pop().map(believed).transpose()
+    }
+}

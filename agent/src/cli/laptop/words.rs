@@ -1,0 +1,43 @@
+//! Counts and lists of nodes, as text.
+
+use std::collections::BTreeMap;
+
+use crate::cli::output::NOTICE;
+use crate::contract::text::{inert, some_of};
+use crate::inventory::member::Unknown;
+
+/// So many nodes are named in a line of text. JSON names all.
+pub(crate) const MOST_NAMED: usize = 5;
+
+/// Such as `2,000 nodes`.
+pub(crate) fn count_nodes(count: usize) -> String {
+    format!("{} {}", thousands(count), if count == 1 { "node" } else { "nodes" })
+}
+
+pub(crate) fn thousands(count: usize) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", thousands(count / 1000), count % 1000),
+    }
+}
+
+/// The nodes that an answer leaves out, by their reason. Empty without any.
+pub(crate) fn unknown_text(unknown: &[Unknown]) -> String {
+    let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    unknown.iter().for_each(|it| by_reason.entry(&it.reason).or_default().push(&it.node));
+    let group = |(reason, nodes): (&str, Vec<&str>)| {
+        let names = inert(&some_of(&nodes, MOST_NAMED));
+        format!("\n{NOTICE}unknown{NOTICE:#}, {}: {names}\n  {}\n", count_nodes(nodes.len()), inert(reason))
+    };
+    by_reason.into_iter().map(group).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_counts_have_commas() {
+        assert_eq!([0, 1, 999, 2000, 1_000_042].map(thousands), ["0", "1", "999", "2,000", "1,000,042"]);
+    }
+}

@@ -1,0 +1,33 @@
+//! What `plan` has found. It is also its JSON.
+
+use serde::Serialize;
+
+use crate::cli::objects::InFile;
+use crate::cli::output::Exit;
+use crate::inventory::forecast::{NodeForecast, Summary};
+
+#[derive(Default, Serialize)]
+pub(super) struct Answer {
+    pub nodes: Vec<NodeForecast>,
+    pub summary: Summary,
+    /// Of the objects themselves.
+    pub problems: Vec<InFile>,
+    /// Each as `Kind name`.
+    pub pruned: Vec<String>,
+}
+
+impl Answer {
+    pub(super) fn of(nodes: Vec<NodeForecast>) -> Self {
+        Self { summary: Summary::of(&nodes), nodes, ..Self::default() }
+    }
+
+    pub(super) fn exit(&self) -> Exit {
+        if self.summary.refused > 0 || self.problems.iter().any(|it| it.problem.is_error()) {
+            Exit::Refused
+        } else if self.nodes.iter().any(|node| node.is_a_blind_spot) {
+            Exit::Failed
+        } else {
+            Exit::Done
+        }
+    }
+}
