@@ -1,5 +1,8 @@
 //! Which feature gates each stock kubelet knows, and what they default to. The facts are in `upstream/`.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 use super::effective::Effective;
@@ -28,9 +31,8 @@ fn columns(table: &str) -> impl Iterator<Item = (&str, &str)> {
     table.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '))
 }
 
-fn rows() -> impl Iterator<Item = (&'static str, Gate)> {
-    columns(TABLE).map(|(states, name)| (name, Gate(states.as_bytes())))
-}
+static GATES: LazyLock<BTreeMap<&str, Gate>> =
+    LazyLock::new(|| columns(TABLE).map(|(states, name)| (name, Gate(states.as_bytes()))).collect());
 
 /// Pairs of gates, of which the first can be on only if the second is.
 pub(crate) fn needs(version: Version) -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -56,12 +58,7 @@ pub(crate) fn is_on_in(version: Version, config: &Effective, name: &str) -> Opti
 }
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
-    rows().map(|(name, _)| name)
-}
-
-/// Reads the table once, for many look-ups.
-pub(crate) fn all() -> std::collections::BTreeMap<&'static str, Gate> {
-    rows().collect()
+    GATES.keys().copied()
 }
 
 /// The gates that `config` does not set, and that are on in only one of its kubelet and `version`, as `Name=true`.
@@ -75,7 +72,7 @@ pub(crate) fn new_defaults(config: &Effective, version: Version) -> Vec<String> 
         let differs = if old == State::Absent { new } else { is_on(old)? != new };
         (differs && config.entries("featureGates").all(|(set, _)| set != name)).then(|| format!("{name}={new}"))
     };
-    rows().filter_map(changed).collect()
+    GATES.iter().map(|(name, gate)| (*name, *gate)).filter_map(changed).collect()
 }
 
 /// The gates that `config` sets and that no stock kubelet has had.
@@ -84,7 +81,7 @@ pub(crate) fn unknown_in(config: &Effective) -> Vec<&str> {
 }
 
 pub(crate) fn find(name: &str) -> Option<Gate> {
-    rows().find(|(known, _)| *known == name).map(|(_, gate)| gate)
+    GATES.get(name).copied()
 }
 
 impl Gate {

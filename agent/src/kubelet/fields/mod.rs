@@ -5,7 +5,9 @@ pub(crate) mod schema;
 mod table;
 mod worst_case;
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 use serde_json::{Map, Value};
 pub use table::FIELDS;
@@ -179,26 +181,57 @@ pub(crate) fn go_bool(text: &str) -> Option<bool> {
     }
 }
 
+/// The table by what is looked up in it. One plan does that thousands of times, and a fleet has thousands of plans.
+struct Index {
+    by_path: HashMap<&'static str, &'static Field>,
+    by_flag: HashMap<&'static str, &'static Field>,
+    /// Each with the first version that has any field of it.
+    sections: HashMap<&'static str, Version>,
+    /// Of any path. A key in a file may have far more.
+    most_parts: usize,
+}
+
+static INDEX: LazyLock<Index> = LazyLock::new(|| {
+    let mut sections = HashMap::new();
+    for field in FIELDS {
+        for (end, _) in field.path.match_indices('.') {
+            let since = sections.entry(&field.path[..end]).or_insert(field.since);
+            *since = field.since.min(*since);
+        }
+    }
+    Index {
+        by_path: FIELDS.iter().map(|field| (field.path, field)).collect(),
+        by_flag: FIELDS.iter().filter(|field| !field.flag.is_empty()).map(|field| (field.flag, field)).collect(),
+        sections,
+        most_parts: FIELDS.iter().map(|field| field.path.split('.').count()).max().unwrap_or_default(),
+    }
+});
+
 pub(crate) fn find(path: &str) -> Option<&'static Field> {
-    FIELDS.iter().find(|field| field.path == path)
+    INDEX.by_path.get(path).copied()
+}
+
+/// The field that this flag, without its dashes, sets.
+pub(crate) fn of_flag(flag: &str) -> Option<&'static Field> {
+    INDEX.by_flag.get(flag).copied()
 }
 
 /// The field that `dotted` names or lies in, and the rest: `evictionHard` and `memory.available`.
 pub(crate) fn containing(dotted: &str) -> Option<(&'static Field, Option<&str>)> {
-    FIELDS.iter().find_map(|field| match dotted.strip_prefix(field.path)? {
-        "" => Some((field, None)),
-        rest => Some((field, Some(rest.strip_prefix('.').or(rest.starts_with('[').then_some(rest))?))),
-    })
+    if let Some(field) = find(dotted) {
+        return Some((field, None));
+    }
+    let mut ends = dotted.match_indices(['.', '[']).take(INDEX.most_parts).map(|(end, _)| dotted.split_at(end));
+    ends.find_map(|(path, rest)| Some((find(path)?, Some(rest.strip_prefix('.').unwrap_or(rest)))))
 }
 
 pub(crate) fn is_section(path: &str) -> bool {
-    FIELDS.iter().any(|field| field.path != path && is_within(field.path, path))
+    INDEX.sections.contains_key(path)
 }
 
 /// The first version that has any field of it.
 pub(crate) fn section_since(path: &str) -> Version {
-    let inside = FIELDS.iter().filter(|field| is_within(field.path, path));
-    inside.map(|field| field.since).min().unwrap_or(Version::OLDEST)
+    INDEX.sections.get(path).copied().or_else(|| Some(find(path)?.since)).unwrap_or(Version::OLDEST)
 }
 
 /// Whether `dotted` is `outer`, or a part of it.

@@ -15,12 +15,11 @@ const MOST_LISTED: usize = 3;
 
 pub(super) fn check(findings: &mut Findings) {
     let config = findings.effective;
-    let known = gates::all();
     let mut unknown = Vec::new();
     for (name, setting) in config.entries("featureGates") {
-        match known.get(name.as_str()) {
-            Some(gate) => known_gate(findings, name, *gate, setting.as_bool().unwrap_or_default()),
-            None => match known.keys().find(|known| known.eq_ignore_ascii_case(name)) {
+        match gates::find(name) {
+            Some(gate) => known_gate(findings, name, gate, setting.as_bool().unwrap_or_default()),
+            None => match gates::names().find(|known| known.eq_ignore_ascii_case(name)) {
                 Some(meant) => findings.error(&path(name), format!("is not a feature gate; did you mean {meant}?")),
                 None => unknown.push(name.as_str()),
             },
@@ -138,7 +137,5 @@ pub(super) fn require_gate(findings: &mut Findings, field: &str, name: &str) {
 
 /// Such a kubelet has defaults of its own, too.
 fn is_for_a_distribution(findings: &Findings) -> bool {
-    let known = gates::all();
-    findings.effective.entries("featureGates").filter(|(name, _)| !known.contains_key(name.as_str())).count()
-        > MOST_LISTED
+    findings.effective.entries("featureGates").filter(|(name, _)| gates::find(name).is_none()).count() > MOST_LISTED
 }
