@@ -2,8 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::fields::{FIELDS, Field, Rule, ValueType};
+use super::fields::{self, Field, Rule, ValueType};
 use super::value;
+
+/// Its flag does not go into the config, so `/configz` does not show it. Either of the two turns it on.
+pub(crate) const SECCOMP_DEFAULT: &str = "seccompDefault";
 
 /// One use of a flag.
 pub(crate) struct Flag<'a> {
@@ -22,9 +25,19 @@ pub(crate) fn parse(args: &[String]) -> Vec<Flag<'_>> {
             (None, None) => continue,
         };
         let name = name.replace('_', "-");
-        let Some(field) = FIELDS.iter().find(|field| !name.is_empty() && field.flag == name) else { continue };
+        let Some(field) = fields::of_flag(&name) else { continue };
         let text = text.or_else(|| if matches!(field.kind, ValueType::Bool) { Some("true") } else { args.next() });
         flags.extend(text.map(|text| Flag { field, text }));
+    }
+    flags
+}
+
+/// As `parse`, without those that leave the files' value standing.
+pub(crate) fn in_effect(args: &[String]) -> Vec<Flag<'_>> {
+    let mut flags = parse(args);
+    let is_seccomp = |flag: &&Flag| flag.field.path == SECCOMP_DEFAULT;
+    if flags.iter().rfind(is_seccomp).is_some_and(|last| last.value() == Some(false.into())) {
+        flags.retain(|flag| !is_seccomp(&flag));
     }
     flags
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::effective::{Effective, Origin};
 use super::fields::{self, Configz, Field};
+use super::flags::SECCOMP_DEFAULT;
 use super::value;
 use super::version::Version;
 
@@ -99,6 +100,7 @@ fn is_verifiable(expected: &Effective, field: &Field, dotted: &str) -> bool {
     // The kubelet rewrites these two from the list of reserved CPUs.
     let rewritten = ["systemReserved.cpu", "kubeReserved.cpu"].contains(&dotted);
     match field.configz {
+        _ if dotted == SECCOMP_DEFAULT && matches!(expected.origin(dotted), Origin::Flag(_)) => false,
         Configz::Reliable => !rewritten || expected.get("reservedSystemCPUs").is_none(),
         Configz::OnlyWhenSet => expected.get(dotted).is_some() && *expected.origin(dotted) != Origin::Default,
         Configz::Unreliable => false,

@@ -298,7 +298,7 @@ impl Effective {
 
     fn apply_flags(&mut self, args: &[String]) {
         let mut seen = BTreeSet::new();
-        for flag in flags::parse(args) {
+        for flag in flags::in_effect(args) {
             let Some(mut value) = flag.value() else { continue };
             let field = flag.field;
             let origin = Origin::Flag(flag.shown());

@@ -18,6 +18,14 @@ fn a_flag_replaces_a_map_but_adds_to_the_feature_gates() {
 }
 
 #[test]
+fn the_seccomp_flag_can_only_turn_it_on() {
+    let is_on = |main, flags| effective(main, &[], flags).is_on("seccompDefault");
+    assert!(is_on("seccompDefault: true", "--seccomp-default=false"));
+    assert!(is_on("seccompDefault: false", "--seccomp-default"));
+    assert!(!is_on("", "--seccomp-default --seccomp-default=false"));
+}
+
+#[test]
 fn zero_means_the_default_in_a_file_but_not_in_a_flag() {
     assert_eq!(effective("maxPods: 0", &[], "").number("maxPods"), 110);
     assert_eq!(effective("maxPods: 5", &[], "--max-pods=0").number("maxPods"), 0);
