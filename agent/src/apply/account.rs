@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use super::audited_files::AuditedFiles;
 use super::host::Host;
 use super::look::Scene;
 use super::running::{running_config, why_closed};
 use super::{features, planning};
 use crate::contract::report::Report;
+use crate::host::layout::Launch;
 use crate::host::{clock, facts};
 use crate::inventory::masking;
 use crate::inventory::report::{
@@ -34,6 +36,7 @@ struct Seen {
     state: KubeletState,
     process: Option<String>,
     observed: Observed,
+    files: AuditedFiles,
 }
 
 /// What a kubelet's process has said of itself, which holds for as long as it runs.
@@ -49,12 +52,13 @@ struct Answers {
 }
 
 impl Glance {
-    pub(crate) fn of(agent: Report, facts: &Facts, scene: Option<&Scene>) -> Self {
+    pub(crate) fn of(agent: Report, facts: &Facts, scene: Option<&Scene>, files: AuditedFiles) -> Self {
         let seen = |Scene { host, survey }: &Scene| Seen {
             host: host.clone(),
             state: KubeletState::of(&survey.status.life),
             process: survey.status.process().map(|process| process.id.clone()),
             observed: planning::observed(host, &facts.state, survey),
+            files,
         };
         Self { agent, policy: Policy::of(&facts.settings), past: Past::of(&facts.state), kubelet: scene.map(seen) }
     }
@@ -93,6 +97,8 @@ impl Seen {
             restarts_control_plane: layout.restarts_control_plane,
             running,
             not_started,
+            files: self.files.with_access(),
+            hides_flags: layout.launch == Launch::Embedded,
         };
         Kubelet::new(process, &self.observed, facts::for_any_config(&layout.root_dir, &self.observed.disk))
     }

@@ -2,6 +2,7 @@
 //! their request of one engine, so a dry run cannot disagree with the real thing.
 
 mod account;
+mod audited_files;
 mod drain;
 mod engine;
 mod execute;
@@ -30,6 +31,7 @@ mod transaction;
 mod way_back;
 
 pub(crate) use account::{Glance, Interview};
+pub(crate) use audited_files::AuditedFiles;
 pub(crate) use engine::{Engine, Overrides};
 pub(crate) use features::not_started_of_those_set;
 pub(crate) use gate::GateEnding;

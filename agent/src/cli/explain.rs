@@ -7,7 +7,6 @@ use anyhow::Context as _;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::field_name;
 use super::laptop::Remote;
 use super::on_host::{self, ChangeOptions, OpenHost};
 use super::output::{self, Exit, NOTICE, Output};
@@ -19,6 +18,7 @@ use crate::inventory::member::Doubt;
 use crate::inventory::report::{KubeletState, NodeReport};
 use crate::kubelet::effective::{Effective, Origin, in_file, same_meaning};
 use crate::kubelet::explain::{self, Explanation};
+use crate::kubelet::field_name;
 use crate::kubelet::fields::{self, Field, Impact, Protection, ValueType, WorstCase};
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::live::Verdict;

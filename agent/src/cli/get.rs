@@ -2,11 +2,11 @@
 
 use anstyle::Style;
 
-use super::field_name;
 use super::laptop::{self, Cluster, MOST_NAMED, Scope};
 use super::output::{self, Exit, Output};
 use crate::contract::text::{shorten, some_of};
 use crate::inventory::spread::{self, Spread};
+use crate::kubelet::field_name;
 use crate::kubelet::value::{quote, show};
 
 /// A field such as providerID has as many values as there are nodes.

@@ -1,11 +1,11 @@
 //! Arguments and printing, a file per command.
 
 mod apply;
+mod audit;
 mod check;
 mod controller;
 mod diff;
 mod explain;
-mod field_name;
 mod gate;
 mod generate;
 mod get;
@@ -88,6 +88,8 @@ enum Command {
     Get(get::Args),
     /// Show the fields in which two nodes' kubelets differ
     Diff(diff::Args),
+    /// Hold the values that the fleet runs with against CIS, the STIG or your own baseline
+    Audit(audit::Args),
     /// Render pools and roll them out, where OpenShift's controller is absent
     Controller(controller::Args),
     /// Print RBAC and workloads, for `kubectl apply -f -`
@@ -124,6 +126,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Plan(args) => plan::run(args).await,
         Command::Get(args) => get::run(args).await,
         Command::Diff(args) => diff::run(args).await,
+        Command::Audit(args) => audit::run(args).await,
         Command::Controller(args) => controller::run(args).await,
         Command::Install(args) => install::run(args).await,
         Command::Uninstall(args) => uninstall::run(args).await,

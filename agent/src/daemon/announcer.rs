@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::shared::Shared;
 use super::supervisor;
-use crate::apply::{Glance, Scene};
+use crate::apply::{AuditedFiles, Glance, Scene};
 use crate::contract::reason::NodeState;
 use crate::contract::report::Report;
 use crate::lifecycle::{self, Audience, Facts, Memory};
@@ -37,9 +37,9 @@ impl<'a> Announcer<'a> {
     }
 
     /// Not on the way out: the annotations then differ from the KubeletReport, which marks it as stale.
-    pub(super) fn share_look(&self, facts: &Facts, scene: Option<&Scene>) {
+    pub(super) fn share_look(&self, facts: &Facts, scene: Option<&Scene>, files: AuditedFiles) {
         if let (Audience::HostAndNode, Some(report)) = (lifecycle::audience(facts), self.last.borrow().clone()) {
-            self.shared.glance.send_replace(Some(Rc::new(Glance::of(report, facts, scene))));
+            self.shared.glance.send_replace(Some(Rc::new(Glance::of(report, facts, scene, files))));
         }
     }
 

@@ -8,7 +8,7 @@ use super::progress::Progress;
 use super::shared::Shared;
 use super::source::Source;
 use super::watches::Watches;
-use crate::apply::{Engine, Look, ProbationWatch, Unattended};
+use crate::apply::{AuditedFiles, Engine, Look, ProbationWatch, Unattended};
 use crate::contract::annotations;
 use crate::contract::reason::{Code, Reason};
 use crate::host::file_watch::Coverage;
@@ -54,13 +54,14 @@ impl<'a> Cycle<'a> {
                 (Step::LiftCordon, _) => perform::lift_cordon(&self.engine, &mut self.memory).await,
                 (Step::Wait { until }, lock) => {
                     drop(lock);
-                    let coverage = self.watches.follow(&self.engine, &self.source);
+                    let audited = AuditedFiles::of(scene.as_ref()).await;
+                    let coverage = self.watches.follow(&self.engine, &self.source, &audited);
                     self.note_own_trouble().await;
                     self.announcer.announce(&facts, &self.memory);
                     if self.shared.is_stopping() {
                         return;
                     }
-                    self.announcer.share_look(&facts, scene.as_ref());
+                    self.announcer.share_look(&facts, scene.as_ref(), audited);
                     if coverage == Coverage::Unbroken {
                         self.watches.sleep(self.shared, facts.tether, until).await;
                     }

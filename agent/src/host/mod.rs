@@ -1,5 +1,6 @@
 //! All contact with the machine.
 
+pub(crate) mod access;
 pub(crate) mod cgroups;
 pub(crate) mod clock;
 pub(crate) mod facts;

@@ -9,7 +9,7 @@ const UNIT_FOLDER: &str = "/etc/systemd/system";
 /// Last, so that it sees what the host's own commands have written, and no other drop-in resets it.
 const NAME: &str = "zz-kubelet-agent.conf";
 
-fn path(unit: &str) -> PathBuf {
+pub(crate) fn path(unit: &str) -> PathBuf {
     Path::new(UNIT_FOLDER).join(format!("{unit}.d")).join(NAME)
 }
 

@@ -1,5 +1,6 @@
 //! What each node reports of itself, and the answers that a laptop draws from that. No I/O.
 
+pub(crate) mod audit;
 pub(crate) mod forecast;
 pub(crate) mod masking;
 pub(crate) mod member;

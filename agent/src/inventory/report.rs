@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use super::masking::{MaskedFile, MaskedInputs};
 use crate::contract::digest::Digest;
 use crate::contract::report::{Report, rfc3339};
+use crate::host::access::Access;
 use crate::host::service::Life;
 use crate::kubelet::inputs::Inputs;
 use crate::plan::{HostFacts, MergedOverlay, Observed, Running};
@@ -51,6 +52,31 @@ pub(crate) struct Kubelet {
     /// Why, by the field, a feature did not start although `/configz` shows it.
     pub not_started: BTreeMap<String, String>,
     pub host: HostFacts,
+    pub files: Vec<AuditedFile>,
+    /// It runs inside another program, which adds flags that no file or command line shows.
+    pub hides_flags: bool,
+}
+
+/// A file whose owner and mode a baseline may ask about.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct AuditedFile {
+    pub role: FileRole,
+    pub path: PathBuf,
+    /// Or why it is not known.
+    pub access: Result<Access, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum FileRole {
+    /// The unit's file, or one of its drop-ins.
+    Unit,
+    /// Our own drop-in of the unit.
+    StartHook,
+    Kubeconfig,
+    ClientCa,
+    /// The main file, or a drop-in.
+    Config,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -126,11 +152,14 @@ pub(crate) struct Process {
     pub restarts_control_plane: bool,
     pub running: RunningValues,
     pub not_started: BTreeMap<String, String>,
+    pub files: Vec<AuditedFile>,
+    pub hides_flags: bool,
 }
 
 impl Kubelet {
     pub(crate) fn new(process: Process, observed: &Observed, host: HostFacts) -> Self {
-        let Process { unit, state, kubeconfig, restarts_control_plane, running, not_started } = process;
+        let Process { unit, state, kubeconfig, restarts_control_plane, running, not_started, files, hides_flags } =
+            process;
         Self {
             unit,
             state,
@@ -153,6 +182,8 @@ impl Kubelet {
             running,
             not_started,
             host,
+            files,
+            hides_flags,
         }
     }
 

@@ -22,6 +22,9 @@ pub(crate) struct Reported {
     pub main: &'static str,
     /// The lines of our drop-in.
     pub ours: Option<&'static str>,
+    /// Of others, by their names.
+    pub drop_ins: &'static [(&'static str, &'static str)],
+    pub flags: &'static str,
     /// Its label `role`.
     pub role: &'static str,
     pub observes: bool,
@@ -45,8 +48,9 @@ impl Reported {
         let node = json!({"metadata": {"name": "a", "labels": {"role": self.role}, "annotations": annotations}});
         let mut member = Member::of(serde_json::from_value(node).unwrap());
 
-        let drop_ins = Vec::from_iter(self.ours.map(|lines| ("99-kubelet-agent", lines)));
-        let disk = Inputs { version: Some(Version::new(34)), ..host(self.main, &drop_ins, "") };
+        let mut drop_ins = self.drop_ins.to_vec();
+        drop_ins.extend(self.ours.map(|lines| ("99-kubelet-agent", lines)));
+        let disk = Inputs { version: Some(Version::new(34)), ..host(self.main, &drop_ins, self.flags) };
         let facts = HostFacts { version: disk.version, ..HostFacts::default() };
         let running = Running::Loaded(disk.clone());
         let observed =
@@ -58,6 +62,8 @@ impl Reported {
             restarts_control_plane: false,
             running: RunningValues::Closed(String::new()),
             not_started: Default::default(),
+            files: Vec::new(),
+            hides_flags: false,
         };
         let mut state = State::default();
         self.failed.iter().for_each(|it| state.remember_failure(it, &Reason::new(Code::RolledBack, "it failed here")));

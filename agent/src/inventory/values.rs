@@ -12,13 +12,11 @@ use crate::kubelet::live::{self, Verdict};
 use crate::kubelet::value;
 
 pub(crate) struct Values<'a> {
-    #[allow(dead_code, reason = "for the audit")]
     pub kubelet: &'a Kubelet,
     /// What it loaded, or else what is on disk.
-    #[allow(dead_code, reason = "for the audit")]
     pub inputs: Inputs,
     pub config: Effective,
-    is_loaded: bool,
+    pub is_loaded: bool,
     /// Null where it is closed.
     configz: Value,
 }

@@ -7,6 +7,7 @@ pub mod document;
 pub(crate) mod duration;
 pub(crate) mod effective;
 pub(crate) mod explain;
+pub(crate) mod field_name;
 pub(crate) mod fields;
 pub(crate) mod flags;
 pub(crate) mod gates;

@@ -1,5 +1,6 @@
 //! The fleet from a laptop: the nodes' reports, and the commands that answer from them.
 
+mod audit;
 mod forecast;
 mod reports;
 

@@ -17,6 +17,7 @@ use crate::cluster::listing::Listing;
 use crate::contract::crd::kubelet_report;
 use crate::contract::object::{Object, View as _};
 use crate::contract::text::some_of;
+use crate::inventory::forecast::Sources;
 use crate::inventory::member::{Doubt, Member, Stored};
 use crate::rollout::membership;
 use crate::rollout::pool::Pool;
@@ -93,6 +94,16 @@ impl Cluster {
         listed.map_err(|error| cannot_list("nodes", &error))?;
         members.sort_by(|a, b| a.name().cmp(b.name()));
         Ok(members)
+    }
+
+    /// The objects that pools are rendered from.
+    pub(crate) async fn sources(&self) -> anyhow::Result<Sources> {
+        let (pools, machine_configs, kubelet_configs) = tokio::try_join!(
+            self.objects(Collection::Pools),
+            self.objects(Collection::MachineConfigs),
+            self.objects(Collection::KubeletConfigs),
+        )?;
+        Ok(Sources { pools, machine_configs, kubelet_configs })
     }
 
     /// None where their CRD is not installed.

@@ -14,7 +14,6 @@ use self::answer::Answer;
 use super::laptop::{Cluster, Scope, require_pool};
 use super::objects::{self, Given, InFile, Objects};
 use super::output::{self, Exit, Output};
-use crate::cluster::collection::Collection;
 use crate::inventory::forecast::{Change, Finding, NodeForecast, Sources};
 use crate::kubelet::problem::Problem;
 use crate::kubelet::version::Version;
@@ -76,13 +75,7 @@ fn read(args: &Args) -> Result<Objects, Vec<InFile>> {
 
 async fn with_objects(args: &Args, given: &Objects) -> anyhow::Result<Answer> {
     let cluster = Cluster::connect(&args.scope.credentials).await?;
-    let (mut members, pools, machine_configs, kubelet_configs) = tokio::try_join!(
-        cluster.nodes(&args.scope),
-        cluster.objects(Collection::Pools),
-        cluster.objects(Collection::MachineConfigs),
-        cluster.objects(Collection::KubeletConfigs),
-    )?;
-    let before = Sources { pools, machine_configs, kubelet_configs };
+    let (mut members, before) = tokio::try_join!(cluster.nodes(&args.scope), cluster.sources())?;
     let (mut after, sources) = (before.clone(), as_sources(given));
     after.apply(&sources);
     let pruned = if args.prune { after.prune(&sources) } else { Vec::new() };

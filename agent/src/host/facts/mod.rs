@@ -12,6 +12,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+pub(crate) use self::sysctl::ADMINISTRATORS_SYSCTLS;
 use super::{cgroups, kubelet_version, pinned_pods, usage};
 use crate::kubelet::effective::Effective;
 use crate::kubelet::inputs::Inputs;

@@ -9,6 +9,9 @@ use crate::plan::{KERNEL_DEFAULTS, Sysctl};
 /// A file hides those of the same name in the folders before its own.
 const FOLDERS: [&str; 4] = ["lib/sysctl.d", "usr/lib/sysctl.d", "usr/local/lib/sysctl.d", "etc/sysctl.d"];
 
+/// Where an administrator persists them.
+pub(crate) const ADMINISTRATORS_SYSCTLS: [&str; 2] = ["/etc/sysctl.d", "/etc/sysctl.conf"];
+
 pub(super) fn read(root: &Path) -> BTreeMap<String, Sysctl> {
     let persisted = persisted(root);
     let one = |(name, ..): (&'static str, i64, i64)| {

@@ -27,6 +27,8 @@ pub(crate) struct Unit {
     pub environment: Vec<String>,
     pub environment_files: Vec<String>,
     pub working_directory: String,
+    /// The unit's file, then its drop-ins.
+    pub files: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -79,6 +81,7 @@ impl From<Properties> for Unit {
                 .map(|file| file.0)
                 .collect(),
             working_directory: all.get("WorkingDirectory"),
+            files: all.take("FragmentPath").into_iter().chain(all.get::<Vec<String>>("DropInPaths")).collect(),
         }
     }
 }

@@ -56,7 +56,7 @@ pub(crate) struct NodeForecast {
     pub is_a_blind_spot: bool,
     /// The files that it would have.
     #[serde(skip)]
-    files: Option<Inputs>,
+    pub files: Option<Inputs>,
 }
 
 /// The config that a node would be given.

@@ -44,6 +44,12 @@ impl Change {
         self.after.pools.iter().chain(deleted).collect()
     }
 
+    /// The KubeletConfigs whose kubelet.conf a new one would replace in this pool. Our controller combines them instead.
+    pub(crate) fn rivals_on_openshift(&self, pool: &str) -> Vec<String> {
+        let pool = self.before.pool(pool).filter(|_| self.before.is_openshifts());
+        pool.iter().flat_map(|it| self.before.inputs(it).kubelet_configs).map(|it| it.meta.name.clone()).collect()
+    }
+
     /// Before the change, or after it.
     pub(crate) fn is_in_pool(&self, member: &Member, pool: &str) -> bool {
         [&self.before, &self.after].iter().any(|views| views.claimants(member) == [pool])

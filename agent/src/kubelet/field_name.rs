@@ -1,11 +1,11 @@
-//! A field's name on the command line.
+//! A field's name as a person has typed it.
 
-use crate::kubelet::fields::{self, FIELDS, ValueType};
-use crate::kubelet::validate::closest;
-use crate::kubelet::value::quote;
+use super::fields::{self, FIELDS, ValueType};
+use super::validate::closest;
+use super::value::quote;
 
 /// Why no kubelet has a field, a section or an entry of a map by this name.
-pub(super) fn flaw(asked: &str) -> Option<String> {
+pub(crate) fn flaw(asked: &str) -> Option<String> {
     match fields::containing(asked) {
         Some((_, None)) => None,
         Some((field, Some(entry))) if matches!(field.kind, ValueType::Map(_)) && !entry.is_empty() => None,
@@ -20,7 +20,7 @@ pub(super) fn flaw(asked: &str) -> Option<String> {
 
 fn meant(asked: &str) -> Option<&'static str> {
     let paths = || FIELDS.iter().map(|field| field.path);
-    let of_flag = || FIELDS.iter().find(|it| !it.flag.is_empty() && it.flag == asked.trim_matches('-'));
+    let of_flag = || fields::of_flag(asked.trim_matches('-'));
     closest(asked, paths())
         .or_else(|| of_flag().map(|it| it.path))
         .or_else(|| paths().find(|path| closest(asked, path.split('.')).is_some()))

@@ -1,0 +1,48 @@
+//! What mends an audit's failures, for `kubectl apply`. All else is a comment.
+
+use std::collections::BTreeMap;
+
+use crate::cli::laptop::{MOST_NAMED, count_nodes};
+use crate::contract::text::{inert, some_of};
+use crate::inventory::audit::mend::{Left, Mending, PoolsObject};
+use crate::inventory::member::Unknown;
+use crate::kubelet::document;
+
+const MOST_CARE: usize = 20;
+
+pub(super) fn of(Mending { objects, left }: &Mending, unknown: &[Unknown]) -> String {
+    let mut lines = vec![match (objects.is_empty(), left.is_empty()) {
+        (false, _) => "Before you apply this file, `kubelet-agent plan -f FILE` shows what it does to pods.".to_owned(),
+        (true, false) => "No overlay mends any of the failures, so there is nothing to apply.".to_owned(),
+        (true, true) => "No failure is known, so there is nothing to apply.".to_owned(),
+    }];
+    for Left { id, subject, why, nodes } in left {
+        let control = if id == subject { subject.clone() } else { format!("{id} ({subject})") };
+        lines.extend([String::new(), format!("Not mended: {control}, on {}", named(nodes)), format!("  {why}")]);
+    }
+    let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    unknown.iter().for_each(|it| by_reason.entry(&it.reason).or_default().push(&it.node));
+    for (reason, nodes) in by_reason {
+        lines.extend([String::new(), format!("Unknown, on {}", named(&nodes)), format!("  {reason}")]);
+    }
+    comments(&lines) + &objects.iter().map(object).collect::<Vec<_>>().join("---\n")
+}
+
+fn object(PoolsObject { pool, object, mends, care }: &PoolsObject) -> String {
+    let mut lines = vec![format!("In the pool {pool}, this mends {}", mends.join(", "))];
+    lines.extend(care.iter().take(MOST_CARE).map(|care| format!("Take care: {care}")));
+    if care.len() > MOST_CARE {
+        lines.push(format!("Take care: `kubelet-agent plan` has {} more such notes", care.len() - MOST_CARE));
+    }
+    let yaml = object.as_object().map(document::to_yaml);
+    format!("\n{}{}", comments(&lines), String::from_utf8_lossy(yaml.as_ref().map_or(&[], |it| it.bytes())))
+}
+
+fn named(nodes: &[&str]) -> String {
+    format!("{}: {}", count_nodes(nodes.len()), some_of(nodes, MOST_NAMED))
+}
+
+/// A node's text cannot leave its line, and so cannot become an object.
+fn comments(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("{}\n", format!("# {}", inert(line)).trim_end())).collect()
+}

@@ -1,0 +1,81 @@
+//! `audit`: the values that the fleet runs with, against a benchmark or the operator's own baseline.
+
+mod evidence;
+mod kubelet_config;
+mod text;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::laptop::{Cluster, Scope};
+use super::output::{self, Exit};
+use super::{input, objects};
+use crate::inventory::audit::control::Profile;
+use crate::inventory::audit::mend;
+use crate::inventory::audit::verdicts::{Audit, Grade};
+use crate::inventory::audit::{baseline, benchmarks};
+use crate::inventory::member::Member;
+
+#[derive(clap::Args)]
+#[command(after_help = "Exit status: 0 every control passes on every node; 1 one fails, or a node is unknown; \
+                        2 usage, or a fault in the baseline.")]
+pub(super) struct Args {
+    /// cis, stig, or a file: your own controls, a KubeletConfig or a KubeletConfiguration
+    #[arg(long, default_value = "cis", value_name = "PROFILE")]
+    profile: PathBuf,
+    #[command(flatten)]
+    scope: Scope,
+    /// How to print the result. kubeletconfig prints objects that mend what an overlay can
+    #[arg(short = 'o', long = "output", value_enum, default_value = "text", value_name = "FORMAT")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[value(rename_all = "lower")]
+enum Format {
+    Text,
+    Json,
+    Csv,
+    KubeletConfig,
+}
+
+pub(super) async fn run(Args { profile, scope, format }: Args) -> anyhow::Result<Exit> {
+    let profile = match read_profile(&profile) {
+        Ok(profile) => profile,
+        Err(complaint) => {
+            output::complain(&complaint);
+            return Ok(Exit::Usage);
+        }
+    };
+    let members = Cluster::fleet(&scope).await?;
+    let audit = Audit::of(&profile, &members);
+    output::print(&match format {
+        Format::Text => text::of(&audit),
+        Format::Json => evidence::json(&audit, jiff::Timestamp::now())?,
+        Format::Csv => evidence::csv(&audit, jiff::Timestamp::now())?,
+        Format::KubeletConfig => mending(&audit, scope).await?,
+    })?;
+    Ok(if audit.grade() <= Grade::Pass { Exit::Done } else { Exit::Failed })
+}
+
+fn read_profile(given: &Path) -> Result<Profile, String> {
+    if let Some(profile) = given.to_str().and_then(benchmarks::named) {
+        return Ok(profile);
+    }
+    let bytes = input::read(given).map_err(|problem| format!("--profile takes cis, stig or a file: {problem}"))?;
+    let file = objects::name(given);
+    baseline::read(&file, &bytes).map_err(|problem| objects::InFile { file: Some(file), problem }.to_string())
+}
+
+async fn mending(audit: &Audit<'_>, scope: Scope) -> anyhow::Result<String> {
+    let sources = Cluster::connect(&scope.credentials).await?.sources().await?;
+    let asked_for: BTreeSet<_> = audit.members.iter().map(Member::name).collect();
+    let print = |pools: &Audit| {
+        kubelet_config::of(&mend::mend(pools, &sources, |node| asked_for.contains(node)), &audit.unknown())
+    };
+    if scope.selector.is_none() {
+        return Ok(print(audit));
+    }
+    let whole_pools = Cluster::fleet(&Scope { selector: None, ..scope }).await?;
+    Ok(print(&Audit::of(audit.profile, &whole_pools)))
+}

@@ -1,0 +1,46 @@
+//! Checks the names and values in a baseline, since a slip in one could make a control that cannot fail.
+
+use serde_json::Value;
+
+use crate::inventory::audit::trial::nested;
+use crate::kubelet::fields::{self, EVICTION_SIGNALS, Field, Rule, ValueType};
+use crate::kubelet::validate::shape::{self, Role};
+use crate::kubelet::{field_name, value};
+
+/// The field that `name` is, or is an entry of.
+pub(super) fn field(name: &str) -> Result<&'static Field, String> {
+    if let Some(flaw) = field_name::flaw(name) {
+        return Err(flaw);
+    }
+    match fields::containing(name) {
+        None => Err(format!("{name} is a section; name one of its fields")),
+        Some((field, None)) if matches!(field.kind, ValueType::Map(_)) => {
+            Err(format!("{name} is a map; name one of its entries, as in {name}.KEY"))
+        }
+        Some((field, Some(entry)))
+            if matches!(field.rule, Rule::Thresholds | Rule::Reclaims | Rule::GracePeriods)
+                && !EVICTION_SIGNALS.contains(&entry) =>
+        {
+            Err(format!("{} is no eviction signal; use one of {}", value::quote(entry), EVICTION_SIGNALS.join(", ")))
+        }
+        Some((field, _)) => Ok(field),
+    }
+}
+
+/// Whether a kubelet could run with this value, and its report would show it.
+pub(super) fn check(name: &str, given: &Value) -> Result<(), String> {
+    let field = field(name)?;
+    if let Some(problem) = shape::typed(&nested(name, given), Role::Overlay).1.into_iter().next() {
+        return Err(format!("{} {}", value::quote(name), problem.message));
+    }
+    if value::masked(name, given) != *given {
+        return Err(format!("reports mask the secrets in {}, so no audit can compare them; leave it out", field.path));
+    }
+    let Rule::OneOf(known) = field.rule else { return Ok(()) };
+    let mut words =
+        given.as_array().map_or(std::slice::from_ref(given), Vec::as_slice).iter().filter_map(Value::as_str);
+    match words.find(|word| !word.is_empty() && !known.contains(word)) {
+        Some(word) => Err(format!("{name} cannot be {}; use one of {}", value::quote(word), known.join(", "))),
+        None => Ok(()),
+    }
+}
