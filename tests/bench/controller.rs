@@ -2,6 +2,7 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a measurement fails by panicking")]
 
+mod fleet;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../e2e/pools/objects.rs"]
 mod objects;
@@ -65,13 +66,7 @@ fn measure(nodes: usize) -> Measured {
     let lab = Lab::up(0);
     lab.install_rbac(&["--crds", "--no-default-pool"]);
     lab.wait_for_crds();
-    std::thread::scope(|scope| {
-        for lane in 0..4 {
-            let lab = &lab;
-            let create = move |node| lab.api.request("POST", NODES, "application/json", Some(&node)).unwrap();
-            scope.spawn(move || (lane..nodes).step_by(4).for_each(|index| drop(create(realistic_node(index)))));
-        }
-    });
+    fleet::for_each_index(nodes, |index| drop(fleet::create(&lab, NODES, &fleet::realistic_node(index))));
     let fleet = FleetWatch::start(&lab, Duration::ZERO);
     let controller = lab.controller(&[]);
     lab.apply(&max_pods(50));
@@ -111,42 +106,4 @@ fn peak_mib(process: &Background) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", process.pid())).unwrap();
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     line.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
-}
-
-/// About 13 KB with its managed fields, like a cloud node with the kubelet's default of 50 listed images.
-fn realistic_node(index: usize) -> Value {
-    let name = format!("ip-10-0-{}-{}.eu-west-1.compute.internal", index / 250, index % 250);
-    let mut node = bare_node(&name);
-    node["metadata"]["labels"]["topology.kubernetes.io/zone"] =
-        format!("eu-west-1{}", ["a", "b", "c"][index % 3]).into();
-    node["metadata"]["annotations"] = idle_agent();
-    for number in 0..22 {
-        node["metadata"]["labels"][format!("provider.example/instance-property-{number}")] = "m7i.4xlarge".into();
-    }
-    for number in 0..6 {
-        node["metadata"]["annotations"][format!("network.example/setting-{number}")] = "x".repeat(100).into();
-    }
-    node["metadata"]["annotations"][annotations::AGENT_VERSION] = "0.1.0".into();
-    node["spec"] = json!({"providerID": format!("aws:///eu-west-1a/i-{index:017x}")});
-    let condition = |(kind, status): (&str, &str)| {
-        let time = "2026-01-01T00:00:00Z";
-        json!({"type": kind, "status": status, "reason": "KubeletSaysSo", "message": "the kubelet is posting its status",
-               "lastHeartbeatTime": time, "lastTransitionTime": time})
-    };
-    let conditions =
-        [("MemoryPressure", "False"), ("DiskPressure", "False"), ("PIDPressure", "False"), ("Ready", "True")];
-    let image = |number: usize| {
-        let repository = format!("registry.example/team/service-{number}");
-        json!({"names": [format!("{repository}@sha256:{number:064x}"), format!("{repository}:v1.2.3")], "sizeBytes": 123_456_789})
-    };
-    let resources = json!({"cpu": "16", "memory": "64Gi", "ephemeral-storage": "200Gi", "pods": "110"});
-    node["status"] = json!({
-        "conditions": conditions.map(condition),
-        "images": (0..50).map(image).collect::<Vec<_>>(),
-        "capacity": resources,
-        "allocatable": resources,
-        "addresses": [{"type": "InternalIP", "address": "10.0.0.1"}, {"type": "Hostname", "address": name}],
-        "nodeInfo": {"kubeletVersion": "v1.34.3", "osImage": "Linux", "machineID": format!("{index:032x}")},
-    });
-    node
 }
