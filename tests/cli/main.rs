@@ -13,4 +13,5 @@ mod packaging;
 mod panics;
 mod saved_files;
 mod several_files;
+mod sizes;
 mod support;

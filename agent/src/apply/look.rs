@@ -11,7 +11,7 @@ use crate::contract::reason::{Code, Reason};
 use crate::contract::report::Report;
 use crate::host::layout::owner;
 use crate::host::service::Life;
-use crate::host::{clock, start_hook, tether};
+use crate::host::{clock, facts, start_hook, tether};
 use crate::lifecycle::{self, Facts, Kubelet, Memory, ProbationFinding, Role, Wanted};
 use crate::state::lock::{HostLock, Lock};
 use crate::state::{pause, status_file};
@@ -54,6 +54,7 @@ impl Engine {
         if let Some(lock) = lock {
             self.take_in_guarded_start(lock);
         }
+        self.store.state.forget_failures_at_other_sizes(|| facts::capacity(&host.layout.root_dir).size());
         let survey = Survey::of(&host, status, &mut self.store.state).await?;
         Ok(Scene { host, survey })
     }

@@ -273,7 +273,7 @@ impl World {
 
     fn change(&mut self, desired: &Desired, origin: Origin) -> Option<Outcome> {
         let (state, disk) = (&self.store.state, self.host.disk());
-        let target = plan::target(desired, &disk, state.standing.merged.as_ref()).unwrap();
+        let target = plan::target(desired, &disk, state.standing.merged.as_ref(), None).unwrap();
         let restart = self.host.running.borrow().as_ref() != Some(&target.inputs);
         let last_good = state.baseline.as_ref().map(|baseline| &baseline.inputs);
         let change = Change {
@@ -315,6 +315,7 @@ impl World {
             boot: &self.host.boots.get().to_string(),
             first_of_boot: true,
             written_since_boot: rewrites,
+            size: None,
         }) {
             BeforeStart::Leave => {}
             BeforeStart::FinishRollback(old) => self.host.write(&old),

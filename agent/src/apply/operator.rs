@@ -19,6 +19,7 @@ use crate::machine_config::desired::Desired;
 use crate::plan::Disruption;
 use crate::state::history::{OwnFiles, Revision};
 use crate::state::lock::{HostLock, Lock};
+use crate::state::model::Standing;
 use crate::state::model::{Origin, State};
 use crate::state::pause;
 
@@ -161,7 +162,13 @@ impl Engine {
         let failed = |revision: &Revision| {
             revision.standing.desired().is_some_and(|desired| self.state().failure_of(desired).is_some())
         };
-        let found = history.readable()?.find(|it| it.kind.ran_here() && !failed(it) && it.files != current);
+        let standing = &self.state().standing;
+        // That is no earlier config, and its values are for a machine that is gone.
+        let at_another_size =
+            |it: &Standing| it.desired().is_some_and(|it| standing.has_files_of(it)) && it.size() != standing.size();
+        let found = history
+            .readable()?
+            .find(|it| it.kind.ran_here() && !failed(it) && !at_another_size(&it.standing) && it.files != current);
         found.context("the history has no earlier good config to go back to; see `kubelet-agent history`")
     }
 }

@@ -11,7 +11,7 @@ use crate::host::facts;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::Problem;
 use crate::machine_config::desired::Desired;
-use crate::plan::{self, Disruption, HostPolicy, Observed, Plan, Running};
+use crate::plan::{self, ClusterFacts, Disruption, HostFacts, HostPolicy, Observed, Plan, Running, Target};
 use crate::settings::DrainPolicy;
 use crate::state::model::{Before, State};
 
@@ -44,11 +44,8 @@ pub(super) fn observed(host: &Host, state: &State, survey: &Survey) -> Observed 
         disk: disk.clone(),
         running: survey.loaded.clone().map_or_else(|| Running::Unknown { last_good: last_good() }, Running::Loaded),
         merged: merged.cloned(),
-        accepted: state
-            .standing
-            .desired()
-            .and_then(|desired| plan::target(desired, disk, merged).ok())
-            .map(|it| it.inputs),
+        sizing: state.standing.sizing.clone(),
+        accepted: state.standing.target(disk).map(|it| it.inputs),
         host: None,
         cluster: None,
         allowed: host.settings.allow.clone(),
@@ -73,10 +70,6 @@ pub(super) enum Trust {
 
 pub(super) async fn plan(host: &Host, state: &State, survey: &Survey, desired: &Desired, trust: Trust) -> Planned {
     let mut observed = observed(host, state, survey);
-    let target: Option<Inputs> =
-        plan::target(desired, &observed.disk, observed.merged.as_ref()).ok().map(|it| it.inputs);
-    let machine =
-        async { Some(facts::gather(host.layout.binary.as_deref(), &host.layout.root_dir, target.as_ref()?).await) };
     let api = async {
         let link = host.link.as_ref()?;
         Some(
@@ -84,8 +77,17 @@ pub(super) async fn plan(host: &Host, state: &State, survey: &Survey, desired: &
                 .await,
         )
     };
-    let (machine, api) = tokio::join!(machine, api);
-    observed.host = machine;
+    observed.host = Some(facts::capacity(&host.layout.root_dir));
+    let ((target, machine), api) = if desired.requests().is_empty() {
+        tokio::join!(gather(host, desired, &observed), api)
+    } else {
+        // The files depend on the Node's labels.
+        let api = api.await;
+        let place = api.as_ref().and_then(|answer| answer.as_ref().ok()).map(|(node, _)| node.place.clone());
+        observed.cluster = place.map(|place| ClusterFacts { place, ..ClusterFacts::default() });
+        (gather(host, desired, &observed).await, api)
+    };
+    observed.host = machine.or(observed.host);
     if trust == Trust::RanHere {
         observed.accepted = target;
     }
@@ -109,6 +111,13 @@ pub(super) async fn plan(host: &Host, state: &State, survey: &Survey, desired: &
     let mut planned = Planned { refusal, plan, cluster };
     add_what_the_host_knows(host, &mut planned);
     planned
+}
+
+/// The files that `desired` comes to, and the facts that bear on them.
+async fn gather(host: &Host, desired: &Desired, observed: &Observed) -> (Option<Inputs>, Option<HostFacts>) {
+    let Ok(Target { inputs, .. }) = observed.target(desired) else { return (None, None) };
+    let facts = facts::gather(host.layout.binary.as_deref(), &host.layout.root_dir, &inputs).await;
+    (Some(inputs), Some(facts))
 }
 
 /// A warning for each pod that may not be evicted now.

@@ -14,10 +14,11 @@ use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::Problem;
 use crate::lifecycle::admission::admit;
 use crate::machine_config::desired::Desired;
+use crate::machine_config::openshift;
 use crate::plan::{self, Disruption, Plan, Target};
 use crate::state;
 use crate::state::history::Revision;
-use crate::state::model::{Before, Change, FileChange, Origin, Standing};
+use crate::state::model::{Before, Change, FileChange, Origin, Standing, State};
 
 /// All that tells one caller from another.
 pub(crate) enum Request {
@@ -88,6 +89,8 @@ impl Engine {
             && let Err(refusal) = admit(&intent.asked, state, &self.settings)
         {
             planned.refuse(refusal);
+        } else if let Some(refusal) = refusal_of_values(&intent, &planned.plan, state) {
+            planned.refuse(refusal);
         }
         if let (Request::ApplyFile(asked), Some(standing)) = (&request, state.standing.desired()) {
             planned.plan.problems.extend(plan::withdrawal(standing, asked, &planned.plan.changes));
@@ -142,7 +145,7 @@ impl Engine {
     /// An overlay needs a file to go into. Where that is gone or is junk, the last good one has the overlay in it.
     fn to_repair(&self, scene: &Scene, standing: &Desired) -> Desired {
         let state = self.state();
-        let has_a_place = plan::target(standing, &scene.survey.disk.inputs, state.standing.merged.as_ref()).is_ok();
+        let has_a_place = state.standing.target(&scene.survey.disk.inputs).is_some();
         match state.baseline.as_ref().and_then(|baseline| baseline.inputs.main()) {
             Some(last_good) if !has_a_place => {
                 let mut whole = Desired { complete: Some(last_good.clone()), ..standing.clone() };
@@ -201,17 +204,35 @@ impl Engine {
     fn goal(&self, scene: &Scene, request: &Request, intent: &Intent, target: &Target) -> Standing {
         let standing = &self.state().standing;
         let binary = scene.host.layout.binary_stamp();
-        match request {
-            Request::Revert(revision) | Request::Restore(revision) => {
-                standing.with(&intent.asked, revision.standing.merged.clone(), binary)
-            }
+        let (goal, sizing) = match request {
+            Request::Revert(revision) | Request::Restore(revision) => (
+                standing.with(&intent.asked, revision.standing.merged.clone(), binary),
+                revision.standing.sizing.clone(),
+            ),
             Request::Repair => {
                 let merged = target.merged.clone().or_else(|| standing.merged.clone());
-                standing.with(&intent.asked, merged, standing.applied.as_ref().and_then(|it| it.binary.clone()))
+                let binary = standing.applied.as_ref().and_then(|it| it.binary.clone());
+                (
+                    standing.with(&intent.asked, merged, binary),
+                    target.sizing.clone().or_else(|| standing.sizing.clone()),
+                )
             }
-            _ => standing.with(&intent.asked, target.merged.clone(), binary),
-        }
+            _ => (standing.with(&intent.asked, target.merged.clone(), binary), target.sizing.clone()),
+        };
+        Standing { sizing, ..goal }
     }
+}
+
+/// For a config whose values follow the node's size.
+fn refusal_of_values(intent: &Intent, plan: &Plan, state: &State) -> Option<Condition> {
+    let sizing = plan.sizing.as_ref().filter(|_| intent.origin != Origin::Repair)?;
+    if owner::mode() == Mode::Observe {
+        let problem = openshift::unresolved(&intent.files.combined_overlays()).into_iter().next()?;
+        return Some(Condition::new(Reason::new(Code::InvalidConfig, problem.to_string()), Blame::Config));
+    }
+    state
+        .failure_of_values(&intent.files, Some(sizing))
+        .map(|failed| Condition::new(failed.reason.clone(), Blame::Config))
 }
 
 pub(super) fn owned_by_openshift() -> Condition {

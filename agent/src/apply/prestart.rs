@@ -4,6 +4,8 @@
 use std::io;
 use std::path::Path;
 
+use anyhow::Context as _;
+
 use super::engine::Engine;
 use crate::contract::reason::{Code, Reason};
 use crate::contract::report::Mode;
@@ -16,18 +18,21 @@ use crate::kubelet::inputs::Inputs;
 use crate::lifecycle::{BeforeStart, StartFacts, before_start};
 use crate::plan::{self, KubeletVerdict, Observed, Running, Target};
 use crate::state::guarded_start::GuardedStart;
-use crate::state::history::OwnFiles;
+use crate::state::history::{OwnFiles, RevisionKind};
 use crate::state::lock::Lock;
 use crate::state::model::{Baseline, Before, Change, FileChange, Origin, Probation, State};
 use crate::state::{self, pause};
 
 /// Returns what it did, if anything.
 pub(crate) async fn guard_start() -> anyhow::Result<Option<String>> {
-    let state = Engine::stored_state()?;
+    let mut state = Engine::stored_state()?;
+    let layout = state.baseline.as_ref().and_then(|baseline| baseline.layout.as_ref());
+    let size = layout.filter(|_| state.standing.sizing.is_some()).and_then(|it| facts::capacity(&it.root_dir).size());
+    state.forget_failures_at_other_sizes(|| size.clone());
     let Some(Baseline { inputs: last_good, boot, layout: Some(layout), .. }) = &state.baseline else { return Ok(None) };
     let snapshot = Snapshot::take(layout)?;
     let disk = &snapshot.inputs;
-    let decision = before_start(&StartFacts {
+    let start = StartFacts {
         state: &state,
         disk,
         last_good,
@@ -37,9 +42,19 @@ pub(crate) async fn guard_start() -> anyhow::Result<Option<String>> {
         boot: &clock::boot_id(),
         first_of_boot: *boot != Some(clock::boot_id()),
         written_since_boot: clock::boot_time().is_some_and(|boot| snapshot.newest_file >= boot),
-    });
+        size: size.as_ref(),
+    };
+    let mut decision = before_start(&start);
+    // If the new values are refused, the start is guarded as on a machine of the old size. The daemon says why.
+    if let BeforeStart::Resize(target) = decision {
+        let size = target.sizing.as_ref().map(|sizing| sizing.size.to_string()).unwrap_or_default();
+        if put_back(&state, layout, disk, last_good, target, last_good).await?.is_ok() {
+            return Ok(Some(format!("gave the standing config its values for a machine of {size}")));
+        }
+        decision = before_start(&StartFacts { size: None, ..start });
+    }
     match decision {
-        BeforeStart::Leave => Ok(None),
+        BeforeStart::Leave | BeforeStart::Resize(_) => Ok(None),
         BeforeStart::FinishRollback(old) => {
             write(disk, &old)?;
             Ok(Some("put the old config back, which an interrupted rollback still owed".to_owned()))
@@ -56,7 +71,13 @@ pub(crate) async fn guard_start() -> anyhow::Result<Option<String>> {
                 _ => Ok(None),
             }
         }
-        BeforeStart::PutBack(target) => put_back(&state, layout, disk, last_good, target).await,
+        BeforeStart::PutBack(target) => {
+            let accepted = target.inputs.clone();
+            Ok(Some(match put_back(&state, layout, disk, last_good, target, &accepted).await? {
+                Ok(()) => "put the standing config back on a file that was rewritten".to_owned(),
+                Err(refusal) => format!("left the standing config off the rewritten file: {}", refusal.message),
+            }))
+        }
     }
 }
 
@@ -74,35 +95,40 @@ fn load_last_good(disk: &Inputs, last_good: &Inputs, why: &str) -> anyhow::Resul
             ),
         ),
     };
-    GuardedStart { found: OwnFiles::of(disk), merged: None, untried: None, note: Some(note) }.write(folder())?;
+    GuardedStart { found: OwnFiles::of(disk), merged: None, sizing: None, untried: None, note: Some(note) }
+        .write(folder())?;
     Ok(Some(what))
 }
 
+/// Writes `target` unless the planner refuses it. What `accepted` has is not held against it.
 async fn put_back(
     state: &State,
     layout: &Layout,
     disk: &Inputs,
     last_good: &Inputs,
     target: Target,
-) -> anyhow::Result<Option<String>> {
-    let Some(applied) = state.applied() else { return Ok(None) };
+    accepted: &Inputs,
+) -> anyhow::Result<Result<(), Reason>> {
+    let applied = state.applied().context("no config stands")?;
     let mut untried = None;
     if !same_meaning(&target.inputs, last_good) || applied.binary != layout.binary_stamp() {
         let observed = Observed {
             disk: disk.clone(),
             running: Running::Loaded(disk.clone()),
             merged: state.standing.merged.clone(),
-            accepted: Some(target.inputs.clone()),
+            sizing: target.sizing.clone(),
+            accepted: Some(accepted.clone()),
             host: Some(facts::gather(layout.binary.as_deref(), &layout.root_dir, &target.inputs).await),
             cluster: None,
             allowed: settings_files::load().unwrap_or_default().allow,
         };
         let plan = plan::plan(&applied.desired, &observed);
         if let Some(refusal) = plan.refusal() {
-            return Ok(Some(format!("left the standing config off the rewritten file: {}", refusal.message)));
+            return Ok(Err(refusal));
         }
         let mut goal = state.standing.clone();
         goal.merged = target.merged.clone();
+        goal.sizing = target.sizing.clone();
         // The rewritten file may itself be what is fatal. But only a kubelet that has run on the last good one can go back.
         let (old, previous) = if applied.binary == layout.binary_stamp() {
             (disk.with_own_files_of(last_good), state.standing.clone())
@@ -123,8 +149,9 @@ async fn put_back(
         });
     }
     write(disk, &target.inputs)?;
-    GuardedStart { found: OwnFiles::of(disk), merged: target.merged, untried, note: None }.write(folder())?;
-    Ok(Some("put the standing config back on a file that was rewritten".to_owned()))
+    GuardedStart { found: OwnFiles::of(disk), merged: target.merged, sizing: target.sizing, untried, note: None }
+        .write(folder())?;
+    Ok(Ok(()))
 }
 
 fn folder() -> &'static Path {
@@ -157,15 +184,30 @@ fn write(disk: &Inputs, target: &Inputs) -> io::Result<()> {
 }
 
 impl Engine {
+    fn keep_resized(&self, change: &Change) {
+        let Some((baseline, size)) = self.state().baseline.as_ref().zip(change.goal.size()) else { return };
+        let (files, summary) = (OwnFiles::of(&change.done(&baseline.inputs)), format!("the machine booted as {size}"));
+        if let Err(error) = self.history().add(RevisionKind::Applied, files, change.goal.clone(), summary) {
+            log::warn!("the values for this machine's new size are not in the history: {error}");
+        }
+    }
+
     /// Takes what the guard has done into the state and the history.
     pub(super) fn take_in_guarded_start(&mut self, _: &Lock) {
-        let Some(GuardedStart { found, merged, untried, note }) = GuardedStart::read(self.store.folder()) else {
+        let Some(GuardedStart { found, merged, sizing, untried, note }) = GuardedStart::read(self.store.folder())
+        else {
             return;
         };
         if let Err(error) = self.history().keep_found(found, "replaced before a start of the kubelet") {
             log::warn!("the file that was replaced before the kubelet's start is not in the history: {error}");
         }
+        if let Some(change) = untried.as_ref().filter(|change| change.goal.size() != self.state().standing.size()) {
+            self.keep_resized(change);
+        }
         let state = &mut self.store.state;
+        if sizing.is_some() && state.transaction.is_none() {
+            state.standing.sizing = sizing;
+        }
         if merged.is_some() && state.transaction.is_none() {
             state.standing.merged = merged;
         }

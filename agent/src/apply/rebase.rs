@@ -11,11 +11,12 @@ pub(super) fn rebase(change: &mut Change, main: &Content) {
     if change.goal.desired().is_none_or(|desired| desired.complete.is_some()) {
         return;
     }
-    let disk =
-        Inputs { config_file: Some(path.clone()), files: [(path.clone(), main.clone())].into(), ..Inputs::default() };
+    let files = [(path.clone(), main.clone())].into();
+    let disk = Inputs { config_file: Some(path.clone()), args: change.layout.args.clone(), files, ..Inputs::default() };
     let merged = change.goal.merged.as_ref().or(change.previous.merged.as_ref());
-    let on_it =
-        |standing: &Standing| plan::target(&standing.desired().cloned().unwrap_or_default(), &disk, merged).ok();
+    let on_it = |standing: &Standing| {
+        plan::target(&standing.desired().cloned().unwrap_or_default(), &disk, merged, standing.size()).ok()
+    };
     let Some((old, new)) = on_it(&change.previous).zip(on_it(&change.goal)) else { return };
     for file in change.files.iter_mut().filter(|file| file.path == path) {
         file.old = old.inputs.main().cloned();

@@ -17,8 +17,8 @@ use crate::state::history::OwnFiles;
 use crate::state::pause;
 
 impl Engine {
-    /// It asks the API nothing: `pod_cidrs` are from the Node's watch.
-    pub(crate) async fn review(&mut self, Scene { host, survey }: &Scene, pod_cidrs: Vec<String>) -> Vec<Condition> {
+    /// It asks the API nothing: `node` is from the Node's watch, and has no pods.
+    pub(crate) async fn review(&mut self, Scene { host, survey }: &Scene, node: ClusterFacts) -> Vec<Condition> {
         let disk = &survey.disk.inputs;
         let mut observed = planning::observed(host, self.state(), survey);
         let standing = self.state().standing.desired().filter(|_| observed.accepted.as_ref() == Some(disk));
@@ -31,7 +31,7 @@ impl Engine {
         } else {
             facts::gather_for_accepted(program, root, disk).await
         });
-        observed.cluster = Some(ClusterFacts { pod_cidrs, ..ClusterFacts::default() });
+        observed.cluster = Some(node);
         let guarded = start_hook::exists(&host.layout.unit) && pause::since().is_none();
         let put_back = self.state().standing.desired().filter(|desired| guarded && desired.complete.is_none());
         let mut review =

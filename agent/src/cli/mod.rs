@@ -26,6 +26,7 @@ mod recover;
 mod rollback;
 mod run;
 mod schema;
+mod sizing_view;
 mod status;
 mod uninstall;
 

@@ -5,6 +5,7 @@ use std::io::IsTerminal as _;
 use anstyle::{AnsiColor, Style};
 
 use super::output::{BAD, FAINT, GOOD, NOTICE};
+use super::sizing_view;
 use crate::contract::text::{inert, some_of};
 use crate::kubelet::diff::Change;
 use crate::kubelet::fields::{self, Impact};
@@ -25,6 +26,7 @@ const WRAP_AT: usize = 72;
 pub(super) fn render(plan: &Plan) -> String {
     let pods = (!plan.pods_at_risk.is_empty()).then(|| inert(&some_of(&plan.pods_at_risk, MAX_PODS_NAMED)));
     let sections = [
+        sized(plan),
         section("Changes", changes(&plan.changes)),
         section("Not in effect", not_in_effect(plan)),
         section("Pods at risk", pods.into_iter().collect()),
@@ -33,6 +35,17 @@ pub(super) fn render(plan: &Plan) -> String {
     let unsure = plan.missing_facts.as_ref().map(|_| "Not known: this plan may be wrong for that version".to_owned());
     let notes: String = plan.notes.iter().chain(&unsure).map(|note| format!("Note:       {}\n", inert(note))).collect();
     format!("{}{}\n{notes}{FAINT}Hash:       {}{FAINT:#}\n", sections.concat(), disruption(plan), plan.hash)
+}
+
+fn sized(plan: &Plan) -> String {
+    plan.sizing
+        .as_ref()
+        .map(|it| section(&format!("On a node of {}", it.size), sizing_view::lines(it)))
+        .unwrap_or_default()
+}
+
+pub(super) fn indented(text: &str) -> String {
+    text.lines().map(|line| if line.is_empty() { "\n".to_owned() } else { format!("  {line}\n") }).collect()
 }
 
 fn not_in_effect(plan: &Plan) -> Vec<String> {
@@ -47,7 +60,7 @@ fn not_in_effect(plan: &Plan) -> Vec<String> {
 pub(super) fn render_problems(plan: &Plan) -> String {
     let lines: String = problems(plan).into_iter().map(|line| line + "\n").collect();
     let verdict = verdict(&plan.problems, plan.missing_facts.is_some());
-    format!("{}{lines}{verdict}", section("Not in effect", not_in_effect(plan)))
+    lines + &verdict
 }
 
 /// The last line of a check.
@@ -62,7 +75,8 @@ pub(super) fn verdict(problems: &[Problem], lacks_facts: bool) -> String {
 
 /// For a plan whose problems are told elsewhere. Only one that is `compared` with an old config has a disruption.
 pub(super) fn render_effects(plan: &Plan, compared: bool) -> String {
-    let sections = [section("Changes", changes(&plan.changes)), section("Not in effect", not_in_effect(plan))];
+    let sections =
+        [sized(plan), section("Changes", changes(&plan.changes)), section("Not in effect", not_in_effect(plan))];
     let goes_ahead = compared && plan.disruption != Disruption::Refused;
     sections.concat() + &if goes_ahead { disruption(plan) + "\n" } else { String::new() }
 }

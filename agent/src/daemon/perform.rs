@@ -8,6 +8,7 @@ use super::source::Source;
 use crate::apply::{Answer, Engine, Request, Scene};
 use crate::cluster::drain;
 use crate::contract::condition::{Blame, Condition};
+use crate::contract::placement::Place;
 use crate::contract::reason::{Code, Reason};
 use crate::host::{clock, start_hook};
 use crate::lifecycle::{
@@ -15,6 +16,7 @@ use crate::lifecycle::{
     update_probation,
 };
 use crate::machine_config::desired::Desired;
+use crate::plan::ClusterFacts;
 use crate::state::lock::Lock;
 use crate::state::model::State;
 
@@ -74,8 +76,12 @@ impl Performer<'_> {
             }
             (Step::Repair(what), Some(seen)) => self.repair(seen, &what).await,
             (Step::Review, Some(seen)) => {
-                let pod_cidrs = self.progress.shared.contact.borrow().node().map(|node| node.pod_cidrs.clone());
-                let findings = self.engine.review(seen.scene, pod_cidrs.unwrap_or_default()).await;
+                let node = self.progress.shared.contact.borrow().node().map(|node| ClusterFacts {
+                    pod_cidrs: node.pod_cidrs.clone(),
+                    place: Place { labels: node.place.labels.clone(), ..Place::default() },
+                    ..ClusterFacts::default()
+                });
+                let findings = self.engine.review(seen.scene, node.unwrap_or_default()).await;
                 let circumstances = Circumstances::of(facts, seen.kubelet, facts.state.standing.desired());
                 self.memory.review_found(circumstances, findings, Instant::now());
             }

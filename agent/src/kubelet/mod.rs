@@ -18,6 +18,7 @@ pub(crate) mod outward;
 pub(crate) mod problem;
 pub(crate) mod quantity;
 pub(crate) mod removed_flags;
+pub(crate) mod sizing;
 #[cfg(test)]
 pub(crate) mod testing;
 pub(crate) mod validate;

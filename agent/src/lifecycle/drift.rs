@@ -9,7 +9,6 @@ use crate::kubelet::effective::same_meaning;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::{diff, document};
 use crate::machine_config::desired::Desired;
-use crate::plan;
 
 pub(super) struct Drift {
     /// The files as they should be. `None` if an overlay has no file left to go into.
@@ -27,10 +26,10 @@ pub(super) enum OwnersProgress {
 impl Drift {
     pub(super) fn find(facts: &Facts, kubelet: &Kubelet) -> Option<Self> {
         let standing = &facts.state.standing;
-        let desired = standing.desired().filter(|_| facts.is_managed() && !kubelet.awaits_its_guard)?;
+        standing.desired().filter(|_| facts.is_managed() && !kubelet.awaits_its_guard)?;
         match facts.mode {
             Mode::Apply => {
-                let target = plan::target(desired, &kubelet.disk, standing.merged.as_ref()).ok().map(|it| it.inputs);
+                let target = standing.target(&kubelet.disk).map(|it| it.inputs);
                 let on_disk = target.as_ref() == Some(&kubelet.disk);
                 let in_place = on_disk && (kubelet.status.process().is_none() || kubelet.runs(standing));
                 (!in_place).then_some(Self { target })

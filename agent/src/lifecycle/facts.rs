@@ -11,7 +11,6 @@ use crate::host::tether::Tether;
 use crate::kubelet::effective::same_meaning;
 use crate::kubelet::inputs::Inputs;
 use crate::machine_config::desired::Desired;
-use crate::plan;
 use crate::settings::Settings;
 use crate::state::model::{Failure, Standing, State};
 
@@ -153,7 +152,8 @@ impl Kubelet {
 
     /// Whether it is running with all that the standing config asks for.
     pub(crate) fn runs(&self, standing: &Standing) -> bool {
-        let (Some(desired), Some(loaded)) = (standing.desired(), &self.loaded) else { return false };
-        plan::target(desired, loaded, standing.merged.as_ref()).is_ok_and(|target| same_meaning(&target.inputs, loaded))
+        self.loaded
+            .as_ref()
+            .is_some_and(|loaded| standing.target(loaded).is_some_and(|it| same_meaning(&it.inputs, loaded)))
     }
 }

@@ -3,6 +3,7 @@
 use crate::contract::report::Mode;
 use crate::kubelet::effective::same_meaning;
 use crate::kubelet::inputs::Inputs;
+use crate::kubelet::sizing::Size;
 use crate::machine_config::desired::Desired;
 use crate::plan::{self, Target};
 use crate::settings::DriftPolicy;
@@ -21,6 +22,8 @@ pub(crate) struct StartFacts<'a> {
     /// No kubelet has been seen healthy since the boot.
     pub first_of_boot: bool,
     pub written_since_boot: bool,
+    /// The machine's, as it is now.
+    pub size: Option<&'a Size>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -34,6 +37,8 @@ pub(crate) enum BeforeStart {
     AskKubelet,
     /// Something has rewritten a file, and the standing config goes back on it.
     PutBack(Target),
+    /// The machine has booted at another size, and these are the standing config's files for that.
+    Resize(Target),
 }
 
 pub(crate) fn before_start(facts: &StartFacts) -> BeforeStart {
@@ -49,6 +54,9 @@ pub(crate) fn before_start(facts: &StartFacts) -> BeforeStart {
         if has_new_files || !facts.first_of_boot {
             return BeforeStart::Leave;
         }
+    }
+    if let Some(target) = resize(facts) {
+        return BeforeStart::Resize(target);
     }
     if OwnFiles::of(facts.disk) == OwnFiles::of(facts.last_good) {
         return BeforeStart::Leave;
@@ -72,10 +80,25 @@ fn is_known_to_be_bad(facts: &StartFacts) -> bool {
     })
 }
 
+fn resize(facts: &StartFacts) -> Option<Target> {
+    let (state, standing) = (facts.state, &facts.state.standing);
+    let desired = standing.desired().filter(|desired| state.failure_of(desired).is_none())?;
+    let is_due = facts.first_of_boot && facts.mode == Mode::Apply && !facts.paused && state.transaction.is_none();
+    let size = facts.size.filter(|_| is_due)?.clone().snapped_to(standing.size()?);
+    let before = standing.target(facts.disk)?;
+    // Drift that is only reported stays as it is.
+    if before.inputs != *facts.disk && facts.drift == DriftPolicy::Report && put_back(facts).is_none() {
+        return None;
+    }
+    let target = plan::target(desired, facts.disk, standing.merged.as_ref(), Some(&size)).ok()?;
+    (target.inputs != before.inputs && state.failure_of_values(desired, target.sizing.as_ref()).is_none())
+        .then_some(target)
+}
+
 fn put_back(facts: &StartFacts) -> Option<Target> {
     let state = facts.state;
     let desired = state.standing.desired().filter(|desired| state.failure_of(desired).is_none())?;
-    let on = |inputs| plan::target(desired, inputs, state.standing.merged.as_ref()).ok();
+    let on = |inputs| state.standing.target(inputs);
     let target = on(facts.disk).filter(|target| target.inputs != *facts.disk)?;
 
     let applied_by_hand = desired.name.is_none();

@@ -6,6 +6,7 @@ pub mod file;
 mod ignition;
 pub(crate) mod kubelet_config;
 pub(crate) mod openshift;
+mod sized;
 
 pub use self::ignition::{COMPLETE_PATH, extract};
 pub(crate) use self::ignition::{OVERLAY_PATH, from_parts};

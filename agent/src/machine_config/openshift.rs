@@ -8,7 +8,7 @@ use super::desired::Desired;
 use crate::kubelet::fields::{self, Entry};
 use crate::kubelet::merge::Object;
 use crate::kubelet::problem::Problem;
-use crate::kubelet::{document, value};
+use crate::kubelet::{document, sizing, value};
 
 const FORBIDDEN: [&str; 7] = [
     "cgroupDriver",
@@ -57,9 +57,21 @@ pub(crate) fn forbidden(asked: &Object) -> Vec<&'static str> {
     FORBIDDEN.into_iter().filter(is_set).collect()
 }
 
+/// An error for each percentage and expression, which it would hand to the kubelet as they are.
+pub(crate) fn unresolved(asked: &Object) -> Vec<Problem> {
+    let message = "where OpenShift's controller renders, nothing resolves a percentage or an expression, and only \
+                   autoSizingReserved follows the node's size; there, use that or an amount";
+    let requests = sizing::requests(asked).into_iter().filter(|request| !request.is_openshifts());
+    requests.map(|request| Problem::error(request.field, message)).collect()
+}
+
 /// `asked` is the overlay that our own controller would make of `spec`.
 pub(crate) fn merge(base: &Object, asked: Object, spec: &Value) -> Merge {
-    let mut merge = Merge { patch: asked, ..Merge::default() };
+    let mut merge = Merge { patch: sizing::without_requests(&asked), problems: unresolved(&asked), ..Merge::default() };
+    // Its own script does that, outside the kubelet's file.
+    if asked.get(RESERVED) == Some(&sizing::openshift_reservations()) {
+        merge.patch.remove(RESERVED);
+    }
     for field in forbidden(&merge.patch) {
         merge
             .problems

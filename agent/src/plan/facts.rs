@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::target::MergedOverlay;
 use crate::contract::placement::{Place, Placement};
 use crate::kubelet::inputs::Inputs;
+use crate::kubelet::sizing::Sizing;
 use crate::kubelet::version::Version;
 
 #[derive(Clone, Debug)]
@@ -16,6 +17,8 @@ pub(crate) struct Observed {
     pub disk: Inputs,
     pub running: Running,
     pub merged: Option<MergedOverlay>,
+    /// Of the standing config.
+    pub sizing: Option<Sizing>,
     /// The config last applied. A change is protected only if it is so against both this and the running one, so
     /// that drift never blocks.
     pub accepted: Option<Inputs>,

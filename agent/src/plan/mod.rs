@@ -8,12 +8,14 @@ mod host_checks;
 mod host_policy;
 mod left_to_node;
 pub(crate) mod limits;
+mod node_size;
 mod on_top;
 mod openshift;
 mod outcome;
 mod overridden;
 mod planner;
 mod protected;
+mod providers;
 mod review;
 mod target;
 #[cfg(test)]

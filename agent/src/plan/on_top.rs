@@ -9,13 +9,15 @@ use crate::kubelet::fields;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::merge::{self, Object};
 use crate::kubelet::problem::Problem;
+use crate::kubelet::sizing;
 use crate::kubelet::validate::shape;
 use crate::machine_config::OVERLAY_PATH;
 use crate::machine_config::desired::Desired;
 
 fn overlays(desired: &Desired) -> Option<Vec<Object>> {
     let read = |content: &crate::kubelet::content::Content| {
-        let document = document::parse(content.bytes()).ok()?;
+        let mut document = document::parse(content.bytes()).ok()?;
+        sizing::unmark(&mut document.value);
         (document.duplicates.is_empty() && shape::header(&document.value, shape::Role::Overlay).is_ok())
             .then_some(document.value)
     };
@@ -27,7 +29,7 @@ pub(crate) fn on_top(standing: &Desired, added: &Desired, disk: &Inputs, merged:
     // The planner says what is wrong with a file that cannot be read.
     let (Some(earlier), Some(later)) = (overlays(standing), overlays(added)) else { return added.clone() };
     let mut desired = Desired { complete: standing.complete.clone(), ..Desired::default() };
-    let below = target(&desired, disk, merged)
+    let below = target(&desired, disk, merged, None)
         .map(|it| Effective::as_far_as_possible(&Inputs { args: Vec::new(), ..it.inputs }));
     let below = below.map(|(config, _)| config.tree()).unwrap_or_default();
     let mut patch = Object::new();

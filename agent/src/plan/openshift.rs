@@ -37,7 +37,10 @@ pub(crate) fn plan_as_openshift(desired: &Desired, spec: Option<&Value>, old: &D
             merge.problems.extend(asked.duplicates);
             (render(base, &merge), merge)
         }
-        None => (desired.clone(), Merge::default()),
+        None => (
+            desired.clone(),
+            Merge { problems: openshift::unresolved(&desired.combined_overlays()), ..Merge::default() },
+        ),
     };
     if desired.name.is_some() && old.name.is_some() {
         merge.reboots_for.extend(desired.ignored_changes(&old.ignored_sections()));

@@ -10,6 +10,7 @@ use crate::contract::reason::{Code, Reason};
 use crate::contract::text;
 use crate::kubelet::diff::Change;
 use crate::kubelet::problem::Problem;
+use crate::kubelet::sizing::Sizing;
 
 /// As many as a reason has room for.
 const ERRORS_IN_A_REASON: usize = 4;
@@ -24,6 +25,9 @@ pub(crate) struct Plan {
     /// Why it is that class: mostly the field that causes it.
     pub cause: Option<String>,
     pub changes: Vec<Change>,
+    /// What the values that follow the node's size come to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sizing: Option<Sizing>,
     /// Errors first.
     pub problems: Vec<Problem>,
     pub overridden: Vec<Overridden>,
@@ -56,6 +60,7 @@ impl Plan {
             disruption: Disruption::None,
             cause: None,
             changes: Vec::new(),
+            sizing: None,
             problems: Vec::new(),
             overridden: Vec::new(),
             pods_at_risk: Vec::new(),

@@ -2,11 +2,13 @@
 
 use super::facts::{KubeletVerdict, Observed, Running};
 use super::planner::plan;
-use super::target::target;
-use super::{host_checks, waiting_edits};
+use super::target::Target;
+use super::{host_checks, providers, waiting_edits};
 use crate::contract::reason::Reason;
+use crate::contract::text::some_of;
 use crate::kubelet::effective::Effective;
 use crate::kubelet::problem::{Problem, Severity};
+use crate::kubelet::sizing::Sizing;
 use crate::kubelet::validate::harm;
 use crate::machine_config::desired::Desired;
 
@@ -42,6 +44,8 @@ pub(crate) fn review(desired: &Desired, put_back: Option<&Desired>, mut observed
     let (mut of_config, mut of_host): (Vec<_>, Vec<_>) =
         here.problems.into_iter().partition(|it| anywhere.contains(it));
     of_host.extend(waiting);
+    of_host.extend(resized(desired, &observed));
+    of_host.extend(unknown_to_providers(desired, &observed));
     let (anywhere, here) = harm_of(desired, &observed);
     of_config.extend(anywhere);
     let is_new = |problem: &Problem| of_host.iter().chain(&of_config).all(|known| known.field != problem.field);
@@ -50,14 +54,44 @@ pub(crate) fn review(desired: &Desired, put_back: Option<&Desired>, mut observed
     Review { refusal, of_config, of_host }
 }
 
+/// The node's config without the overlay.
+fn base_of(desired: &Desired, observed: &Observed) -> Option<Effective> {
+    let base = desired.complete.is_none().then(|| observed.target(&Desired::default()));
+    Effective::of(&base?.ok()?.inputs).ok()
+}
+
+fn unknown_to_providers(desired: &Desired, observed: &Observed) -> Vec<Problem> {
+    let warnings = |(base, target): (Effective, Target)| {
+        let config = Effective::of(&target.inputs).ok()?;
+        Some(providers::warnings(&base, (&config, &target), observed.host.as_ref(), observed.cluster.as_ref()))
+    };
+    base_of(desired, observed).zip(observed.target(desired).ok()).and_then(warnings).unwrap_or_default()
+}
+
+/// A warning if the machine has another size by now, on which the values would be others.
+fn resized(desired: &Desired, observed: &Observed) -> Option<Problem> {
+    let (standing, size) =
+        observed.standing_size().zip(observed.present_size()).filter(|(standing, size)| *standing != size)?;
+    let anew = plan(
+        desired,
+        &Observed { sizing: Some(Sizing { size: size.clone(), values: Vec::new() }), ..observed.clone() },
+    );
+    let changes: Vec<_> = anew.changes.iter().map(ToString::to_string).collect();
+    let outlook = match anew.problems.iter().find(|problem| problem.is_error()) {
+        Some(error) => format!("They stay, because the new ones are refused: {error}"),
+        None if changes.is_empty() => return None,
+        None => format!("The next boot or change of config brings the new ones: {}", some_of(&changes, 6)),
+    };
+    Some(Problem::warning(
+        "",
+        format!("the config's values are those for {standing}, and this machine is now {size}. {outlook}"),
+    ))
+}
+
 /// As warnings, since it stands: on any node, and on this one. What an overlay's base does is not ours to bring up.
 fn harm_of(desired: &Desired, observed: &Observed) -> (Vec<Problem>, Vec<Problem>) {
     let Ok(config) = Effective::of(&observed.disk) else { return Default::default() };
-    let base = match desired.complete {
-        Some(_) => None,
-        None => target(&Desired::default(), &observed.disk, observed.merged.as_ref()).ok(),
-    };
-    let base = base.and_then(|base| Effective::of(&base.inputs).ok());
+    let base = base_of(desired, observed);
     let on_host =
         |config| observed.host.iter().flat_map(move |host| host_checks::harm(&observed.disk, config, host, None));
     let inherited: Vec<_> = base.iter().flat_map(on_host).collect();

@@ -9,6 +9,7 @@ use crate::kubelet::effective::{Effective, default_eviction_hard, in_file};
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::merge::{self, Object};
 use crate::kubelet::problem::Problem;
+use crate::kubelet::sizing::{self, Size, Sizing};
 use crate::kubelet::validate::shape::{self, Role};
 use crate::machine_config::desired::Desired;
 
@@ -27,10 +28,54 @@ pub struct MergedOverlay {
 pub(crate) struct Target {
     pub inputs: Inputs,
     pub merged: Option<MergedOverlay>,
+    /// `None` unless the config has values that follow the node's size.
+    pub sizing: Option<Sizing>,
 }
 
 /// Idempotent, and `inputs` equals `disk` when nothing needs to change.
-pub(crate) fn target(desired: &Desired, disk: &Inputs, merged: Option<&MergedOverlay>) -> Result<Target, Vec<Problem>> {
+pub(crate) fn target(
+    desired: &Desired,
+    disk: &Inputs,
+    merged: Option<&MergedOverlay>,
+    size: Option<&Size>,
+) -> Result<Target, Vec<Problem>> {
+    if let Ok(overlays) = read_desired(desired)
+        && overlays.iter().all(|overlay| sizing::requests(overlay).is_empty())
+    {
+        return place(desired, &overlays, disk, merged).map_err(|problem| vec![problem]);
+    }
+    let sizing = resolve(desired, disk, merged, size)?;
+    let literal = desired.filled_in(sizing.as_ref().unwrap_or(&Sizing::default()));
+    Ok(Target { sizing, ..of_literals(&literal, disk, merged)? })
+}
+
+fn resolve(
+    desired: &Desired,
+    disk: &Inputs,
+    merged: Option<&MergedOverlay>,
+    size: Option<&Size>,
+) -> Result<Option<Sizing>, Vec<Problem>> {
+    let requests = desired.requests();
+    let Some(first) = requests.first() else { return Ok(None) };
+    let unknown = "the node's CPUs and memory are not known; check that it has /proc and /sys, or give an amount";
+    let size = size.ok_or_else(|| vec![Problem::error(&first.field, unknown)])?;
+    // The node's own files, without any edit that these fields overwrite. Otherwise drift would feed into the result.
+    let Target { inputs: mut own, merged, .. } =
+        of_literals(&desired.filled_in(&Sizing::all(&requests, &1.into())), disk, merged)?;
+    if let Some((path, merged)) = disk.config_file.as_ref().zip(merged) {
+        own.set(path, Some(merged.base));
+    }
+    let max_pods = |given: Option<&Value>| {
+        let values = given.map(|value| Sizing::all(std::slice::from_ref(first), value)).unwrap_or_default();
+        let inputs = of_literals(&desired.filled_in(&values), &own, None).map_or_else(|_| own.clone(), |it| it.inputs);
+        let config = Effective::as_far_as_possible(&inputs).0;
+        let by_cores = Some(config.number("podsPerCore").saturating_mul(size.vcpus)).filter(|pods| *pods > 0);
+        config.number("maxPods").min(by_cores.unwrap_or(i64::MAX))
+    };
+    Sizing::resolve(&requests, size, max_pods).map(Some)
+}
+
+fn of_literals(desired: &Desired, disk: &Inputs, merged: Option<&MergedOverlay>) -> Result<Target, Vec<Problem>> {
     let overlays = read_desired(desired)?;
     place(desired, &overlays, disk, merged).map_err(|problem| vec![problem])
 }
@@ -59,7 +104,7 @@ fn place(
     disk: &Inputs,
     merged: Option<&MergedOverlay>,
 ) -> Result<Target, Problem> {
-    let mut target = Target { inputs: disk.clone(), merged: None };
+    let mut target = Target { inputs: disk.clone(), merged: None, sizing: None };
     let into_main = disk.config_dir.is_none() && !overlays.is_empty();
     if let Some(path) = &disk.config_file {
         let named = |problem| in_file(path, problem);

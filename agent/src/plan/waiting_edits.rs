@@ -13,7 +13,8 @@ pub(super) fn find(desired: &Desired, observed: &Observed) -> Option<Problem> {
     if *loaded == observed.disk {
         return None;
     }
-    let on = |inputs| target(desired, inputs, observed.merged.as_ref()).ok();
+    let size = observed.present_size();
+    let on = |inputs| target(desired, inputs, observed.merged.as_ref(), size.as_ref()).ok();
     let edits = diff::between(&on(loaded)?.inputs, &on(&observed.disk)?.inputs).ok()?;
     let edits: Vec<_> = edits.iter().map(ToString::to_string).collect();
     let message = format!(

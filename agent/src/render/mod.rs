@@ -6,6 +6,7 @@ mod blame;
 pub(crate) mod inputs;
 pub(crate) mod offline;
 pub(crate) mod rendered;
+mod sized;
 pub(crate) mod upkeep;
 pub(crate) mod verdict;
 
@@ -22,7 +23,7 @@ use crate::kubelet::content::Content;
 use crate::kubelet::merge::Object as Fields;
 use crate::kubelet::problem::{Problem, Severity};
 use crate::kubelet::validate::shape::with_header;
-use crate::kubelet::{document, merge, validate};
+use crate::kubelet::{document, merge, sizing, validate};
 use crate::machine_config::{COMPLETE_PATH, OVERLAY_PATH};
 
 pub(crate) struct Outcome {
@@ -189,34 +190,37 @@ impl<'a> Base<'a> {
     }
 
     fn problems_with(&self, asked: &Fields) -> Vec<Problem> {
-        let mut whole = self.complete.as_ref().map_or_else(|| with_header(Fields::new()), |file| file.fields.clone());
-        for layer in self.overlays.values().map(|file| &file.fields).chain([asked]) {
-            match self.complete {
-                Some(_) => merge::apply(&mut whole, layer),
-                None => merge::compose(&mut whole, layer, &Fields::new()),
-            }
-        }
+        let layers: Vec<_> = self.overlays.values().map(|file| &file.fields).chain([asked]).collect();
+        let (whole, sized) = sized::whole(self.complete.as_ref().map(|file| &file.fields), &layers);
         let problems = validate::offline(&document::to_yaml(&whole), self.complete.is_none(), None);
         // The lines are those of a file that nobody wrote.
-        problems.into_iter().map(|problem| problem.at(None)).collect()
+        let problems = problems.into_iter().map(|problem| problem.at(None));
+        match sized {
+            Ok(example) => problems.map(|problem| sizing::only_on_the_example(problem, &example)).collect(),
+            Err(faults) => faults.into_iter().chain(problems).collect(),
+        }
     }
 
     fn rendered(&self, pool: &str, asked: &Fields) -> Rendered {
         let mut files: Vec<(String, Content)> = Vec::new();
         if let Some(File { content, fields, .. }) = &self.complete {
             let mut merged = fields.clone();
-            merge::apply(&mut merged, asked);
+            merge::apply(&mut merged, &sizing::without_requests(asked));
             let content = if merged == *fields { (*content).clone() } else { document::to_yaml(&merged) };
             files.push((COMPLETE_PATH.to_owned(), content));
         }
         files.extend(self.overlays.iter().map(|(path, file)| ((*path).to_owned(), file.content.clone())));
         // KubeletConfigs beat the MachineConfigs' overlays, which the node applies in path order.
-        let path = match self.overlays.keys().next_back() {
-            Some(last) => Some(format!("{last}.kubeletconfigs.conf")),
-            None => self.complete.is_none().then(|| OVERLAY_PATH.to_owned()),
-        };
-        if let Some(path) = path.filter(|_| !asked.is_empty()) {
-            files.push((path, document::to_yaml(&with_header(asked.clone()))));
+        let last = self.overlays.keys().next_back();
+        let path = last.map_or_else(|| OVERLAY_PATH.to_owned(), |last| format!("{last}.kubeletconfigs.conf"));
+        // A complete file is written byte for byte, so requests need an overlay beside it.
+        let overlay =
+            if last.is_none() && self.complete.is_some() { sized::only_requests(asked) } else { asked.clone() };
+        let mut layers = self.overlays.values().map(|file| &file.fields).chain([asked]);
+        if layers.any(|layer| !sizing::requests(layer).is_empty()) {
+            files.push((path, document::to_yaml(&sizing::mark(overlay))));
+        } else if !overlay.is_empty() {
+            files.push((path, document::to_yaml(&with_header(overlay))));
         }
         Rendered::new(pool, files.iter().map(|(path, content)| (path.as_str(), content)))
     }

@@ -180,12 +180,27 @@ fn a_broken_machine_config_is_not_blamed_on_a_kubelet_config() {
 }
 
 #[test]
-fn auto_sizing_is_refused_with_the_reason() {
-    let mut object = kubelet_config_object("a", json!({}));
+fn requests_travel_in_a_marked_overlay_and_never_in_the_complete_file() {
+    let mut object = kubelet_config_object("a", json!({"maxPods": "vcpus * 10", "podPidsLimit": 4096}));
     object["spec"]["autoSizingReserved"] = true.into();
-    let config = [view(object)];
-    let verdict = verdict_on(&config[0], &outcome(&[], &config));
-    assert!(verdict.kind == "Failure" && verdict.message.contains("autoSizingReserved"), "{verdict:?}");
+    let desired = desired(&outcome(&[complete("base", "worker", "maxPods: 50\n")], &[view(object)]));
+    let literal = json!({"maxPods": 50, "podPidsLimit": 4096, "systemReserved": {"ephemeral-storage": "1Gi"}});
+    assert_eq!(fields(desired.complete.as_ref().unwrap()), literal);
+    assert_eq!(desired.combined_overlays()["kind"], "SizedKubeletConfiguration");
+    let requested: Vec<_> = desired.requests().into_iter().map(|request| request.field).collect();
+    assert_eq!(requested, ["maxPods", "systemReserved.cpu", "systemReserved.memory"]);
+}
+
+#[test]
+fn an_expression_is_refused_for_a_fault_or_for_failing_at_every_size() {
+    let verdict = |expression: &str| {
+        let config = [kubelet_config("a", json!({"kubeReserved": {"memory": expression}}))];
+        let verdict = verdict_on(&config[0], &outcome(&[], &config));
+        format!("{}: {}", verdict.kind, verdict.message)
+    };
+    assert!(verdict("memory_mib / / 2").starts_with("Failure: Error: kubeReserved.memory: at character 14 "));
+    assert!(verdict("0 - memory_mib").contains("which is negative"));
+    assert!(verdict("memory_mib - 262144").starts_with("Success"));
 }
 
 #[test]

@@ -10,6 +10,7 @@ use super::history::OwnFiles;
 use super::model::Change;
 use crate::contract::reason::Reason;
 use crate::host::files;
+use crate::kubelet::sizing::Sizing;
 use crate::plan::MergedOverlay;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +20,9 @@ pub(crate) struct GuardedStart {
     pub found: OwnFiles,
     /// The standing overlay, on the file that was found.
     pub merged: Option<MergedOverlay>,
+    /// The standing config's values, on this machine as it is now.
+    #[serde(default)]
+    pub sizing: Option<Sizing>,
     /// The change with its way back, if no kubelet has run on the result before.
     pub untried: Option<Change>,
     pub note: Option<Reason>,

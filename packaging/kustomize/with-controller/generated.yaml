@@ -351,7 +351,7 @@ spec:
             description: Kubelet settings for the nodes of one or more pools.
             properties:
               autoSizingReserved:
-                description: "Only false is supported: set systemReserved instead."
+                description: Works out systemReserved from each node's size, by OpenShift's formula.
                 nullable: true
                 type: boolean
               kubeletConfig:
@@ -767,7 +767,7 @@ spec:
                       nullable: true
                       type: string
                       x-kubernetes-preserve-unknown-fields: true
-                    description: "What is kept from pods for the kubelet and the runtime: cpu, memory, ephemeral-storage and pid. A change drains a node whose pods no longer fit. At worst: pods are rejected, evicted or OOM-killed; if enforced, the host's daemons are."
+                    description: "What is kept from pods for the kubelet and the runtime: cpu, memory, ephemeral-storage and pid. A change drains a node whose pods no longer fit. At worst: pods are rejected, evicted or OOM-killed; if enforced, the host's daemons are. An entry may also be a percentage of the node's capacity, or a CEL expression of vcpus, memory_mib, max_pods and instance_type."
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -876,7 +876,7 @@ spec:
                     type: integer
                     x-kubernetes-preserve-unknown-fields: true
                   maxPods:
-                    description: "How many pods the node runs at most. Default: 110. A change drains a node whose pods no longer fit. At worst: the restart ends the pods that no longer fit."
+                    description: "How many pods the node runs at most. Default: 110. A change drains a node whose pods no longer fit. At worst: the restart ends the pods that no longer fit. Text is a CEL expression of vcpus, memory_mib, max_pods and instance_type."
                     nullable: true
                     x-kubernetes-int-or-string: true
                   memoryManagerPolicy:
@@ -1182,7 +1182,7 @@ spec:
                       nullable: true
                       type: string
                       x-kubernetes-preserve-unknown-fields: true
-                    description: "What is kept from pods for the operating system: cpu, memory, ephemeral-storage and pid. A change drains a node whose pods no longer fit. At worst: pods are rejected, evicted or OOM-killed; if enforced, the host's daemons are."
+                    description: "What is kept from pods for the operating system: cpu, memory, ephemeral-storage and pid. A change drains a node whose pods no longer fit. At worst: pods are rejected, evicted or OOM-killed; if enforced, the host's daemons are. An entry may also be a percentage of the node's capacity, or a CEL expression of vcpus, memory_mib, max_pods and instance_type."
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true

@@ -5,5 +5,6 @@ mod lifecycle;
 pub mod objects;
 mod real_nodes;
 mod simulated;
+pub mod sizes;
 mod typed_fields;
 mod watch;

@@ -4,6 +4,7 @@ mod fleet;
 mod interface;
 mod possessions;
 mod release;
+mod sizes;
 
 use self::fleet::{AGENTS, CONTROLLER};
 use self::interface::Answers;

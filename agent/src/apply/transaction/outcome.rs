@@ -135,16 +135,16 @@ pub(super) async fn fail(
     }
     let state = &mut store.state;
     let standing = std::mem::replace(&mut state.standing, change.previous.clone());
-    let mut failed = Vec::from_iter(change.goal.desired());
+    let mut failed = vec![&change.goal];
     if standing.applied != change.previous.applied {
         // It was on probation, and the same meaning may have arrived since under other bytes.
-        failed.extend(standing.desired());
+        failed.push(&standing);
         state.probation = None;
         state.notes = Notes::default();
     }
-    for desired in failed {
+    for (config, desired) in failed.into_iter().filter_map(|config| Some((config, config.desired()?))) {
         match finding {
-            Finding::ConfigIsBad | Finding::BothFail => state.remember_failure(desired, &reason),
+            Finding::ConfigIsBad | Finding::BothFail => state.remember_failure_of(config, &reason),
             Finding::FirstTimeout => remember(&mut state.timed_out, desired),
             Finding::Unclear | Finding::HostAtFault => {}
         }

@@ -8,6 +8,7 @@ use crate::kubelet::fields::FIELDS;
 use crate::kubelet::flags;
 use crate::kubelet::inputs::OUR_DROP_IN;
 use crate::kubelet::problem::Problem;
+use crate::kubelet::sizing::Size;
 use crate::kubelet::validate::closest;
 use crate::kubelet::version::Version;
 use crate::machine_config::desired::Desired;
@@ -37,6 +38,9 @@ pub(crate) struct Args {
     /// A drop-in that the node has already; may be repeated
     #[arg(long, value_name = "FILE")]
     pub drop_in: Vec<PathBuf>,
+    /// Resolve percentages and expressions for a node of these CPUs and this memory, such as 8x32Gi; may be repeated
+    #[arg(long, value_name = "SIZE")]
+    pub size: Vec<Size>,
     /// Whose controller merges FILE into OLD [default: OpenShift's, if OLD is its config]
     #[arg(long, value_name = "WHOSE", requires = "against")]
     pub(super) controller: Option<Controller>,

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::sizes::Plans;
 use crate::cli::objects::{InFile, other_objects};
 use crate::cli::plan_view;
 use crate::contract::text::{inert, some_of};
-use crate::plan::Plan;
 
 const MOST_SOURCES_NAMED: usize = 8;
 
@@ -35,13 +35,13 @@ pub(super) struct PoolFindings {
     /// The name of its config, unless that cannot be rendered.
     pub rendered: Option<String>,
     /// Of that config. Its problems are among the common ones, with their files.
-    pub plan: Option<Plan>,
+    pub plan: Option<Plans>,
 }
 
 #[derive(Serialize)]
 pub(super) struct FileFindings {
     pub file: String,
-    pub plan: Plan,
+    pub plan: Plans,
 }
 
 impl Findings {
@@ -60,10 +60,9 @@ impl Findings {
 
     /// `compared`: the plans are against an old config, so they have changes to show.
     pub(super) fn render(&self, compared: bool) -> String {
-        let part = |heading: String, plan: Option<&Plan>| {
-            let details = plan.map(|plan| plan_view::render_effects(plan, compared)).unwrap_or_default();
-            let details: String = details.lines().map(|line| format!("{}\n", format!("  {line}").trim_end())).collect();
-            format!("{}\n{details}", inert(&heading))
+        let part = |heading: String, plan: Option<&Plans>| {
+            let details = plan.map(|plan| plan.render_effects(compared)).unwrap_or_default();
+            format!("{}\n{}", inert(&heading), plan_view::indented(details.trim_end()))
         };
         let pools = self.pools.iter().map(|pool| part(pool.heading(), pool.plan.as_ref()));
         let files = self.files.iter().map(|it| part(format!("File {}: on its own", it.file), Some(&it.plan)));
@@ -76,7 +75,7 @@ impl Findings {
             .collect();
         let mut plans = self.pools.iter().flat_map(|pool| &pool.plan).chain(self.files.iter().map(|file| &file.plan));
         let all: Vec<_> = self.problems.iter().map(|it| it.problem.clone()).collect();
-        let verdict = plan_view::verdict(&all, plans.any(|plan| plan.missing_facts.is_some()));
+        let verdict = plan_view::verdict(&all, plans.any(|plan| plan.overall.missing_facts.is_some()));
         format!("{parts}{}{problems}{verdict}", if parts.is_empty() { "" } else { "\n" })
     }
 }

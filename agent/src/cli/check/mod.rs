@@ -6,14 +6,15 @@ mod github;
 mod one_file;
 mod pool;
 mod several;
+mod sizes;
 
 use std::path::Path;
 
 pub(super) use self::args::Args;
 use self::args::{Controller, Format};
 use self::one_file::Checked;
+use super::input;
 use super::output::{self, Exit, Output};
-use super::{input, plan_view};
 use crate::contract::digest::Digest;
 use crate::plan::Disruption;
 
@@ -38,10 +39,14 @@ fn check_one(path: &Path, args: &Args) -> anyhow::Result<Exit> {
         Ok(bytes) => one_file::check(path, &bytes, args, args.old().and_then(|old| Ok((old, args.assumed()?)))),
         Err(problem) => Checked::unreadable(Digest::of([]), problem),
     };
-    let plan = &checked.plan;
-    let render = if args.against.is_some() { plan_view::render } else { plan_view::render_problems };
-    show(args.format, plan, || render(plan), || github::annotations(&checked.problems_in(path)))?;
-    Ok(if plan.disruption == Disruption::Refused { Exit::Refused } else { Exit::Done })
+    let plans = &checked.plans;
+    show(
+        args.format,
+        plans,
+        || plans.render(args.against.is_some()),
+        || github::annotations(&checked.problems_in(path)),
+    )?;
+    Ok(if plans.overall.disruption == Disruption::Refused { Exit::Refused } else { Exit::Done })
 }
 
 fn check_several(args: &Args) -> anyhow::Result<Exit> {

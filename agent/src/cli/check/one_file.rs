@@ -5,26 +5,28 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::args::Args;
+use super::sizes::Plans;
 use crate::cli::objects::{self, InFile};
 use crate::contract::digest::Digest;
 use crate::kubelet::problem::Problem;
 use crate::machine_config::desired::Desired;
+use crate::machine_config::file::{self, Reading};
 use crate::machine_config::kubelet_config::AUTO_SIZING;
-use crate::machine_config::{file, openshift};
+use crate::machine_config::openshift;
 use crate::plan::{self, Assumed, Plan};
 
 /// The old config, and the rest that is known of the node.
 pub(super) type Surroundings = Result<(Option<Desired>, Assumed), Problem>;
 
 pub(super) struct Checked {
-    pub plan: Plan,
+    pub plans: Plans,
     /// As in `Reading`.
     embedded_at: Option<usize>,
 }
 
 impl Checked {
     pub(super) fn unreadable(hash: Digest, problem: Problem) -> Self {
-        Self { plan: Plan::unreadable(hash, problem), embedded_at: None }
+        Self { plans: Plan::unreadable(hash, problem).into(), embedded_at: None }
     }
 
     /// With lines that count in the file itself.
@@ -36,12 +38,17 @@ impl Checked {
             }
             _ => problem.clone(),
         };
-        self.plan.problems.iter().map(|it| InFile { file: Some(objects::name(path)), problem: placed(it) }).collect()
+        self.plans
+            .overall
+            .problems
+            .iter()
+            .map(|it| InFile { file: Some(objects::name(path)), problem: placed(it) })
+            .collect()
     }
 }
 
 pub(super) fn check(path: &Path, bytes: &[u8], args: &Args, surroundings: Surroundings) -> Checked {
-    let mut reading = match file::read_named(path, bytes, args.merge) {
+    let reading = match file::read_named(path, bytes, args.merge) {
         Ok(reading) => reading,
         Err(problem) => return Checked::unreadable(Digest::of([bytes]), problem),
     };
@@ -49,15 +56,21 @@ pub(super) fn check(path: &Path, bytes: &[u8], args: &Args, surroundings: Surrou
         Ok(read) => read,
         Err(problem) => return Checked::unreadable(reading.desired.hash(), problem),
     };
-    let mut plan = match old.as_ref().filter(|old| args.is_merged_by_openshift(old)) {
+    let plans = Plans::at(&args.size, &assumed, |assumed| decide(&reading, old.as_ref(), args, assumed));
+    Checked { plans, embedded_at: reading.embedded_at }
+}
+
+fn decide(reading: &Reading, old: Option<&Desired>, args: &Args, assumed: &Assumed) -> Plan {
+    let mut around_it = reading.problems.clone();
+    let mut plan = match old.filter(|old| args.is_merged_by_openshift(old)) {
         Some(old) => {
             let sizes_itself = reading.spec.as_ref().is_some_and(|spec| spec["autoSizingReserved"] == true);
-            reading.problems.retain(|problem| !(sizes_itself && problem.field == AUTO_SIZING));
-            plan::plan_as_openshift(&reading.desired, reading.spec.as_ref(), old, &assumed)
+            around_it.retain(|problem| !(sizes_itself && problem.field == AUTO_SIZING));
+            plan::plan_as_openshift(&reading.desired, reading.spec.as_ref(), old, assumed)
         }
         None => {
-            let mut plan = plan::plan_offline(&reading.desired, old.as_ref(), &assumed);
-            plan.problems.extend(beyond_the_kubelet(&reading.desired, old.as_ref()));
+            let mut plan = plan::plan_offline(&reading.desired, old, assumed);
+            plan.problems.extend(beyond_the_kubelet(&reading.desired, old));
             if args.controller.is_none() {
                 plan.problems.extend(not_for_openshift(reading.spec.as_ref()));
             }
@@ -65,15 +78,17 @@ pub(super) fn check(path: &Path, bytes: &[u8], args: &Args, surroundings: Surrou
         }
     };
     reading.locate(&mut plan.problems);
-    reading.problems.into_iter().for_each(|problem| plan.add(problem));
+    around_it.into_iter().for_each(|problem| plan.add(problem));
     plan.problems.extend(plan.missing_facts.clone().map(|what| Problem::warning("", what)));
-    Checked { plan, embedded_at: reading.embedded_at }
+    plan
 }
 
 pub(super) fn not_for_openshift(spec: Option<&Value>) -> Vec<Problem> {
-    let fields = spec.and_then(|spec| spec["kubeletConfig"].as_object()).map(openshift::forbidden).unwrap_or_default();
+    let Some(asked) = spec.and_then(|spec| spec["kubeletConfig"].as_object()) else { return Vec::new() };
     let message = "our controller takes it, but OpenShift's refuses a KubeletConfig that sets it";
-    fields.into_iter().map(|field| Problem::warning(field, message)).collect()
+    let forbidden = openshift::forbidden(asked).into_iter().map(|field| Problem::warning(field, message));
+    let unresolved = openshift::unresolved(asked).into_iter().take(1).map(|it| Problem::warning(it.field, it.message));
+    forbidden.chain(unresolved).collect()
 }
 
 /// A warning about the parts of a MachineConfig that are never applied.

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::findings::{Findings, PoolFindings};
+use super::sizes::Plans;
 use crate::cli::objects::{Given, InFile, Objects};
 use crate::contract::crd::pool::Source;
 use crate::contract::crd::{kubelet_config, machine_config};
 use crate::contract::object::typed;
 use crate::kubelet::problem::Problem;
 use crate::machine_config::desired::Desired;
-use crate::plan::{self, Assumed, Plan};
+use crate::plan::Plan;
 use crate::render::inputs::{Inputs, KubeletConfig, MachineConfig};
 use crate::render::offline::{self, OfflinePool};
 use crate::render::{self, Outcome, verdict};
@@ -49,7 +50,7 @@ impl<'a> Cluster<'a> {
         self.pools.iter().map(config).collect()
     }
 
-    pub(super) fn judge(&self, old: impl Fn(&str) -> Option<Desired>, assumed: &Assumed, findings: &mut Findings) {
+    pub(super) fn judge(&self, plans: impl Fn(&str, &Desired) -> Plans, findings: &mut Findings) {
         let mut taken = Vec::new();
         for pool in &self.pools {
             let (name, inputs) = (&pool.meta.name, self.inputs(pool));
@@ -57,11 +58,11 @@ impl<'a> Cluster<'a> {
             let problems = self.problems_of(&outcome);
             let rendered = outcome.result.ok();
             let mut plan = rendered.as_ref().map(|rendered| match rendered.content() {
-                Ok(desired) => plan::plan_offline(&desired, old(name).as_ref(), assumed),
-                Err(problem) => Plan::unreadable(Desired::default().hash(), problem),
+                Ok(desired) => plans(name, &desired),
+                Err(problem) => Plan::unreadable(Desired::default().hash(), problem).into(),
             });
             findings.add(match &mut plan {
-                Some(plan) => self.with_those_of(plan, problems, name, &inputs),
+                Some(plan) => self.with_those_of(&mut plan.overall, problems, name, &inputs),
                 None => problems,
             });
             let sources = inputs.sources();

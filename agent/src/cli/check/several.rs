@@ -7,6 +7,7 @@ use super::args::{Args, in_the_old_config};
 use super::findings::{FileFindings, Findings};
 use super::one_file;
 use super::pool::Cluster;
+use super::sizes::Plans;
 use crate::cli::input;
 use crate::cli::objects::{self, InFile, Objects};
 use crate::contract::text::some_of;
@@ -14,7 +15,7 @@ use crate::kubelet::problem::Problem;
 use crate::kubelet::validate::closest;
 use crate::machine_config::desired::Desired;
 use crate::machine_config::file::{self, manifest};
-use crate::plan::Assumed;
+use crate::plan::{Assumed, plan_offline};
 
 /// What `--against` names.
 enum Old {
@@ -43,7 +44,7 @@ fn judge(args: &Args, old: &Old, assumed: &Assumed, findings: &mut Findings) {
             Ok(bytes) if stands_alone(&path, &bytes, args) => {
                 let checked = one_file::check(&path, &bytes, args, Ok((old.config().cloned(), assumed.clone())));
                 findings.add(checked.problems_in(&path));
-                findings.files.push(FileFindings { file: objects::name(&path), plan: checked.plan });
+                findings.files.push(FileFindings { file: objects::name(&path), plan: checked.plans });
             }
             Ok(bytes) => findings.add(objects.add(&objects::name(&path), &bytes)),
             Err(problem) => findings.add([InFile::nowhere(problem)]),
@@ -64,7 +65,10 @@ fn judge(args: &Args, old: &Old, assumed: &Assumed, findings: &mut Findings) {
             findings.add(problems.into_iter().map(|problem| given.locate(problem)));
         }
     }
-    Cluster::of(&objects).judge(|pool| old.of(pool), assumed, findings);
+    let plans = |pool: &str, desired: &Desired| {
+        Plans::at(&args.size, assumed, |assumed| plan_offline(desired, old.of(pool).as_ref(), assumed))
+    };
+    Cluster::of(&objects).judge(plans, findings);
     if let Old::Pools(pools) = old {
         let gone = pools.keys().filter(|name| findings.pools.iter().all(|pool| pool.name != **name));
         let warning =

@@ -20,7 +20,7 @@ pub(crate) struct KubeletConfigSpec {
     /// Sets logging.verbosity.
     #[schemars(range(min = 0, max = 10))]
     pub log_level: Option<i32>,
-    /// Only false is supported: set systemReserved instead.
+    /// Works out systemReserved from each node's size, by OpenShift's formula.
     pub auto_sizing_reserved: Option<bool>,
     /// Sets tlsMinVersion and tlsCipherSuites. Its type is Old, Intermediate, Modern or Custom.
     #[schemars(schema_with = "super::free_form")]

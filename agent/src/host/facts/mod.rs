@@ -50,6 +50,11 @@ pub(crate) fn for_any_config(root_dir: &Path, present: &Inputs) -> HostFacts {
     HostFacts { version: present.version, sysctls: sysctl::read(Path::new("/")), ..facts }
 }
 
+/// Facts that hold only the machine's size.
+pub(crate) fn capacity(root_dir: &Path) -> HostFacts {
+    HostFacts { cpus: machine::online("cpu"), supplies: machine::supplies(root_dir), ..HostFacts::default() }
+}
+
 fn read_machine(root_dir: &Path, target: &Inputs) -> HostFacts {
     let (config, _) = Effective::as_far_as_possible(target);
     let files =

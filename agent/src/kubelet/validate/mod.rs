@@ -31,7 +31,7 @@ pub(crate) use self::spelling::{closest, is_meant_for_the_kubelet, is_out_of_pla
 /// Every problem of one file, errors first. An overlay is judged without the node's own config below it.
 pub(crate) fn offline(content: &Content, overlay: bool, version: Option<Version>) -> Vec<Problem> {
     let role = if overlay { Role::Overlay } else { Role::Complete };
-    let (document, mut problems) = match file(content, role, version) {
+    let (document, mut problems) = match document::parse(content.bytes()).and_then(|it| check_file(it, role, version)) {
         Ok(read) => read,
         Err(problem) => return vec![problem],
     };
@@ -60,13 +60,12 @@ pub(crate) fn blank_host(role: Role) -> Inputs {
     inputs
 }
 
-/// Reads one file that we are asked to apply, with its problems of keys and types. `Err` if it is no config at all.
-pub(crate) fn file(
-    content: &Content,
+/// One file that we are asked to apply, with its problems of keys and types. `Err` if it is no config at all.
+pub(crate) fn check_file(
+    document: Document,
     role: Role,
     version: Option<Version>,
 ) -> Result<(Document, Vec<Problem>), Problem> {
-    let document = document::parse(content.bytes())?;
     shape::header(&document.value, role).map_err(|problem| shape::locate(&document, problem))?;
     let (_, mut problems) = shape::typed(&shape::known_to(&document.value, version), role);
     problems.extend(spelling::keys(&document.value, version));

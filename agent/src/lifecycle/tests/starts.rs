@@ -1,4 +1,5 @@
 use super::*;
+use crate::kubelet::sizing::Size;
 use crate::settings::DriftPolicy;
 use crate::state::model::fingerprint;
 
@@ -12,6 +13,7 @@ struct Start {
     paused: bool,
     first_of_boot: bool,
     written_since_boot: bool,
+    size: Option<Size>,
 }
 
 fn main_only(lines: &str) -> Inputs {
@@ -20,7 +22,7 @@ fn main_only(lines: &str) -> Inputs {
 
 /// The kubelet last ran on `standing`, and a tool has since written its own file again.
 fn rewritten_under(standing: Desired) -> Start {
-    let target = crate::plan::target(&standing, &main_only(REWRITTEN), None).unwrap();
+    let target = crate::plan::target(&standing, &main_only(REWRITTEN), None, None).unwrap();
     Start {
         state: State {
             standing: Standing::default().with(&standing, target.merged, None),
@@ -33,6 +35,7 @@ fn rewritten_under(standing: Desired) -> Start {
         paused: false,
         first_of_boot: false,
         written_since_boot: true,
+        size: None,
     }
 }
 
@@ -73,6 +76,7 @@ impl Start {
             boot: "this",
             first_of_boot: self.first_of_boot,
             written_since_boot: self.written_since_boot,
+            size: self.size.as_ref(),
         });
         format!("{decision:?}").split('(').next().unwrap().to_owned()
     }
@@ -122,4 +126,54 @@ fn a_start_gets_the_standing_config_back_and_never_bytes_that_are_known_to_be_ba
     ] {
         assert_eq!(start.decision(), expected, "{situation}");
     }
+}
+
+/// The kubelet last ran on a tenth of 4Gi, and the machine has booted at this size.
+fn sized(size: &str) -> Start {
+    let desired =
+        Desired { overlays: [("a".to_owned(), config("kubeReserved: {memory: 10%}"))].into(), ..Desired::default() };
+    let target = crate::plan::target(&desired, &main_only(REWRITTEN), None, Some(&"2x4Gi".parse().unwrap())).unwrap();
+    overlay().at_boot().with(|start| {
+        start.state.standing =
+            Standing { sizing: target.sizing, ..Standing::default().with(&desired, target.merged, None) };
+        start.disk = target.inputs.clone();
+        start.last_good = target.inputs;
+        start.size = size.parse().ok();
+    })
+}
+
+#[test]
+fn only_a_boot_at_a_size_with_other_values_brings_new_ones() {
+    for (situation, start, expected) in [
+        ("more memory", sized("2x8Gi"), "Resize"),
+        ("more memory, and a rewritten file", sized("2x8Gi").with(|it| it.disk = main_only(REWRITTEN)), "Resize"),
+        ("another kernel", sized("2x4080Mi"), "Leave"),
+        (
+            "another kernel, and a rewritten file",
+            sized("2x4080Mi").with(|it| it.disk = main_only(REWRITTEN)),
+            "PutBack",
+        ),
+        ("CPUs, which it does not use", sized("4x4Gi"), "Leave"),
+        ("no boot", sized("2x8Gi").with(|it| it.first_of_boot = false), "Leave"),
+        ("a pause", sized("2x8Gi").with(|it| it.paused = true), "Leave"),
+    ] {
+        assert_eq!(start.decision(), expected, "{situation}");
+    }
+}
+
+#[test]
+fn a_config_has_failed_at_its_size_and_its_values_at_any() {
+    let mut state = sized("2x4Gi").state;
+    let standing = state.standing.clone();
+    let request = standing.desired().unwrap();
+    state.remember_failure_of(&standing, &reason(Code::RolledBack));
+    let respelt = Desired {
+        overlays: [("b".to_owned(), config("kubeReserved: {memory: 409 + 0}"))].into(),
+        ..Desired::default()
+    };
+    state.forget_failures_at_other_sizes(|| "2x4090Mi".parse().ok());
+    assert!(state.failure_of(request).is_some());
+    state.forget_failures_at_other_sizes(|| "2x8Gi".parse().ok());
+    assert!(state.failure_of(request).is_none());
+    assert!(state.failure_of_values(&respelt, standing.sizing.as_ref()).is_some());
 }

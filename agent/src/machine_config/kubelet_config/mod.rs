@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::contract::text;
 use crate::kubelet::problem::Problem;
+use crate::kubelet::sizing;
 use crate::kubelet::validate::closest;
 use crate::kubelet::validate::shape::HEADER;
 
@@ -59,6 +60,9 @@ pub(crate) fn overlay_despite_refusals(spec: &Value) -> Result<(Map<String, Valu
     let from_go = logging_is_from_go(&spec["kubeletConfig"]["logging"]);
     drop_unasked(&mut overlay, "", from_go);
 
+    if spec["autoSizingReserved"] == true && !sets_reservations(spec) {
+        overlay.insert("systemReserved".to_owned(), sizing::openshift_reservations());
+    }
     for (key, expected) in HEADER {
         if overlay.insert(key.into(), expected.into()).is_some_and(|given| given != expected && given != "") {
             refused.push(Problem::error(
@@ -92,15 +96,19 @@ fn check_spec(spec: &Value) -> Result<Vec<Problem>, Problem> {
         Problem::error(format!("spec.{key}"), format!("a KubeletConfig has no such field; {advice}"))
     };
     let sizing = match spec["autoSizingReserved"] {
-        Value::Null | Value::Bool(false) => None,
-        Value::Bool(true) => Some(
-            "automatic sizing is done by a script that OpenShift runs at boot, not by the kubelet's config; \
-             remove it, and set kubeletConfig.systemReserved",
-        ),
-        _ => Some("it must be false, or left out"),
+        Value::Bool(true) if sets_reservations(spec) => {
+            Some("it works out systemReserved, which kubeletConfig sets too; remove one of them")
+        }
+        Value::Null | Value::Bool(_) => None,
+        _ => Some("it must be true or false"),
     };
     let keys = fields.keys().filter(|key| !SPEC_FIELDS.contains(&key.as_str())).take(MOST_NAMED).map(strange);
     Ok(keys.chain(sizing.map(|message| Problem::error(AUTO_SIZING, message))).collect())
+}
+
+fn sets_reservations(spec: &Value) -> bool {
+    let given = &spec["kubeletConfig"]["systemReserved"];
+    !given.is_null() && given.as_object().is_none_or(|entries| !entries.is_empty())
 }
 
 fn log_level(level: &Value) -> Result<Option<u64>, Problem> {

@@ -13,5 +13,13 @@ pub(crate) fn of_overlay() -> Value {
     let description = max_pods["description"].take();
     *max_pods = number_or_text();
     max_pods["description"] = description;
+    let reservation = "An entry may also be a percentage of the node's capacity, or a CEL expression";
+    for (field, also) in
+        [("maxPods", "Text is a CEL expression"), ("kubeReserved", reservation), ("systemReserved", reservation)]
+    {
+        if let Value::String(description) = &mut schema["properties"][field]["description"] {
+            *description += &format!(" {also} of vcpus, memory_mib, max_pods and instance_type.");
+        }
+    }
     schema
 }

@@ -62,7 +62,7 @@ fn a_bad_spec_names_the_field_and_the_fix() {
         |ciphers| json!({"tlsSecurityProfile": {"custom": {"minTLSVersion": "VersionTLS12", "ciphers": ciphers}}});
     let cases = [
         (json!(null), "spec: it is missing"),
-        (json!({"autoSizingReserved": true}), "set kubeletConfig.systemReserved"),
+        (json!({"autoSizingReserved": true, "kubeletConfig": {"systemReserved": {"cpu": "1"}}}), "remove one of them"),
         (json!({"kubeletconfig": {}}), "did you mean kubeletConfig?"),
         (json!({"maxPods": 5}), "go under spec.kubeletConfig"),
         (json!({"kubeletConfig": "maxPods: 5"}), "must be a map"),

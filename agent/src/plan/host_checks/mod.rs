@@ -24,10 +24,18 @@ pub(super) fn fatal(inputs: &Inputs, from: Option<&Effective>, to: &Effective, h
     problems.extend(cgroups::missing(from, to, host));
     problems.extend(network::foreign_addresses(to, host).chain(kernel::features(to, host)));
     problems.extend(kernel::sysctls_now(to, host));
-    problems.extend(
-        topology(to, host).into_iter().chain(Resource::ALL.into_iter().filter_map(|it| oversized(it, to, host))),
-    );
+    problems.extend(too_large_for(to, host));
     problems
+}
+
+/// The part of `fatal` that needs only the machine's size.
+pub(super) fn too_large_for(to: &Effective, host: &HostFacts) -> Vec<Problem> {
+    topology(to, host).into_iter().chain(Resource::ALL.into_iter().filter_map(|it| oversized(it, to, host))).collect()
+}
+
+/// The same part of `harm`.
+pub(super) fn too_little_left(config: &Effective, host: &HostFacts) -> Vec<Problem> {
+    Resource::ALL.into_iter().filter_map(|it| crowded_out(it, config, host)).collect()
 }
 
 /// What `config` does to this machine or its pods, though the kubelet runs on it.
@@ -40,7 +48,7 @@ pub(super) fn harm(
     let mut problems = files::unusable(inputs, config, host);
     problems.retain(|problem| problem.field == "resolvConf");
     problems.extend(files::local_resolver(config, host));
-    problems.extend(Resource::ALL.into_iter().filter_map(|it| crowded_out(it, config, host)));
+    problems.extend(too_little_left(config, host));
     problems.extend(cgroups::harm(config, host));
     problems.extend(kernel::sysctls_at_boot(config, host));
     problems.extend(cluster.and_then(|cluster| network::out_of_reach(config, &cluster.addresses)));

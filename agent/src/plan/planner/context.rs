@@ -7,7 +7,7 @@ use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::Problem;
 use crate::kubelet::validate::Scope;
 use crate::machine_config::desired::Desired;
-use crate::plan::facts::{Observed, Running};
+use crate::plan::facts::{HostFacts, Observed, Running};
 use crate::plan::target::Target;
 
 /// What the config is compared with.
@@ -35,6 +35,8 @@ impl Setting {
 pub(super) struct Planner<'a> {
     pub desired: &'a Desired,
     pub observed: &'a Observed,
+    /// Where there is no host, one of the size that the user has named.
+    pub machine: Option<&'a HostFacts>,
     pub setting: Setting,
     pub scope: Scope,
     pub sources: Vec<Source<'a>>,

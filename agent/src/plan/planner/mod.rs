@@ -10,32 +10,33 @@ use std::path::PathBuf;
 
 use self::context::{Planner, Setting};
 pub(crate) use self::offline::{Assumed, plan_offline};
-use self::sources::read_sources;
+use self::sources::{locate_request, read_sources};
 use super::disruption::{self, Disruption};
-use super::facts::{Observed, Running};
+use super::facts::{HostFacts, Observed, Running};
 use super::outcome::Plan;
 use super::target::{Target, target};
-use super::{admission, capacity, overridden, usage, waiting_edits};
+use super::{admission, capacity, overridden, providers, usage, waiting_edits};
 use crate::contract::text;
-use crate::kubelet::diff;
 use crate::kubelet::effective::{Effective, in_file, same_meaning};
 use crate::kubelet::problem::{Problem, Severity};
 use crate::kubelet::validate::{self, Scope};
 use crate::kubelet::version::Version;
+use crate::kubelet::{diff, sizing};
 use crate::machine_config::desired::Desired;
 
 pub(crate) fn plan(desired: &Desired, observed: &Observed) -> Plan {
-    decide(desired, observed, Setting::Node)
+    decide(desired, observed, Setting::Node, None)
 }
 
-fn decide(desired: &Desired, observed: &Observed, setting: Setting) -> Plan {
+fn decide(desired: &Desired, observed: &Observed, setting: Setting, machine: Option<&HostFacts>) -> Plan {
     let mut plan = Plan::empty(desired.hash());
     let version = observed.host.as_ref().and_then(|host| host.version).or(observed.disk.version);
     plan.missing_facts = version.and_then(Version::missing_facts);
     let standing = setting.standing(observed);
     let sources = read_sources(desired, version, &standing, &mut plan.problems);
-    match target(desired, &observed.disk, observed.merged.as_ref()) {
+    match observed.target(desired) {
         Ok(target) => {
+            plan.sizing.clone_from(&target.sizing);
             let base_known = matches!(setting, Setting::Node | Setting::OldFile { whole: true });
             let scope = Scope { version, base_unknown: !base_known && desired.complete.is_none() };
             let (to, unloadable) = Effective::as_far_as_possible(&target.inputs);
@@ -44,7 +45,8 @@ fn decide(desired: &Desired, observed: &Observed, setting: Setting) -> Plan {
                 Setting::Node | Setting::OldFile { .. } => Effective::despite_bad_values(observed.earlier()),
             };
             let standing = standing.into_iter().filter_map(Effective::despite_bad_values).collect();
-            let planner = Planner { desired, observed, setting, scope, sources, target: &target, standing, from, to };
+            let planner =
+                Planner { desired, observed, machine, setting, scope, sources, target: &target, standing, from, to };
             planner.fill(&mut plan, unloadable);
             plan.target = Some(target);
         }
@@ -52,7 +54,13 @@ fn decide(desired: &Desired, observed: &Observed, setting: Setting) -> Plan {
             // A desired file that does not parse is already reported, with its name.
             let readable = sources.len() == desired.overlays.len() + desired.complete.iter().count();
             if readable {
-                plan.problems.extend(problems);
+                let is_new = |it: &Problem| {
+                    it.field.is_empty()
+                        || plan.problems.iter().all(|known| known.field != it.field || !known.is_error())
+                };
+                let located: Vec<_> =
+                    problems.into_iter().filter(is_new).map(|it| locate_request(&sources, it)).collect();
+                plan.problems.extend(located);
             }
             plan.changed = setting != Setting::Alone;
         }
@@ -117,6 +125,11 @@ impl Planner<'_> {
             let of_the_node = self.observed.cluster.as_ref().map_or(0, |it| admission::of_node(it).problems.len());
             plan.host_at_fault = errors > 0 && errors == of_the_node;
         }
+        if let Some(example) =
+            self.target.sizing.as_ref().filter(|_| self.setting != Setting::Node && self.machine.is_none())
+        {
+            found = found.into_iter().map(|problem| sizing::only_on_the_example(problem, example)).collect();
+        }
         plan.problems.extend(found.into_iter().map(|problem| self.locate(problem)));
     }
 
@@ -127,7 +140,13 @@ impl Planner<'_> {
             return true;
         }
         *running != self.observed.disk
-            && target(self.desired, running, self.observed.merged.as_ref()).is_ok_and(|Target { inputs, .. }| {
+            && target(
+                self.desired,
+                running,
+                self.observed.merged.as_ref(),
+                self.target.sizing.as_ref().map(|it| &it.size),
+            )
+            .is_ok_and(|Target { inputs, .. }| {
                 same_meaning(running, &inputs)
                     && same_meaning(&overridden::ours_alone(running), &overridden::ours_alone(&inputs))
             })
@@ -147,6 +166,7 @@ impl Planner<'_> {
             host.into_iter().for_each(|host| judged.join(usage::fit(from, &self.to, host, cluster)));
             judged.problems = self.unless_allowed(judged.problems);
             fit.join(judged);
+            fit.problems.extend(providers::warnings(from, (&self.to, self.target), host, cluster));
             fit.problems.extend(disruption::caveats(&plan.changes));
             fit.problems.extend(disruption::left_pinned(from, &self.to, cluster));
         }

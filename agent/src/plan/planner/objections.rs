@@ -44,6 +44,7 @@ impl Planner<'_> {
                 |it: &Problem| its_own.iter().any(|old| (&old.field, &old.message) == (&it.field, &it.message));
             problems.retain(|it| it.is_error() || !is_inherited(it) || self.source_of(&it.field).is_some());
         }
+        problems.extend(self.machine.into_iter().flat_map(|machine| host_checks::too_large_for(&self.to, machine)));
         if let Some(host) = &self.observed.host {
             problems.extend(host_checks::fatal(&self.target.inputs, self.from.as_ref(), &self.to, host));
         }
@@ -77,7 +78,8 @@ impl Planner<'_> {
         let of = |config| {
             let on_host =
                 host.map(|host| host_checks::harm(&self.target.inputs, config, host, self.observed.cluster.as_ref()));
-            (harm::check(config, None), on_host.unwrap_or_default())
+            let on_machine = || self.machine.map(|machine| host_checks::too_little_left(config, machine));
+            (harm::check(config, None), on_host.or_else(on_machine).unwrap_or_default())
         };
         let standing: Vec<_> =
             self.standing.iter().map(of).flat_map(|(anywhere, here)| [anywhere, here].concat()).collect();

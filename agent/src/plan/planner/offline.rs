@@ -7,10 +7,11 @@ use super::decide;
 use crate::kubelet::content::Content;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::Problem;
+use crate::kubelet::sizing::{self, Size, Sizing};
 use crate::kubelet::validate::{self, shape::Role};
 use crate::kubelet::version::Version;
 use crate::machine_config::desired::Desired;
-use crate::plan::facts::{Observed, Running};
+use crate::plan::facts::{HostFacts, Observed, Running};
 use crate::plan::outcome::Plan;
 use crate::plan::target::target;
 
@@ -21,6 +22,8 @@ pub(crate) struct Assumed {
     pub flags: Vec<String>,
     /// The host's own, by file name.
     pub drop_ins: BTreeMap<String, Content>,
+    /// Without it, requests are resolved for an example.
+    pub size: Option<Size>,
 }
 
 /// Validation, and with `old` the change from it.
@@ -30,7 +33,8 @@ pub(crate) fn plan_offline(desired: &Desired, old: Option<&Desired>, assumed: &A
     let mut blank = Inputs { args: assumed.flags.clone(), version: assumed.version, ..validate::blank_host(role) };
     let folder = blank.config_dir.clone().unwrap_or_default();
     blank.files.extend(assumed.drop_ins.iter().map(|(name, content)| (folder.join(name), content.clone())));
-    let disk = match old.map(|old| target(old, &blank, None)) {
+    let size = assumed.size.clone().unwrap_or_else(|| example_for(desired, old, &blank));
+    let disk = match old.map(|old| target(old, &blank, None, Some(&size))) {
         None => blank,
         Some(Ok(old)) => old.inputs,
         Some(Err(problems)) => {
@@ -43,10 +47,23 @@ pub(crate) fn plan_offline(desired: &Desired, old: Option<&Desired>, assumed: &A
         running: Running::Loaded(disk.clone()),
         disk,
         merged: None,
+        sizing: Some(Sizing { size, values: Vec::new() }),
         accepted: None,
         host: None,
         cluster: None,
         allowed: assumed.allowed.clone(),
     };
-    decide(desired, &observed, old.map_or(Setting::Alone, |old| Setting::OldFile { whole: old.complete.is_some() }))
+    let setting = old.map_or(Setting::Alone, |old| Setting::OldFile { whole: old.complete.is_some() });
+    decide(desired, &observed, setting, assumed.size.as_ref().map(HostFacts::of_size).as_ref())
+}
+
+/// One on which both can be resolved, if there is one.
+fn example_for(desired: &Desired, old: Option<&Desired>, blank: &Inputs) -> Size {
+    let attempt = |size: &Size| {
+        let below = old.map_or(Ok(blank.clone()), |old| target(old, blank, None, Some(size)).map(|it| it.inputs));
+        let resolved = below.and_then(|below| target(desired, &below, None, Some(size)));
+        resolved.map(|_| size.clone()).map_err(|_| size.clone())
+    };
+    let has_requests = old.into_iter().chain([desired]).any(|it| !it.requests().is_empty());
+    if has_requests { sizing::on_an_example(attempt).unwrap_or_else(|usual| usual) } else { Size::default() }
 }

@@ -4,9 +4,9 @@ use crate::kubelet::content::Content;
 use crate::kubelet::document::{self, Document};
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::{Problem, Severity};
-use crate::kubelet::validate::shape::Role;
+use crate::kubelet::validate::shape::{self, Role};
 use crate::kubelet::version::Version;
-use crate::kubelet::{validate, value};
+use crate::kubelet::{sizing, validate, value};
 use crate::machine_config::desired::Desired;
 
 pub(super) struct Source<'a> {
@@ -25,7 +25,7 @@ pub(super) fn read_sources<'a>(
     let complete = desired.complete.iter().map(|content| (None, content, Role::Complete));
     let overlays = desired.overlays.iter().map(|(name, it)| (several.then_some(name.as_str()), it, Role::Overlay));
     let read = |(name, content, role): (Option<&'a str>, &Content, Role)| {
-        let (document, found) = match validate::file(content, role, version) {
+        let (document, found) = match check(content, role, version) {
             Ok((document, mut found)) => {
                 let stands = |problem: &&mut Problem| stray_key_stands(&problem.field, &document, standing);
                 found.iter_mut().filter(stands).for_each(|problem| problem.severity = Severity::Warning);
@@ -37,6 +37,36 @@ pub(super) fn read_sources<'a>(
         Some(Source { name, document: document? })
     };
     complete.chain(overlays).filter_map(read).collect()
+}
+
+/// As `validate::check_file`, for a file that may have requests. The document keeps them.
+fn check(content: &Content, role: Role, version: Option<Version>) -> Result<(Document, Vec<Problem>), Problem> {
+    let mut document = document::parse(content.bytes())?;
+    let requests = sizing::requests(&document.value);
+    if role == Role::Complete {
+        let (document, mut problems) = validate::check_file(document, role, version)?;
+        let message = "only an overlay can follow the node's size; put it in a KubeletConfig, or pass --merge";
+        let hints = requests.iter().filter(|it| it.fault().is_none()).map(|it| Problem::warning(&it.field, message));
+        problems.extend(hints.map(|hint| shape::locate(&document, hint)));
+        return Ok((document, problems));
+    }
+    sizing::unmark(&mut document.value);
+    document.value = sizing::without_requests(&document.value);
+    let (mut document, mut problems) = validate::check_file(document, role, version)?;
+    for request in requests {
+        problems.extend(request.fault().map(|fault| shape::locate(&document, fault)));
+        request.set_in(&mut document.value, request.text.as_str().into());
+    }
+    Ok((document, problems))
+}
+
+/// Gives a problem of a request the line of the last file that has one for its field.
+pub(super) fn locate_request(sources: &[Source], problem: Problem) -> Problem {
+    let has_it = |source: &&Source| sizing::requests(&source.document.value).iter().any(|it| it.field == problem.field);
+    match sources.iter().rfind(has_it) {
+        Some(source) => named(source.name, shape::locate(&source.document, problem)),
+        None => problem,
+    }
 }
 
 fn stray_key_stands(key: &str, asked: &Document, standing: &[&Inputs]) -> bool {

@@ -6,6 +6,7 @@ mod field_cases;
 mod host;
 mod limits;
 mod overlays;
+mod sizes;
 mod standing;
 
 use super::overridden::Overridden;
@@ -32,6 +33,7 @@ fn running(inputs: Inputs) -> Observed {
         running: Running::Loaded(inputs.clone()),
         disk: inputs,
         merged: None,
+        sizing: None,
         accepted: None,
         host: Some(host),
         cluster: Some(ClusterFacts::default()),

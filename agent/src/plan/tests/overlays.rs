@@ -22,9 +22,9 @@ fn a_later_drop_in_of_someone_else_beats_ours_and_an_earlier_one_does_not() {
 
 #[test]
 fn a_withdrawal_keeps_what_others_have_changed_meanwhile() {
-    let applied = target(&overlays(&["maxPods: 2\nport: 2"]), &without_folder("maxPods: 1"), None).unwrap();
+    let applied = target(&overlays(&["maxPods: 2\nport: 2"]), &without_folder("maxPods: 1"), None, None).unwrap();
     let edited = without_folder("maxPods: 2\nport: 3\neventBurst: 4");
-    let withdrawn = target(&Desired::default(), &edited, applied.merged.as_ref()).unwrap();
+    let withdrawn = target(&Desired::default(), &edited, applied.merged.as_ref(), None).unwrap();
     assert_eq!(diff::between(&withdrawn.inputs, &without_folder("maxPods: 1\nport: 3\neventBurst: 4")), Ok(vec![]));
     assert_eq!(withdrawn.merged, None);
 }
@@ -32,12 +32,12 @@ fn a_withdrawal_keeps_what_others_have_changed_meanwhile() {
 #[test]
 fn an_edit_of_one_threshold_does_not_cost_the_other_defaults() {
     let desired = overlays(&["evictionHard: {memory.available: 1Gi}"]);
-    let applied = target(&desired, &without_folder(""), None).unwrap();
+    let applied = target(&desired, &without_folder(""), None, None).unwrap();
     let mut edited = applied.inputs.clone();
     let text = String::from_utf8_lossy(edited.main().unwrap().bytes()).replace("15%", "20%");
     edited.set(Path::new("/k/config"), Some(text.into()));
-    assert_eq!(target(&desired, &edited, applied.merged.as_ref()).unwrap().inputs, edited);
-    let withdrawn = target(&Desired::default(), &edited, applied.merged.as_ref()).unwrap();
+    assert_eq!(target(&desired, &edited, applied.merged.as_ref(), None).unwrap().inputs, edited);
+    let withdrawn = target(&Desired::default(), &edited, applied.merged.as_ref(), None).unwrap();
     let left = diff::between(&without_folder(""), &withdrawn.inputs).unwrap();
     assert_eq!(
         left.iter().map(ToString::to_string).collect::<Vec<_>>(),
@@ -84,11 +84,11 @@ proptest! {
         main in any_lines(), a in any_lines(), b in any_lines(), folder: bool,
     ) {
         let disk = if folder { host(&main, &[], "") } else { without_folder(&main) };
-        let first = target(&overlays(&[&a]), &disk, None).unwrap();
+        let first = target(&overlays(&[&a]), &disk, None, None).unwrap();
         let desired = overlays(&[&a, &b]);
-        let second = target(&desired, &first.inputs, first.merged.as_ref()).unwrap();
-        prop_assert_eq!(&target(&desired, &second.inputs, second.merged.as_ref()).unwrap(), &second);
-        prop_assert_eq!(target(&Desired::default(), &second.inputs, second.merged.as_ref()).unwrap().inputs, disk);
+        let second = target(&desired, &first.inputs, first.merged.as_ref(), None).unwrap();
+        prop_assert_eq!(&target(&desired, &second.inputs, second.merged.as_ref(), None).unwrap(), &second);
+        prop_assert_eq!(target(&Desired::default(), &second.inputs, second.merged.as_ref(), None).unwrap().inputs, disk);
     }
 
     #[test]
@@ -96,7 +96,7 @@ proptest! {
         main in any_lines(), a in any_lines(), b in any_lines(), folder: bool,
     ) {
         let disk = if folder { host(&main, &[], "") } else { without_folder(&main) };
-        let ours = target(&overlays(&[&a, &b]), &disk, None).unwrap().inputs;
+        let ours = target(&overlays(&[&a, &b]), &disk, None, None).unwrap().inputs;
         prop_assert_eq!(diff::between(&host(&main, &[("a", &a), ("b", &b)], ""), &ours), Ok(vec![]));
     }
 }
@@ -104,11 +104,11 @@ proptest! {
 #[test]
 fn an_edit_that_was_repaired_does_not_come_back_when_the_overlay_goes_and_an_upgrades_value_does() {
     let desired = overlays(&["maxPods: 2"]);
-    let applied = target(&desired, &without_folder("maxPods: 1"), None).unwrap();
+    let applied = target(&desired, &without_folder("maxPods: 1"), None, None).unwrap();
     for (found, left) in [("maxPods: 777", "maxPods: 1"), ("maxPods: 99\neventBurst: 4", "maxPods: 99\neventBurst: 4")]
     {
-        let repaired = target(&desired, &without_folder(found), applied.merged.as_ref()).unwrap();
-        let withdrawn = target(&Desired::default(), &repaired.inputs, repaired.merged.as_ref()).unwrap();
+        let repaired = target(&desired, &without_folder(found), applied.merged.as_ref(), None).unwrap();
+        let withdrawn = target(&Desired::default(), &repaired.inputs, repaired.merged.as_ref(), None).unwrap();
         assert_eq!(diff::between(&withdrawn.inputs, &without_folder(left)), Ok(vec![]), "{found}");
     }
 }
@@ -129,7 +129,7 @@ fn the_review_says_what_a_waiting_edit_would_destroy_and_nothing_of_what_the_gua
     assert!(review(&Desired::default(), None, edited).of_host[0].message.contains("(db), and the kubelet deletes"));
 
     let overlay = overlays(&["maxPods: 2"]);
-    let applied = target(&overlay, &without_folder(""), None).unwrap();
+    let applied = target(&overlay, &without_folder(""), None, None).unwrap();
     let rewritten = Observed { disk: without_folder(""), merged: applied.merged, ..running(applied.inputs) };
     assert_eq!(review(&Desired::default(), Some(&overlay), rewritten).of_host, []);
 }

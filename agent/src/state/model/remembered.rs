@@ -10,6 +10,7 @@ use crate::contract::report::Mode;
 use crate::host::layout::Layout;
 use crate::host::machine::Machine;
 use crate::kubelet::inputs::Inputs;
+use crate::kubelet::sizing::{Size, Sizing};
 use crate::machine_config::desired::Desired;
 use crate::plan::limits::Limit;
 
@@ -81,6 +82,9 @@ pub struct FailedConfig {
     /// The old config failed too, so this is no evidence. It is held back only until the kubelet is healthy again.
     #[serde(default)]
     pub provisional: bool,
+    /// For a config whose values follow the node's size, the size at which it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<Size>,
 }
 
 impl State {
@@ -105,8 +109,32 @@ impl State {
             name: desired.name.clone(),
             reason: reason.clone(),
             provisional: reason.code == Code::RollbackFailed,
+            size: None,
         });
         self.failed.drain(..self.failed.len().saturating_sub(MOST_FAILURES_KEPT));
+    }
+
+    /// A config fails by what it resolved to: those values stay bad in any spelling, the config only at this size.
+    pub fn remember_failure_of(&mut self, standing: &Standing, reason: &Reason) {
+        let Some(desired) = standing.desired() else { return };
+        if let Some(sizing) = &standing.sizing {
+            self.remember_failure(&Desired { name: None, ..desired.filled_in(sizing) }, reason);
+        }
+        self.remember_failure(desired, reason);
+        if let Some(failed) = self.failed.last_mut() {
+            failed.size = standing.size().cloned();
+        }
+    }
+
+    /// Of the values that `desired` has come to, if it has any that follow the node's size.
+    pub fn failure_of_values(&self, desired: &Desired, sizing: Option<&Sizing>) -> Option<&FailedConfig> {
+        self.failure_of(&desired.filled_in(sizing?))
+    }
+
+    /// `present` is asked only if a failure depends on it.
+    pub fn forget_failures_at_other_sizes(&mut self, present: impl Fn() -> Option<Size>) {
+        let is_resized = |then: &Size| present().is_some_and(|size| size.snapped_to(then) != *then);
+        self.failed.retain(|failed| !failed.size.as_ref().is_some_and(is_resized));
     }
 
     /// The hashes that there is evidence against.

@@ -6,8 +6,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::contract::digest::Digest;
+use crate::kubelet::inputs::Inputs;
+use crate::kubelet::sizing::{Size, Sizing};
 use crate::machine_config::desired::Desired;
-use crate::plan::MergedOverlay;
+use crate::plan::{self, MergedOverlay, Target};
 
 /// What is in effect. A rollback restores it as a whole.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,6 +17,9 @@ use crate::plan::MergedOverlay;
 pub struct Standing {
     pub applied: Option<Applied>,
     pub merged: Option<MergedOverlay>,
+    /// What its values that follow the node's size came to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sizing: Option<Sizing>,
     /// The last MachineConfig that was applied. A manual change leaves it in place.
     pub rendered: Option<Rendered>,
 }
@@ -59,7 +64,17 @@ impl Standing {
             },
         };
         let rendered = desired.name.clone().map(|name| Rendered { name, hash, ignored: desired.ignored_sections() });
-        Self { applied: Some(applied), merged, rendered: rendered.or_else(|| self.rendered.clone()) }
+        let sizing = self.sizing.clone().filter(|_| self.has_files_of(desired));
+        Self { applied: Some(applied), merged, sizing, rendered: rendered.or_else(|| self.rendered.clone()) }
+    }
+
+    /// The files that it comes to on top of these, at the size that it was applied for.
+    pub(crate) fn target(&self, inputs: &Inputs) -> Option<Target> {
+        plan::target(self.desired()?, inputs, self.merged.as_ref(), self.size()).ok()
+    }
+
+    pub fn size(&self) -> Option<&Size> {
+        self.sizing.as_ref().map(|sizing| &sizing.size)
     }
 
     pub fn desired(&self) -> Option<&Desired> {

@@ -1,0 +1,92 @@
+//! What the tools that made a node take for granted of its kubelet.
+
+use super::capacity::Resource;
+use super::facts::{ClusterFacts, HostFacts};
+use super::target::Target;
+use crate::kubelet::effective::{Effective, differs};
+use crate::kubelet::problem::Problem;
+use crate::kubelet::sizing::Sizing;
+use crate::kubelet::validate::reserved;
+use crate::kubelet::{fields, quantity};
+
+const KARPENTER_LABEL: &str = "karpenter.sh/nodepool";
+const EKS_LABELS: &str = "eks.amazonaws.com/";
+const NODEADM_FILE: &str = "/etc/kubernetes/kubelet/config.json";
+
+pub(super) fn warnings(
+    from: &Effective,
+    (to, target): (&Effective, &Target),
+    host: Option<&HostFacts>,
+    cluster: Option<&ClusterFacts>,
+) -> Vec<Problem> {
+    let has_label = |start| cluster.is_some_and(|it| it.place.labels.keys().any(|key| key.starts_with(start)));
+    let mut problems = Vec::new();
+    if has_label(KARPENTER_LABEL) {
+        problems.extend(Resource::ALL.into_iter().filter_map(|it| unknown_to_karpenter(it, from, (to, target), host)));
+    }
+    let is_eks = has_label(EKS_LABELS)
+        || target.inputs.config_file.as_ref().is_some_and(|path| path == NODEADM_FILE)
+        || kube_memory(from) == eks_memory_mib(from.number("maxPods")) << 20;
+    problems.extend(outgrown_reservation(from, to, host).filter(|_| is_eks));
+    problems
+}
+
+/// Karpenter works allocatable out from its NodeClass, and learns only the capacity from real nodes.
+fn unknown_to_karpenter(
+    resource: Resource,
+    from: &Effective,
+    (to, target): (&Effective, &Target),
+    host: Option<&HostFacts>,
+) -> Option<Problem> {
+    if resource.allocatable(to, host) >= resource.allocatable(from, host) {
+        return None;
+    }
+    let changed: Vec<_> = resource.fields().iter().copied().filter(|field| differs(from, to, field)).collect();
+    let settings: Vec<_> = changed.iter().map(|field| in_a_node_class(field, to, target.sizing.as_ref())).collect();
+    let message = format!(
+        "lowers the allocatable {} behind Karpenter's back, so it may launch node after node for a pod that then does \
+         not fit. Put {} under spec.kubelet of the NodeClass too",
+        resource.name(),
+        settings.join(" and ")
+    );
+    Some(Problem::warning(*changed.first()?, message))
+}
+
+fn in_a_node_class(field: &str, config: &Effective, sizing: Option<&Sizing>) -> String {
+    if field == "reservedSystemCPUs" {
+        let millis = reserved(config, "cpu");
+        return format!("`systemReserved: {{cpu: \"{millis}m\"}}` and `kubeReserved: {{cpu: \"0\"}}`");
+    }
+    let value = match sizing.and_then(|sizing| sizing.of(field)?.for_karpenter()) {
+        Some(expression) => serde_json::Value::from(expression),
+        None => config.get(field).cloned().unwrap_or_else(|| "0".into()),
+    };
+    match fields::containing(field) {
+        Some((map, Some(key))) => format!("`{}: {{{key}: {value}}}`", map.path),
+        _ => format!("`{field}: {value}`"),
+    }
+}
+
+/// nodeadm has worked the reservation out from its own `maxPods`.
+fn outgrown_reservation(from: &Effective, to: &Effective, host: Option<&HostFacts>) -> Option<Problem> {
+    let pods = |config: &Effective| match host {
+        Some(_) => Resource::Pods.allocatable(config, host),
+        None => config.number("maxPods"),
+    };
+    let needed = eks_memory_mib(pods(to));
+    let message = format!(
+        "EKS reserves {needed}Mi for the kubelet and the runtime of {} pods, and kubeReserved.memory is {}. Add \
+         `kubeReserved: {{memory: \"11 * max_pods + 255\"}}`",
+        pods(to),
+        to.show("kubeReserved.memory")
+    );
+    (pods(to) > pods(from) && kube_memory(to) < needed << 20).then(|| Problem::warning("maxPods", message))
+}
+
+fn eks_memory_mib(pods: i64) -> i64 {
+    11 * pods + 255
+}
+
+fn kube_memory(config: &Effective) -> i64 {
+    quantity::units(config.text("kubeReserved.memory")).unwrap_or_default()
+}
