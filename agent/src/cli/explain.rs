@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::laptop::Remote;
 use super::on_host::{self, ChangeOptions, OpenHost};
 use super::output::{self, Exit, NOTICE, Output};
+use super::sizing_view;
 use crate::apply::{Scene, not_started_of_those_set, outward, running_config, why_closed};
 use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node::OwnNode;
@@ -23,6 +24,7 @@ use crate::kubelet::fields::{self, Field, Impact, Protection, ValueType, WorstCa
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::live::Verdict;
 use crate::kubelet::outward::Outward;
+use crate::kubelet::sizing::Sizing;
 use crate::kubelet::value::{quote, show};
 
 #[derive(clap::Args)]
@@ -41,6 +43,9 @@ pub(super) struct Args {
 #[derive(Serialize)]
 struct Answer {
     fields: Vec<Explanation>,
+    /// Of those that follow the node's size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sizing: Option<Sizing>,
     /// Why the values may not be the running ones.
     notes: Vec<String>,
 }
@@ -54,6 +59,7 @@ struct Evidence {
     /// What shows without it.
     outward: Outward,
     not_started: BTreeMap<String, String>,
+    sizing: Option<Sizing>,
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
@@ -76,7 +82,9 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
 impl Evidence {
     async fn of_this_host() -> anyhow::Result<Self> {
         on_host::require_root("explain")?;
-        let Scene { host, survey } = OpenHost::new(&ChangeOptions { dry_run: true, ..Default::default() }).await?.scene;
+        let open = OpenHost::new(&ChangeOptions { dry_run: true, ..Default::default() }).await?;
+        let sizing = open.engine.state().standing.sizing.clone();
+        let Scene { host, survey } = open.scene;
         let (disk, loaded) = (survey.disk.inputs, survey.loaded);
         let (config, _) = Effective::as_far_as_possible(loaded.as_ref().unwrap_or(&disk));
         let configz = with_short_deadline(running_config(&host, &config)).await;
@@ -84,6 +92,7 @@ impl Evidence {
             outward: if configz.is_err() && survey.healthy { outward(&host).await } else { Outward::default() },
             configz: configz.map_err(|error| why_closed(&error, config.version())),
             not_started: not_started_of_those_set(&host, &config).await,
+            sizing,
             disk,
             loaded,
         })
@@ -100,6 +109,7 @@ impl Evidence {
             outward: if shows { node.outward(kubelet.host.recorded_policies()) } else { Outward::default() },
             configz,
             not_started: kubelet.not_started,
+            sizing: kubelet.sizing,
         })
     }
 
@@ -129,7 +139,9 @@ impl Evidence {
         {
             notes.push(format!("it is new in Kubernetes {}, so this {version} kubelet ignores it", field.since));
         }
-        Answer { fields, notes }
+        let mut sizing = self.sizing.clone();
+        sizing.iter_mut().for_each(|it| it.values.retain(|value| fields.iter().any(|it| it.field == value.field)));
+        Answer { fields, sizing: sizing.filter(|it| !it.values.is_empty()), notes }
     }
 }
 
@@ -147,7 +159,8 @@ impl Answer {
             many => in_a_table(many),
         };
         let notes = self.notes.iter().map(|note| format!("\n{NOTICE}note:{NOTICE:#} {}\n", inert(note)));
-        body + &notes.collect::<String>()
+        let sized = self.sizing.as_ref().map(|it| format!("\n{}", sizing_view::section(it))).unwrap_or_default();
+        body + &sized + &notes.collect::<String>()
     }
 }
 

@@ -38,10 +38,7 @@ pub(super) fn render(plan: &Plan) -> String {
 }
 
 fn sized(plan: &Plan) -> String {
-    plan.sizing
-        .as_ref()
-        .map(|it| section(&format!("On a node of {}", it.size), sizing_view::lines(it)))
-        .unwrap_or_default()
+    plan.sizing.as_ref().map(|it| sizing_view::section(it) + "\n").unwrap_or_default()
 }
 
 pub(super) fn indented(text: &str) -> String {

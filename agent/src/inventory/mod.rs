@@ -7,5 +7,5 @@ pub(crate) mod member;
 pub(crate) mod report;
 pub(crate) mod spread;
 #[cfg(test)]
-mod testing;
+pub(crate) mod testing;
 pub(crate) mod values;

@@ -13,6 +13,7 @@ use crate::contract::report::{Report, rfc3339};
 use crate::host::access::Access;
 use crate::host::service::Life;
 use crate::kubelet::inputs::Inputs;
+use crate::kubelet::sizing::Sizing;
 use crate::plan::{HostFacts, MergedOverlay, Observed, Running};
 use crate::settings::{DrainPolicy, Settings};
 use crate::state::history::{Revision, RevisionKind};
@@ -48,6 +49,9 @@ pub(crate) struct Kubelet {
     accepted: Accepted,
     /// The main file without and with our overlay.
     merged: Option<[MaskedFile; 2]>,
+    /// What the standing config's values that follow the node's size came to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sizing: Option<Sizing>,
     pub running: RunningValues,
     /// Why, by the field, a feature did not start although `/configz` shows it.
     pub not_started: BTreeMap<String, String>,
@@ -179,6 +183,7 @@ impl Kubelet {
                 Some(accepted) => Accepted::Other(MaskedInputs::of(accepted)),
             },
             merged: observed.merged.as_ref().map(|merged| merged.files().map(MaskedFile::of)),
+            sizing: observed.sizing.clone(),
             running,
             not_started,
             host,
@@ -207,6 +212,7 @@ impl Kubelet {
                 .merged
                 .as_ref()
                 .map(|files| MergedOverlay::of_files(files.each_ref().map(MaskedFile::content))),
+            sizing: self.sizing.clone(),
             host: Some(self.host.clone()),
             cluster: None,
             allowed: Vec::new(),

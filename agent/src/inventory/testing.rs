@@ -53,8 +53,16 @@ impl Reported {
         let disk = Inputs { version: Some(Version::new(34)), ..host(self.main, &drop_ins, self.flags) };
         let facts = HostFacts { version: disk.version, ..HostFacts::default() };
         let running = Running::Loaded(disk.clone());
-        let observed =
-            Observed { disk, running, merged: None, accepted: None, host: None, cluster: None, allowed: vec![] };
+        let observed = Observed {
+            disk,
+            running,
+            merged: None,
+            sizing: None,
+            accepted: None,
+            host: None,
+            cluster: None,
+            allowed: vec![],
+        };
         let process = Process {
             unit: "kubelet.service".into(),
             state: KubeletState::Running,

@@ -2,6 +2,7 @@
 
 use super::facts::{HostFacts, Observed, Supply};
 use super::target::{Target, target};
+use crate::kubelet::effective::same_meaning;
 use crate::kubelet::problem::Problem;
 use crate::kubelet::sizing::Size;
 use crate::machine_config::desired::Desired;
@@ -22,9 +23,9 @@ impl HostFacts {
     /// A machine of which nothing else is known.
     pub(super) fn of_size(size: &Size) -> Self {
         let amounts = [("memory.available", Some(size.memory_mib)), ("nodefs.available", size.disk_mib)];
-        let supply = |(signal, mib): (&'static str, Option<i64>)| {
+        let supply = |(signal, mib): (&str, Option<i64>)| {
             let capacity = mib? << 20;
-            Some((signal.into(), Supply { capacity, available: capacity.into() }))
+            Some((signal.to_owned(), Supply { capacity, available: None }))
         };
         Self {
             cpus: Some((0..u32::try_from(size.vcpus).unwrap_or_default()).collect()),
@@ -53,7 +54,7 @@ impl Observed {
         let present = self.present_size();
         if let Some(standing) = self.standing_size().filter(|standing| present.as_ref() != Some(standing))
             && let Ok(unchanged) = at(Some(standing))
-            && self.accepted.as_ref() == Some(&unchanged.inputs)
+            && self.accepted.as_ref().is_some_and(|accepted| same_meaning(accepted, &unchanged.inputs))
         {
             return Ok(unchanged);
         }

@@ -42,7 +42,13 @@ fn a_node_resolves_its_own_values_and_gets_new_ones_only_by_booting_at_another_s
     lab.wait_kubelet_config("sized", "Failure", "maxPods: at character 14 of the expression");
 
     fields["maxPods"] = "200 - memory_mib / 1000".into();
-    let config = lab.retarget(&kubelet_config("sized", "worker", fields));
+    let sized = kubelet_config("sized", "worker", fields);
+    let plan = || run_with_input(lab.command(binary()).args(["plan", "-f", "-"]), sized.to_string());
+    let foretold =
+        "x100000Mi (node1): maxPods 110 -> 100, systemReserved.memory (unset) -> 1000Mi, with memory_mib=100000";
+    wait_for("a plan", || Some(plan()).filter(|it| it.stdout.contains(foretold)))
+        .says("formula: systemReserved.memory = 1%");
+    let config = lab.retarget(&sized);
     let settles_on = |pods, reserved| {
         node.wait_done(&config);
         wait_for("the Node's values", || node.max_pods() == pods && kept_from_pods(&node) == threshold + reserved);
@@ -58,6 +64,9 @@ fn a_node_resolves_its_own_values_and_gets_new_ones_only_by_booting_at_another_s
 
     boots_with(150_000);
     settles_on(50, 1500);
+    let derivation = "  maxPods  50  from 200 - memory_mib / 1000, with memory_mib=150000\n";
+    node.agent(&["explain", "maxPods"]).says(derivation);
+    wait_for("its report", || lab.cli(&["explain", "maxPods", "--node", "node1"]).stdout.contains(derivation));
 
     boots_with(200_000);
     settles_on(50, 1500);

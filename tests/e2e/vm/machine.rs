@@ -55,6 +55,13 @@ impl<'lab> Vm<'lab> {
         run(&mut self.script("shutdown")).ok();
     }
 
+    /// Shuts down in order first.
+    pub fn boot_with_memory(&self, memory: &str) {
+        self.shut_down();
+        std::fs::write(self.lab.dir().join("vm/memory"), memory).unwrap();
+        run(&mut self.script("boot")).ok();
+    }
+
     /// The daemon stands still when it gets to this failpoint, until it is killed.
     pub fn freeze_daemon_at(&self, step: &str) {
         self.sh(&format!("echo FAILPOINTS={step}=pause >{ARMED}; systemctl restart kubelet-agent; rm {ARMED}"));

@@ -4,6 +4,7 @@ mod leftovers;
 mod machine;
 mod main_job;
 mod power;
+mod sizes;
 mod slow_host;
 
 use machine::{CONFIG, Vm};
@@ -54,4 +55,11 @@ fn each_harmful_config_that_needs_a_kernel_is_stopped_where_the_catalogue_says()
     vm.sh("kubelet-agent uninstall; cp /root/kubelet-agent /usr/local/bin/");
     let faults = Bench::new(Node::clone(&vm), CONFIG, vm.read(CONFIG), 45).try_all(&harm::cases(true));
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+#[ignore = "needs scripts/test --all"]
+fn one_config_gives_each_machine_its_own_values() {
+    let lab = machine::lab();
+    sizes::allocatable_is_as_foretold_and_follows_a_resize(&Vm::up(&lab, "apparmor", 1));
 }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::answer::Answer;
+use super::sizes;
 use crate::cli::laptop::{MOST_NAMED, count_nodes, thousands};
 use crate::contract::text::some_of;
 use crate::inventory::forecast::{Class, NodeForecast, Summary};
@@ -12,12 +13,13 @@ use crate::kubelet::diff::Change;
 /// Of each class. The rest are counted.
 const MOST_GROUPS: usize = 8;
 
-pub(super) struct Group<'a> {
+pub(super) struct Group {
     pub class: Class,
     /// Such as `187 nodes in the pool worker`.
     pub extent: String,
     pub names: String,
-    pub changes: &'a [Change],
+    /// Those that follow the node's size are among the remarks.
+    pub changes: Vec<Change>,
     /// Each with its label.
     pub remarks: Vec<(Label, String)>,
 }
@@ -51,7 +53,7 @@ pub(super) fn word(class: Class) -> &'static str {
 }
 
 /// Worst first, and then largest first.
-pub(super) fn of(answer: &Answer) -> Vec<Group<'_>> {
+pub(super) fn of(answer: &Answer) -> Vec<Group> {
     let mut by_class: BTreeMap<Class, BTreeMap<String, Vec<&NodeForecast>>> = BTreeMap::new();
     for node in &answer.nodes {
         by_class.entry(node.disruption).or_default().entry(outcome(node)).or_default().push(node);
@@ -66,7 +68,7 @@ pub(super) fn of(answer: &Answer) -> Vec<Group<'_>> {
             let nodes = rest.concat();
             let extent = format!("{} more, with {} other outcomes", count_nodes(nodes.len()), thousands(rest.len()));
             let remarks = vec![(Label::Plain("note"), "-o json has each, and -l or --pool shows fewer".to_owned())];
-            groups.push(Group { class, extent, names: names(&nodes), changes: &[], remarks });
+            groups.push(Group { class, extent, names: names(&nodes), changes: Vec::new(), remarks });
         }
     }
     groups
@@ -77,7 +79,7 @@ fn outcome(node: &NodeForecast) -> String {
     if node.disruption == Class::Unknown {
         return node.cause.clone().unwrap_or_default();
     }
-    let changes = node.changes.iter().map(Change::to_string);
+    let changes = sizes::fixed_changes(node).map(Change::to_string).chain(sizes::formulas(node));
     let problems = node.problems.iter().map(|it| {
         let first_words = it.message.split(' ').take(if it.field.is_empty() { 3 } else { 0 });
         format!("{:?} {} {:?}", it.severity, it.field, first_words.collect::<Vec<_>>())
@@ -90,16 +92,17 @@ fn names(nodes: &[&NodeForecast]) -> String {
     some_of(&nodes.iter().map(|it| &it.node).collect::<Vec<_>>(), MOST_NAMED)
 }
 
-impl<'a> Group<'a> {
-    fn of(nodes: &[&'a NodeForecast]) -> Option<Self> {
+impl Group {
+    fn of(nodes: &[&NodeForecast]) -> Option<Self> {
         let first = nodes.first()?;
         let place = match &first.pool {
             _ if first.disruption == Class::Unknown => String::new(),
             Some(pool) => format!(" in the pool {pool}"),
             None => " in no pool".to_owned(),
         };
+        let mut remarks: Vec<_> = sizes::formulas(first).map(|line| (Label::Plain("formula"), line)).collect();
+        remarks.extend(sizes::results(nodes).into_iter().map(|line| (Label::Plain("size"), line)));
         // What is not the same on all is given for the first that has it.
-        let mut remarks = Vec::new();
         let mut add = |of: &dyn Fn(&NodeForecast) -> Vec<(Label, String)>| {
             let all: Vec<_> = nodes.iter().map(|node| (&node.node, of(node))).collect();
             let Some((node, example)) = all.iter().find(|(_, lines)| !lines.is_empty()) else { return };
@@ -124,7 +127,13 @@ impl<'a> Group<'a> {
             remarks.push((Label::Plain("pods at risk"), some_of(&pods, MOST_NAMED)));
         }
         let extent = count_nodes(nodes.len()) + &place;
-        Some(Self { class: first.disruption, extent, names: names(nodes), changes: &first.changes, remarks })
+        Some(Self {
+            class: first.disruption,
+            extent,
+            names: names(nodes),
+            changes: sizes::fixed_changes(first).cloned().collect(),
+            remarks,
+        })
     }
 }
 

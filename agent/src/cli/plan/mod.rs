@@ -3,6 +3,7 @@
 mod answer;
 mod groups;
 mod markdown;
+mod sizes;
 mod text;
 
 use std::path::PathBuf;

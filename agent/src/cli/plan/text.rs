@@ -36,7 +36,7 @@ fn group(group: &Group) -> Vec<String> {
     };
     let (class, extent, names) = (groups::word(group.class), inert(&group.extent), inert(&group.names));
     let remarks = group.remarks.iter().map(|(label, text)| remark(*label, text));
-    let body = plan_view::changes(group.changes).into_iter().chain(remarks).map(|line| format!("  {line}"));
+    let body = plan_view::changes(&group.changes).into_iter().chain(remarks).map(|line| format!("  {line}"));
     [format!("{style}{class}{style:#}, {extent}: {names}")].into_iter().chain(body).collect()
 }
 

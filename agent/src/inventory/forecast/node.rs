@@ -12,6 +12,7 @@ use crate::inventory::report::{Kubelet, NodeReport};
 use crate::kubelet::diff;
 use crate::kubelet::inputs::Inputs;
 use crate::kubelet::problem::Problem;
+use crate::kubelet::sizing::Sizing;
 use crate::kubelet::validate;
 use crate::kubelet::version::Version;
 use crate::lifecycle::admission::admit;
@@ -41,6 +42,9 @@ pub(crate) struct NodeForecast {
     /// Why it is that class, or why it is unknown.
     pub cause: Option<String>,
     pub changes: Vec<diff::Change>,
+    /// What the values that follow the node's size come to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sizing: Option<Sizing>,
     /// Errors first.
     pub problems: Vec<Problem>,
     pub overridden: Vec<Overridden>,
@@ -75,6 +79,7 @@ impl NodeForecast {
             disruption: if doubt.is_some() { Class::Unknown } else { Class::None },
             cause: doubt.as_ref().map(Doubt::to_string),
             changes: Vec::new(),
+            sizing: None,
             problems: Vec::new(),
             overridden: Vec::new(),
             pods_at_risk: Vec::new(),
@@ -138,6 +143,7 @@ impl NodeForecast {
         // The lines are those of a rendered file, which nobody wrote.
         plan.problems.into_iter().for_each(|problem| self.add(problem.at(None)));
         (self.cause, self.changes, self.overridden) = (plan.cause, plan.changes, plan.overridden);
+        self.sizing = plan.sizing;
         self.pods_at_risk = plan.pods_at_risk;
         self.notes.extend(plan.notes.into_iter().chain(plan.missing_facts));
     }
@@ -250,7 +256,9 @@ fn plan_for(
     let mut refusals: Vec<_> = policy.judge(&mut plan).map(|reason| reason.message).into_iter().collect();
     plan.skips_the_drain |= policy.is_the_only_node;
     let settings = Settings { accept_ignored_changes: report.policy.accept_ignored_changes, ..Settings::default() };
-    refusals.extend(admit(given.desired, &report.past.state(), &settings).err().map(|refusal| refusal.message));
+    let past = report.past.state();
+    let of_values = || past.failure_of_values(given.desired, plan.sizing.as_ref()).map(|it| it.reason.message.clone());
+    refusals.extend(admit(given.desired, &past, &settings).err().map(|refusal| refusal.message).or_else(of_values));
     if report.agent.mode == Mode::Observe {
         plan::say_what_openshift_does(&mut plan, given.reboots_for);
     } else if !given.reboots_for.is_empty() && !settings.accept_ignored_changes {

@@ -33,7 +33,8 @@ struct Files {
 pub(super) fn target(pool: &Pool, before: &Views, after: &Views, findings: &mut Vec<Finding>) -> Target {
     let mut found = Vec::new();
     let new = files(pool, after, &mut found);
-    let error = found.iter().find(|it| it.problem.is_error()).map(|it| format!("{KIND} {}: {}", it.name, it.problem));
+    let error =
+        found.iter().find(|it| it.problem.is_error()).map(|it| format!("{} {}: {}", it.kind, it.name, it.problem));
     found.into_iter().for_each(|it| add(findings, it.kind, &it.name, it.problem));
     if let Some(error) = error {
         return Target::Held(error);
@@ -61,6 +62,8 @@ fn files(pool: &Pool, views: &Views, findings: &mut Vec<Finding>) -> Files {
         let name = &config.meta.name;
         match &config.content {
             Ok(content) => {
+                let unresolved = openshift::unresolved(&content.combined_overlays());
+                unresolved.into_iter().for_each(|problem| add(findings, machine_config::KIND, name, problem));
                 files.complete = content.complete.clone().or(files.complete);
                 if !content.overlays.is_empty() || content.ignored.is_some() {
                     let mark =

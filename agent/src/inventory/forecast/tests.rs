@@ -161,3 +161,22 @@ fn openshift_takes_the_newest_kubelet_config_alone_and_reboots_for_reservations(
     assert_eq!(with(json!({"clusterDomain": "a"})).disruption, Class::Refused);
     assert_eq!(forecast(before, &Sources::default(), &node).disruption, Class::None);
 }
+
+#[test]
+fn under_openshift_only_its_own_formula_follows_the_size() {
+    let mut before = workers();
+    before.pools[0].spec["configuration"] = json!({"name": "rendered-old"});
+    before.machine_configs =
+        ["01-worker-kubelet", "rendered-old"].map(|it| machine_config(it, COMPLETE_PATH, "")).into();
+    let node = Reported { observes: true, ..Reported::default() }.member();
+    let with = |config| {
+        let mut after = before.clone();
+        after.apply(&configs(vec![config]));
+        Change::new(before.clone(), after, std::slice::from_ref(&node), false).forecast(&node, Vec::new())
+    };
+    let refused = with(kubelet_config("a", "worker", json!({"kubeReserved": {"memory": "5%"}})));
+    assert!(refused.disruption == Class::Refused && said(&refused).contains("only autoSizingReserved"), "{refused:?}");
+    let mut automatic = kubelet_config("a", "worker", json!({}));
+    automatic.spec["autoSizingReserved"] = true.into();
+    assert_eq!(with(automatic).disruption, Class::Reboot);
+}

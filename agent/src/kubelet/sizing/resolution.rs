@@ -62,6 +62,11 @@ impl Sizing {
         self.values.iter().find(|it| it.field == field)
     }
 
+    /// Those of all its values.
+    pub(crate) fn shown_inputs(&self) -> String {
+        request::show(&self.values.iter().flat_map(|it| it.inputs.clone()).collect())
+    }
+
     /// Puts the values in place of the overlay's requests. One without a value is beaten by a later overlay, and goes.
     pub(crate) fn fill_in(&self, overlay: &mut Object) {
         for request in requests(overlay) {
