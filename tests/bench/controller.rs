@@ -14,6 +14,7 @@ mod watch;
 
 use std::time::{Duration, Instant};
 
+use futures::{StreamExt as _, stream};
 use kubelet_agent::for_tests::table;
 use objects::*;
 use support::*;
@@ -22,6 +23,9 @@ use watch::FleetWatch;
 /// The same for every size: a percentage would hide a cost that grows with the number of waves.
 const MAX_UNAVAILABLE: u32 = 25;
 const EDITS: u32 = 9;
+/// As many requests as the controller has in flight.
+const LANES: usize = 8;
+const JOINERS: usize = 100;
 const PATIENCE: Duration = Duration::from_secs(1200);
 
 struct Measured {
@@ -32,6 +36,12 @@ struct Measured {
     processor: Duration,
     node_writes: usize,
     other_writes: usize,
+    undo: Duration,
+    /// Bare patches of `desiredConfig`, which the agents answer as they do the undo's.
+    answered_patches: Duration,
+    /// Bare patches of an annotation that nobody answers.
+    unanswered_patches: Duration,
+    processor_per_joiner: Duration,
 }
 
 fn main() {
@@ -56,6 +66,16 @@ fn main() {
         row("Processor time per node", "", &|result| format!("{:.2} ms", per_node(result) * 1e3)),
         row("The same, against the smallest fleet", "about 1", &|result| {
             format!("{:.2}", per_node(result) / per_node(&results[0]))
+        }),
+        row("Undo at 25%, until every node has it", "", &|result| format!("{:.1} s", result.undo.as_secs_f64())),
+        row("  against bare patches that agents answer", "2", &|result| {
+            format!("{:.2}", result.undo.div_duration_f64(result.answered_patches))
+        }),
+        row("  against bare patches that nobody answers", "", &|result| {
+            format!("{:.2}", result.undo.div_duration_f64(result.unanswered_patches))
+        }),
+        row("Processor time per joining node", "level", &|result| {
+            format!("{:.2} ms", result.processor_per_joiner.as_secs_f64() * 1e3)
         }),
     ];
     print!("{}", table(&rows));
@@ -82,11 +102,76 @@ fn measure(nodes: usize) -> Measured {
     let node_writes = writes("nodes");
     let other_writes = ["machineconfigs", "machineconfigpools", "kubeletconfigs"].map(writes).iter().sum();
 
+    let first = lab.target_of("worker");
+    lab.apply(&pool("worker", "25%", "0s"));
+    let second = lab.retarget(&max_pods(51));
+    wait_settled(&lab, &fleet, &second);
+    let start = Instant::now();
+    lab.cli(&["rollout", "undo", "worker", "--max-unavailable", "25%"]).ok();
+    let undo = last_assignment(&fleet, nodes * 3) - start;
+    wait_settled(&lab, &fleet, &first);
+    assert!(fleet.books().most_at_once <= (nodes / 4).max(MAX_UNAVAILABLE as usize));
+
+    let processor_before = processor_time(&controller);
+    for index in nodes..nodes + JOINERS {
+        let node = fleet::create(&lab, NODES, &fleet::realistic_node(index));
+        wait_for("its config", || lab.annotations_of(node["metadata"]["name"].as_str().unwrap()).is_done(&first));
+    }
+    let processor_per_joiner = (processor_time(&controller) - processor_before) / JOINERS as u32;
+
     lab.apply(&pool("worker", MAX_UNAVAILABLE, "1h"));
     let mut edits: Vec<Duration> = (0..EDITS).map(|round| time_edit(&lab, &fleet, 60 + round)).collect();
     edits.sort();
     let median_edit = edits[edits.len() / 2];
-    Measured { nodes, median_edit, peak_mib: peak_mib(&controller), rollout, processor, node_writes, other_writes }
+    let peak_mib = peak_mib(&controller);
+
+    drop(controller);
+    let unanswered_patches = time_patches(&lab, nodes, json!({"bench.example/unanswered": second}));
+    let answered_patches = time_patches(&lab, nodes, json!({annotations::openshift::DESIRED_CONFIG: second}));
+    Measured {
+        nodes,
+        median_edit,
+        peak_mib,
+        rollout,
+        processor,
+        node_writes,
+        other_writes,
+        undo,
+        answered_patches,
+        unanswered_patches,
+        processor_per_joiner,
+    }
+}
+
+fn wait_settled(lab: &Lab, fleet: &FleetWatch, config: &str) {
+    wait_for_within(PATIENCE, "the rollout", || {
+        let updated = condition(&lab.get(&format!("{POOLS}/worker")), "Updated").clone();
+        updated["status"] == "True"
+            && updated["message"].as_str().unwrap().contains(config)
+            && fleet.books().in_flight.is_empty()
+    });
+}
+
+fn last_assignment(fleet: &FleetWatch, count: usize) -> Instant {
+    wait_for_within(PATIENCE, "every node", || fleet.books().assignments.get(count - 1).map(|(arrival, ..)| *arrival))
+}
+
+/// With no controller, no budget and no waiting for any node.
+fn time_patches(lab: &Lab, nodes: usize, annotations: Value) -> Duration {
+    let body = json!({"metadata": {"annotations": annotations}}).to_string();
+    let client = lab.api.client.clone();
+    let name = |index| fleet::realistic_node(index)["metadata"]["name"].as_str().unwrap().to_owned();
+    let names: Vec<String> = (0..nodes).map(name).collect();
+    let patch = move |name: String| {
+        let request = http::Request::patch(format!("{NODES}/{name}"));
+        let request = request.header("content-type", "application/merge-patch+json").body(body.clone().into_bytes());
+        let client = client.clone();
+        async move { drop(client.request_text(request.unwrap()).await.unwrap()) }
+    };
+    let start = Instant::now();
+    let task = lab.api.runtime.spawn(stream::iter(names).for_each_concurrent(LANES, patch));
+    lab.api.runtime.block_on(task).unwrap();
+    start.elapsed()
 }
 
 fn time_edit(lab: &Lab, fleet: &FleetWatch, count: u32) -> Duration {

@@ -77,6 +77,26 @@ pub fn change(node: &Node<'_>, max_pods: u32) -> Change {
     }
 }
 
+/// Until the node has proven its pods, which frees its slot in a rollout.
+pub fn slots_with_pods(node: &Node<'_>, pods: u32, rounds: u32) -> Samples {
+    let names: Vec<_> = (0..pods).map(|index| format!("load-{index}")).collect();
+    names.iter().for_each(|name| drop(node.lab.apply(&pod(name, &node.name))));
+    names.iter().for_each(|name| drop(wait_for("a pod", || node.container_of(name))));
+    let round = |round| {
+        let name = format!("with-pods-{round}");
+        let (recorder, start) = desire_after_rest(node, &name, &format!("maxPods: {}", pods + 10 + round));
+        let is_free = |node: &Value| {
+            let now = Annotations::of(node);
+            now.is_done(&name) && now.get(annotations::PROBATION).contains("proven")
+        };
+        recorder.arrival("the verdict", is_free) - start
+    };
+    let samples = (0..rounds).map(round).collect();
+    node.lab.delete("/api/v1/namespaces/default/pods");
+    wait_for("the pods to go", || node.sh("ctr -n k8s.io tasks ls -q").is_empty());
+    samples
+}
+
 /// Until the old config's kubelet posts its status, as for the floor. The dying one never gets that far.
 pub fn rollback(node: &Node<'_>, max_pods: u32) -> Duration {
     let name = format!("fatal-{max_pods}");

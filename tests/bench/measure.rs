@@ -44,6 +44,9 @@ fn on_one_node(table: &mut Table, rounds: u32, changes: u32) {
     }
     let used = footprint::Memory::of_agent(&node);
 
+    eprintln!("changes with 50 pods");
+    let slots = latency::slots_with_pods(&node, 50, rounds);
+
     eprintln!("rollbacks, starts, and edits of a KubeletConfig");
     let rollbacks: Samples = (0..rounds).map(|round| latency::rollback(&node, 200 + round)).collect();
     node.desire(&machine_config("last", &kubelet_conf("")));
@@ -63,6 +66,7 @@ fn on_one_node(table: &mut Table, rounds: u32, changes: u32) {
     table.ratio("desiredConfig → value live", &timed.iter().map(|change| change.live).collect(), &floor, 1.25);
     table.time("  of that, the kubelet's own check", &own_checks, None);
     table.ratio("desiredConfig → Done", &timed.iter().map(|change| change.done).collect(), &floor, 4.5);
+    table.ratio("desiredConfig → slot free, 50 pods proven", &slots, &floor, 6.0);
     table.ratio("KubeletConfig edit → Done", &edits, &floor, 5.0);
     table.ratio("Late-dying config → old one running", &rollbacks, &floor, 4.0);
     table.time("The guard, at a start of the kubelet", &guards, Some(0.05));

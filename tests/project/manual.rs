@@ -37,7 +37,10 @@ fn commands_page() -> String {
         if rows.is_empty() { rows } else { format!("\n| Argument | Meaning |\n|---|---|\n{rows}") }
     };
     let section = |command: &clap::Command| {
-        format!("\n## {}\n\n{}.\n{}", command.get_name(), command.get_about().unwrap(), table(command))
+        let text = |name: &str, it: &clap::Command| format!("{name}\n\n{}.\n{}", it.get_about().unwrap(), table(it));
+        let name = command.get_name();
+        let verbs = command.get_subcommands().map(|verb| text(&format!("\n### {name} {}", verb.get_name()), verb));
+        text(&format!("\n## {name}"), command) + &verbs.collect::<String>()
     };
     let sections: String = cli.get_subcommands().filter(|command| !command.is_hide_set()).map(section).collect();
     format!(
@@ -91,7 +94,7 @@ fn every_reason_code_is_explained_with_its_state() {
 
 #[test]
 fn every_annotation_setting_and_metric_is_described() {
-    let page = read("docs/reference.md") + &read("docs/pools.md");
+    let page = read("docs/reference.md") + &read("docs/pools.md") + &read("docs/rollouts.md");
     let after = |file: &str, mark: &str, end: char| -> Vec<String> {
         let found: Vec<_> = read(file)
             .split(mark)

@@ -119,6 +119,8 @@ impl Engine {
             retry: None,
             cordoned_by_us: false,
             owner_is_stuck: false,
+            doubts: Default::default(),
+            verdict_due_in: None,
         }
     }
 

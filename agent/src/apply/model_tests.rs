@@ -217,6 +217,8 @@ impl World {
             retry: None,
             cordoned_by_us: false,
             owner_is_stuck: false,
+            doubts: Default::default(),
+            verdict_due_in: None,
         }
     }
 

@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 
 use super::output::Exit;
 use crate::cluster::client;
-use crate::controller::{self, Options};
+use crate::controller::{self, Options, ProbeImage};
 use crate::telemetry::logging;
 
 #[derive(clap::Args)]
@@ -29,6 +29,12 @@ pub(super) struct Args {
     /// How long a standby waits for a silent leader
     #[arg(long, default_value_t = 15, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(3..=3600))]
     lease_duration: u64,
+    /// The image of the probe pods. Without it, that of the controller's own pod
+    #[arg(long, value_name = "IMAGE")]
+    probe_image: Option<String>,
+    /// Run no probe pods
+    #[arg(long, conflicts_with = "probe_image")]
+    no_probe: bool,
 }
 
 /// The first that can be bound is used.
@@ -50,7 +56,17 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
         Some(Addresses(addresses)) => Some(TcpListener::bind(&addresses[..]).await.context("cannot use --listen")?),
         None => None,
     };
+    let probe_image = match args.probe_image {
+        _ if args.no_probe => ProbeImage::Off,
+        Some(image) => ProbeImage::Named(image),
+        None if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {
+            let host = nix::unistd::gethostname().context("cannot read the pod's name")?;
+            ProbeImage::OfOwnPod(host.to_string_lossy().into_owned())
+        }
+        None => ProbeImage::Unknown,
+    };
     let options = Options {
+        probe_image,
         lease_namespace: args.lease_namespace,
         lease_duration: Duration::from_secs(args.lease_duration),
         cluster_operator: args.cluster_operator,

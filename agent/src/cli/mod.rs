@@ -6,6 +6,7 @@ mod check;
 mod controller;
 mod diff;
 mod explain;
+mod fleet_view;
 mod gate;
 mod generate;
 mod get;
@@ -22,8 +23,10 @@ mod pause;
 mod plan;
 mod plan_view;
 mod prestart;
+mod probe;
 mod recover;
 mod rollback;
+mod rollout;
 mod run;
 mod schema;
 mod sizing_view;
@@ -91,6 +94,8 @@ enum Command {
     Diff(diff::Args),
     /// Hold the values that the fleet runs with against CIS, the STIG or your own baseline
     Audit(audit::Args),
+    /// Look at a pool's rollout, promote it, or undo it
+    Rollout(rollout::Args),
     /// Render pools and roll them out, where OpenShift's controller is absent
     Controller(controller::Args),
     /// Print RBAC and workloads, for `kubectl apply -f -`
@@ -105,6 +110,9 @@ enum Command {
     /// Wait for ever, since a DaemonSet's pod may not end
     #[command(hide = true)]
     Idle,
+    /// Resolve the API's name, in the controller's probe pod
+    #[command(hide = true)]
+    Probe,
 }
 
 async fn dispatch(command: Command) -> anyhow::Result<Exit> {
@@ -128,6 +136,8 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Get(args) => get::run(args).await,
         Command::Diff(args) => diff::run(args).await,
         Command::Audit(args) => audit::run(args).await,
+        Command::Rollout(args) => rollout::run(args).await,
+        Command::Probe => probe::run().await,
         Command::Controller(args) => controller::run(args).await,
         Command::Install(args) => install::run(args).await,
         Command::Uninstall(args) => uninstall::run(args).await,

@@ -23,6 +23,8 @@ pub enum Exit {
     Usage = 2,
     /// The config was refused, and nothing was touched.
     Refused = 3,
+    /// Only of the controller's probe pod.
+    Unresolved = crate::contract::probe::UNRESOLVED as isize,
 }
 
 impl From<Exit> for ExitCode {

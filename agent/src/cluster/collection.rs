@@ -2,7 +2,7 @@
 
 use kube::core::Request;
 
-use crate::contract::crd::{self, cluster_operator, definition};
+use crate::contract::crd::{self, cluster_operator, definition, rollout_policy};
 
 const OPENSHIFT_NAMESPACE: &str = "openshift-machine-config-operator";
 const OPENSHIFT_CONTROLLER: &str = "machine-config-controller";
@@ -13,6 +13,7 @@ pub(crate) enum Collection {
     Pools,
     MachineConfigs,
     KubeletConfigs,
+    RolloutPolicies,
     /// The CRD of the named kind.
     Definition(&'static str),
     OpenShiftDeployment,
@@ -35,6 +36,7 @@ impl Collection {
             Self::Pools => crd::pool::KIND,
             Self::MachineConfigs => crd::machine_config::KIND,
             Self::KubeletConfigs => crd::kubelet_config::KIND,
+            Self::RolloutPolicies => rollout_policy::KIND,
             Self::Definition(_) => "CustomResourceDefinition",
             Self::OpenShiftDeployment => "Deployment",
             Self::OpenShiftLease => "Lease",
@@ -48,6 +50,7 @@ impl Collection {
             Self::Pools => "machineconfigpools",
             Self::MachineConfigs => "machineconfigs",
             Self::KubeletConfigs => "kubeletconfigs",
+            Self::RolloutPolicies => rollout_policy::PLURAL,
             Self::Definition(_) => "customresourcedefinitions",
             Self::OpenShiftDeployment => "deployments",
             Self::OpenShiftLease => "leases",
@@ -59,6 +62,7 @@ impl Collection {
         match self {
             Self::Nodes => "",
             Self::Pools | Self::MachineConfigs | Self::KubeletConfigs => crd::GROUP,
+            Self::RolloutPolicies => rollout_policy::GROUP,
             Self::Definition(_) => "apiextensions.k8s.io",
             Self::OpenShiftDeployment => "apps",
             Self::OpenShiftLease => "coordination.k8s.io",
@@ -73,6 +77,7 @@ impl Collection {
             Self::OpenShiftDeployment | Self::OpenShiftLease => {
                 format!("/apis/{group}/v1/namespaces/{OPENSHIFT_NAMESPACE}/{plural}")
             }
+            Self::RolloutPolicies => format!("/apis/{group}/{}/{plural}", rollout_policy::VERSION),
             _ => format!("/apis/{group}/v1/{plural}"),
         }
     }

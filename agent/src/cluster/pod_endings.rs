@@ -18,7 +18,8 @@ use super::{backoff, deadline};
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-type Seen = Arc<Mutex<BTreeMap<String, Pod>>>;
+/// By UID and phase.
+type Seen = Arc<Mutex<BTreeMap<(String, String), Pod>>>;
 
 /// The watch ends when this is dropped.
 pub(crate) struct PodEndings {
@@ -33,7 +34,7 @@ impl PodEndings {
         Self { task: tokio::spawn(follow(link.clone(), version, seen.clone())).abort_handle(), seen }
     }
 
-    /// The pods that have been seen failed or OOM-killed since the last call, each as it was first seen so.
+    /// The pods that have been seen turned away, failed or OOM-killed since the last call, each as it was first seen so.
     pub(crate) fn take(&self) -> Vec<Pod> {
         std::mem::take(&mut *self.seen.lock().unwrap_or_else(PoisonError::into_inner)).into_values().collect()
     }
@@ -65,8 +66,9 @@ async fn follow(link: Link, mut version: Option<String>, seen: Seen) {
 
 async fn watch(link: &Link, version: &mut Option<String>, seen: &Seen) -> Result<(), ApiError> {
     let note = |pod: Pod| {
-        if pod.status.phase == "Failed" || !pod.oom_kills().is_empty() {
-            seen.lock().unwrap_or_else(PoisonError::into_inner).entry(pod.metadata.uid.clone()).or_insert(pod);
+        if pod.status.phase == "Failed" || pod.is_turned_away() || !pod.oom_kills().is_empty() {
+            let key = (pod.metadata.uid.clone(), pod.status.phase.clone());
+            seen.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert(pod);
         }
     };
     let from = match version.clone() {

@@ -33,6 +33,8 @@ pub const APPLIED_AT: &str = "kubelet-agent.io/appliedAt";
 pub const MODE: &str = "kubelet-agent.io/mode";
 /// Since when; absent while the node is not paused.
 pub const PAUSED: &str = "kubelet-agent.io/paused";
+/// JSON, present until the current config has outlasted its probation: whether its pods are proven, and what is open.
+pub const PROBATION: &str = "kubelet-agent.io/probation";
 pub const OVERRIDDEN: &str = "kubelet-agent.io/overridden";
 /// Changed fields that the running kubelet's `/configz` could not confirm.
 pub const UNVERIFIED: &str = "kubelet-agent.io/unverified";
@@ -54,6 +56,14 @@ pub mod controller {
     pub const ROLLOUT: &str = "kubelet-agent.io/rollout";
     /// On a pool: the failure that stopped its rollout, as JSON. Operators may remove it.
     pub const HALTED: &str = "kubelet-agent.io/halted";
+    /// On a pool: its last rollouts, as JSON.
+    pub const HISTORY: &str = "kubelet-agent.io/history";
+    /// On a pool, written by `rollout undo`: the config that it runs instead of its sources'. Operators may remove it.
+    pub const PINNED: &str = "kubelet-agent.io/pinned";
+    /// On a pool, written by `rollout promote`: the wait to end. The controller removes it.
+    pub const PROMOTED: &str = "kubelet-agent.io/promoted";
+    /// All that mean something on a pool.
+    pub const OF_A_POOL: [&str; 6] = [SOAK, ROLLOUT, HALTED, HISTORY, PINNED, PROMOTED];
     /// On a MachineConfig that we rendered: its pool. It outlives the pool, unlike the owner reference.
     pub const RENDERED_FOR: &str = "kubelet-agent.io/renderedFor";
     /// On the pools' CRD, it asks for the default pool; on our Lease, it holds the UID of the CRD that was served.

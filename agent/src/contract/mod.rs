@@ -9,6 +9,8 @@ pub(crate) mod digest;
 pub(crate) mod later;
 pub(crate) mod object;
 pub(crate) mod placement;
+pub(crate) mod probation;
+pub(crate) mod probe;
 pub(crate) mod reason;
 pub(crate) mod report;
 pub(crate) mod text;

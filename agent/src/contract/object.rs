@@ -1,4 +1,4 @@
-//! Any API object, without what we never read (managed fields are half of a Node).
+//! Any API object, without what we never read (the sets of managed fields are half of a Node).
 
 use std::collections::BTreeMap;
 
@@ -29,6 +29,16 @@ pub struct Meta {
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     pub owner_references: Vec<OwnerReference>,
+    pub managed_fields: Vec<Manager>,
+}
+
+/// Who has written an object, without the fields that they own.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Manager {
+    pub manager: String,
+    pub time: Option<String>,
+    pub subresource: String,
 }
 
 impl Meta {

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::annotations::{self, openshift};
 use super::condition::Condition;
 use super::digest::Digest;
+use super::probation::OnProbation;
 use super::reason::{NodeState, Reason};
 use super::text::{inert, shorten};
 
@@ -50,6 +51,8 @@ pub(crate) struct Report {
     pub applied_at: Option<Timestamp>,
     pub mode: Mode,
     pub paused: Option<Timestamp>,
+    #[serde(default)]
+    pub probation: Option<OnProbation>,
     pub overridden: Vec<String>,
     pub unverified: Vec<String>,
     pub ignored: Option<String>,
@@ -78,6 +81,7 @@ impl Report {
             (annotations::APPLIED_AT, or_empty(self.applied_at.map(rfc3339))),
             (annotations::MODE, Some(self.mode.to_string())),
             (annotations::PAUSED, self.paused.map(rfc3339)),
+            (annotations::PROBATION, self.probation.as_ref().map(|probation| json!(probation).to_string())),
             (annotations::OVERRIDDEN, bounded(&self.overridden.join(", "))),
             (annotations::UNVERIFIED, bounded(&self.unverified.join(", "))),
             (annotations::IGNORED, or_empty(self.ignored.clone())),
@@ -140,6 +144,7 @@ mod tests {
             applied_at: Some("2030-01-02T03:04:05.678Z".parse().unwrap()),
             mode,
             paused: None,
+            probation: None,
             overridden: vec![],
             unverified: vec![],
             ignored: None,

@@ -13,6 +13,7 @@ use crate::render::rendered::Rendered;
 use crate::render::upkeep::{Archive, Chore};
 use crate::render::{self, Outcome};
 use crate::rollout::pool::Pool;
+use crate::rollout::record::Halt;
 
 pub(super) const SOURCE_KINDS: [&str; 2] = [machine_config::KIND, kubelet_config::KIND];
 
@@ -57,6 +58,10 @@ impl Catalog {
         self.in_use = in_use(mirror, &targets);
         if let Some(in_use) = &self.in_use {
             targets.iter().for_each(|rendered| self.archive.keep(rendered));
+            // It is the way back from a pool's first config.
+            let blanks = mirror.active_pools().into_iter().filter(|pool| pool.halt.is_some());
+            let blanks = blanks.map(|pool| Rendered::blank(pool.name())).filter(|blank| in_use.contains(&blank.name));
+            blanks.for_each(|blank| self.archive.keep(&blank));
             self.archive.review(&mirror.machine_configs.iter().collect::<Vec<_>>(), in_use);
         }
     }
@@ -121,6 +126,11 @@ fn in_use(mirror: &Mirror, targets: &[&Rendered]) -> Option<BTreeSet<String>> {
         if let Some(record) = &pool.record {
             names.insert(&record.config);
             names.extend(record.last_good.as_deref());
+            names.extend(record.trial.iter().map(|trial| trial.previous.as_str()));
+        }
+        names.extend(pool.pin.iter().map(|pin| pin.config.as_str()));
+        if let Some(failure) = pool.halt.as_ref().and_then(Halt::failure) {
+            names.extend([&failure.sent_back_to, &failure.reverted_to].into_iter().flatten().map(String::as_str));
         }
     }
     names.extend(mirror.nodes.iter().flat_map(|node| [node.desired.as_str(), node.current()]));

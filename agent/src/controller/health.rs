@@ -31,6 +31,8 @@ impl Health {
         let needed = needed();
         match needed.iter().find_map(|collection| fault(mirror, *collection)) {
             Some(cause) => Self::Failing(cause),
+            // A failure to read policies holds only the pools that it concerns.
+            None if *mirror.state(Collection::RolloutPolicies) == State::Loading => Self::Starting,
             None if needed.iter().all(|collection| mirror.is_live(*collection)) => Self::Healthy,
             None => Self::Starting,
         }

@@ -9,7 +9,9 @@ use super::catalog::Catalog;
 use super::decide::{self, Facts, Phase, PoolPlan, Step};
 use super::health::{self, Health};
 use super::outbox::Outbox;
+use super::prober::Prober;
 use super::publisher::{Publisher, STATUS_INTERVAL};
+use super::reporter::Reporter;
 use super::role::Role;
 use super::schedule::Schedule;
 use super::shared::Shared;
@@ -36,6 +38,8 @@ pub(super) struct Leader<'a> {
     outbox: Outbox,
     schedule: Schedule,
     publisher: Publisher,
+    prober: Prober,
+    reporter: Reporter,
 }
 
 #[derive(PartialEq)]
@@ -48,6 +52,7 @@ enum Sent {
 impl<'a> Leader<'a> {
     pub(super) fn new(shared: &'a Shared, role: Role) -> Self {
         let mut collections = health::needed();
+        collections.push(Collection::RolloutPolicies);
         if shared.cluster_operator {
             collections.push(Collection::ClusterOperator);
         }
@@ -59,6 +64,8 @@ impl<'a> Leader<'a> {
             outbox: Outbox::default(),
             schedule: Schedule::new(),
             publisher: Publisher::default(),
+            prober: Prober::new(&shared.client, shared.probe_image.clone()),
+            reporter: Reporter::start(&shared.client),
         }
     }
 
@@ -70,6 +77,7 @@ impl<'a> Leader<'a> {
             if to_nodes == Sent::Nothing {
                 tokio::select! {
                     change = self.fleet.next() => self.notice(change),
+                    () = self.prober.next() => self.schedule.pass_within(Duration::ZERO),
                     () = sleep_until(self.schedule.next_pass()) => {}
                 }
             }
@@ -78,6 +86,9 @@ impl<'a> Leader<'a> {
                 && let Some(change) = self.fleet.backlog().await
             {
                 self.notice(change);
+            }
+            if self.outbox.has_expired(Timestamp::now()) {
+                self.notice(Change::Other);
             }
             to_nodes = if Instant::now() >= self.schedule.next_pass() {
                 self.pass().await
@@ -89,17 +100,19 @@ impl<'a> Leader<'a> {
     }
 
     fn notice(&mut self, change: Change) {
-        let nodes = &self.fleet.mirror.nodes;
-        match change {
-            Change::None => {}
-            Change::Node(old) if nodes.get(&old.name).is_some_and(|new| self.outbox.absorb(&old, new)) => {
-                let count = u32::try_from(nodes.count()).unwrap_or(u32::MAX);
-                self.schedule.pass_within(STATUS_INTERVAL.max(RECOUNT_PAUSE_PER_NODE * count));
-            }
-            Change::Node(_) | Change::Other => {
-                self.outbox.clear();
-                self.schedule.pass_within(Duration::ZERO);
-            }
+        let mirror = &self.fleet.mirror;
+        let (old, new) = match &change {
+            Change::None => return,
+            Change::Node(old) => (Some(&**old), mirror.nodes.get(&old.name)),
+            Change::NewNode(name) => (None, mirror.nodes.get(name)),
+            Change::Other => (None, None),
+        };
+        if new.is_some_and(|new| self.outbox.absorb(mirror, old, new, Timestamp::now())) {
+            let count = u32::try_from(mirror.nodes.count()).unwrap_or(u32::MAX);
+            self.schedule.pass_within(STATUS_INTERVAL.max(RECOUNT_PAUSE_PER_NODE * count));
+        } else {
+            self.outbox.clear();
+            self.schedule.pass_within(Duration::ZERO);
         }
     }
 
@@ -107,6 +120,7 @@ impl<'a> Leader<'a> {
     async fn pass(&mut self) -> Sent {
         self.outbox.clear();
         self.schedule.begin_pass();
+        self.shared.metrics.borrow_mut().count_pass();
         let now = Timestamp::now();
         let health = Health::of(&self.fleet.mirror, &self.role, now);
         let mut next = Some(Phase::Begun);
@@ -114,6 +128,9 @@ impl<'a> Leader<'a> {
             self.catalog.refresh(&self.fleet.mirror, &health);
             let step = decide::next_step(&self.facts(&health, now), phase);
             next = self.perform(step, now).await;
+        }
+        if self.outbox.has_expired(Timestamp::now()) {
+            self.notice(Change::Other);
         }
         let batch = self.outbox.next_batch();
         let to_nodes = self.send(batch).await;
@@ -123,7 +140,15 @@ impl<'a> Leader<'a> {
 
     fn facts<'b>(&'b self, health: &'b Health, now: Timestamp) -> Facts<'b> {
         let default_pool_note = self.shared.default_pool_note.borrow().clone();
-        Facts { mirror: &self.fleet.mirror, catalog: &self.catalog, health, role: &self.role, default_pool_note, now }
+        Facts {
+            mirror: &self.fleet.mirror,
+            catalog: &self.catalog,
+            health,
+            role: &self.role,
+            default_pool_note,
+            probes: self.prober.probes(),
+            now,
+        }
     }
 
     /// Returns the phase to go on from, or `None` if the pass has no more steps.
@@ -156,19 +181,27 @@ impl<'a> Leader<'a> {
                 Some(Phase::ConfigsStored)
             }
             Step::RollOut(plans) => {
-                for PoolPlan { record, decision } in plans {
-                    if self.send(record.into_iter().collect()).await == Sent::NotAll {
-                        continue;
-                    }
-                    if let Some(wake) = decision.wake {
-                        self.schedule.pass_within(wake.duration_since(now).try_into().unwrap_or(Duration::ZERO));
-                    }
-                    self.outbox.fill(decision, &self.fleet.mirror);
+                self.prober.drop_those(|probe| plans.iter().all(|plan| plan.pool != probe.pool));
+                for plan in plans {
+                    self.carry_out(plan, now).await;
                 }
                 None
             }
             Step::Rest => None,
         }
+    }
+
+    async fn carry_out(&mut self, plan: PoolPlan, now: Timestamp) {
+        let PoolPlan { pool, record, events, decision, needs_another_pass } = plan;
+        if self.send(record.into_iter().collect()).await == Sent::NotAll {
+            return;
+        }
+        events.into_iter().for_each(|event| self.reporter.report(event));
+        self.prober.follow(&pool, decision.probe.as_ref());
+        for wake in decision.wake.into_iter().chain(needs_another_pass.then_some(now)) {
+            self.schedule.pass_within(wake.duration_since(now).try_into().unwrap_or(Duration::ZERO));
+        }
+        self.outbox.fill(pool, decision, &self.fleet.mirror);
     }
 
     /// Asks the server whether the CRD of `kind` is as we thought.

@@ -24,6 +24,7 @@ pub(super) struct Metrics {
     standing_back: bool,
     /// By resource and result.
     writes: BTreeMap<(&'static str, &'static str), u64>,
+    passes: u64,
     pools: Vec<PoolFigures>,
     /// In a pool or not; `None` while the nodes are not known.
     warned_nodes: Option<usize>,
@@ -36,11 +37,18 @@ pub(super) struct PoolFigures {
     pub status: PoolStatus,
     /// How many of its nodes have a warning, if that is known.
     pub warned: Option<usize>,
+    /// The same for those on which a field is not in effect.
+    pub overridden: Option<usize>,
 }
 
 impl Metrics {
     pub(super) fn take_role(&mut self, role: &Role) {
-        *self = Self { leading: *role == Role::Leader, writes: std::mem::take(&mut self.writes), ..Self::default() };
+        *self = Self {
+            leading: *role == Role::Leader,
+            writes: std::mem::take(&mut self.writes),
+            passes: self.passes,
+            ..Self::default()
+        };
     }
 
     pub(super) fn set_fleet(&mut self, pools: Vec<PoolFigures>, mirror: &Mirror) {
@@ -52,6 +60,10 @@ impl Metrics {
     pub(super) fn set_health(&mut self, health: &Health) {
         self.failing = matches!(health, Health::Failing(_));
         self.standing_back = matches!(health, Health::StandingBack(_));
+    }
+
+    pub(super) fn count_pass(&mut self) {
+        self.passes += 1;
     }
 
     pub(super) fn count_write(&mut self, collection: Collection, failure: Option<&ApiError>) {
@@ -101,7 +113,7 @@ impl Collector for Metrics {
         }
 
         let (mut nodes, mut conditions, mut halted) = (Vec::new(), Vec::new(), Vec::new());
-        for PoolFigures { name, status, warned } in &self.pools {
+        for PoolFigures { name, status, warned, overridden } in &self.pools {
             let pool = ("pool", name.as_str());
             let counts = [
                 ("all", status.machine_count),
@@ -111,6 +123,7 @@ impl Collector for Metrics {
             ];
             nodes.extend(counts.map(|(state, count)| (vec![pool, ("state", state)], count.into())));
             nodes.extend(warned.map(|count| (vec![pool, ("state", "warned")], sample(count))));
+            nodes.extend(overridden.map(|count| (vec![pool, ("state", "overridden")], sample(count))));
             for condition in status.conditions() {
                 conditions.push((vec![pool, ("condition", &condition.kind)], condition.holds().into()));
             }
@@ -121,6 +134,9 @@ impl Collector for Metrics {
         gauge(&mut encoder, "pool_condition", "1 while a condition of a pool is True.", &conditions)?;
         gauge(&mut encoder, "pool_halted", "1 while a node's failure halts a pool.", &halted)?;
 
+        encoder
+            .encode_descriptor("controller_passes", "Looks at the whole cluster.", None, MetricType::Counter)?
+            .encode_counter::<NoLabelSet, _, u64>(&self.passes, None)?;
         let mut writes =
             encoder.encode_descriptor("controller_writes", "Writes to the API server.", None, MetricType::Counter)?;
         self.writes.iter().try_for_each(|(&(resource, result), count)| {

@@ -11,7 +11,9 @@ mod health;
 mod leader;
 mod metrics;
 mod outbox;
+mod prober;
 mod publisher;
+mod reporter;
 mod role;
 mod schedule;
 mod shared;
@@ -29,6 +31,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
 use self::leader::Leader;
+pub(crate) use self::prober::ProbeImage;
 use self::role::Role;
 use self::shared::Shared;
 use crate::cluster::fleet::lease::Lease;
@@ -44,6 +47,7 @@ pub(crate) struct Options {
     pub lease_namespace: String,
     pub lease_duration: Duration,
     pub cluster_operator: bool,
+    pub probe_image: ProbeImage,
     pub listener: Option<TcpListener>,
 }
 
@@ -57,6 +61,7 @@ pub(crate) async fn run(client: Client, options: Options) -> anyhow::Result<()> 
     let shared = Shared {
         client,
         cluster_operator: options.cluster_operator,
+        probe_image: options.probe_image,
         leading_until: Cell::new(Instant::now()),
         last_turn: Cell::new(None),
         default_pool_note: RefCell::default(),

@@ -6,10 +6,12 @@ use kube::Client;
 use tokio::time::Instant;
 
 use super::metrics::Metrics;
+use super::prober::ProbeImage;
 
 pub(super) struct Shared {
     pub client: Client,
     pub cluster_operator: bool,
+    pub probe_image: ProbeImage,
     /// Nothing is written as the leader after this: by then another may have been elected.
     pub leading_until: Cell<Instant>,
     /// When the loop last came round, while there is one.

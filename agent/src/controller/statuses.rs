@@ -12,13 +12,16 @@ use super::metrics::PoolFigures;
 use super::write::Write;
 use crate::cluster::collection::Collection;
 use crate::cluster::fleet::api::Edit;
+use crate::cluster::fleet::mirror::Mirror;
 use crate::contract::crd::condition::{self, Condition};
-use crate::contract::crd::kubelet_config::KubeletConfigStatus;
+use crate::contract::crd::kubelet_config::{self, KubeletConfigStatus};
 use crate::contract::crd::pool::PoolStatus;
+use crate::contract::crd::rollout_policy::PolicyStatus;
 use crate::contract::object::Meta;
 use crate::contract::text::some_of;
 use crate::render::verdict;
 use crate::rollout::membership::{self, Members};
+use crate::rollout::node::Node;
 use crate::rollout::pool::Pool;
 use crate::rollout::status;
 
@@ -73,11 +76,13 @@ pub(super) fn of(facts: &Facts, health: &Health) -> Statuses {
             };
             statuses.drafts.push(Draft::new(Collection::Pools, &pool.meta, json!(status), urgency));
         }
-        let warned = members.map(|members| members.nodes.iter().filter(|node| node.has_warnings()).count());
-        statuses.pools.push(PoolFigures { name: pool.name().to_owned(), status, warned });
+        let count = |holds: fn(&Node) -> bool| members.map(|it| it.nodes.iter().filter(|node| holds(node)).count());
+        let (warned, overridden) = (count(Node::has_warnings), count(|node| !node.overridden().is_empty()));
+        statuses.pools.push(PoolFigures { name: pool.name().to_owned(), status, warned, overridden });
     }
     if informed {
         statuses.drafts.extend(kubelet_config_drafts(facts));
+        statuses.drafts.extend(policy_drafts(facts));
     }
     statuses.drafts.extend(operator_draft(facts, health, &statuses.pools));
     statuses
@@ -133,10 +138,56 @@ fn kubelet_config_drafts(Facts { mirror, catalog, now, .. }: &Facts) -> Vec<Draf
     for config in mirror.kubelet_configs.iter() {
         let stored = config.status.conditions();
         let others = stored.iter().filter(|stored| !verdict::TYPES.contains(&stored.kind.as_str())).cloned();
-        let conditions = condition::dated(others.chain(verdict::conditions(config, &outcomes)).collect(), stored, *now);
+        let ours = with_its_rollouts(verdict::conditions(config, &outcomes), &config.meta.name, mirror);
+        let conditions = condition::dated(others.chain(ours).collect(), stored, *now);
         let status = KubeletConfigStatus { observed_generation: config.meta.generation, conditions: Some(conditions) };
         if status != config.status {
             drafts.push(Draft::new(Collection::KubeletConfigs, &config.meta, json!(status), Urgency::Verdict));
+        }
+    }
+    drafts
+}
+
+/// A KubeletConfig whose edit has halted a pool is no success, though it renders.
+fn with_its_rollouts(mut conditions: Vec<Condition>, name: &str, mirror: &Mirror) -> Vec<Condition> {
+    let title = format!("{} {name}", kubelet_config::KIND);
+    let Some(success) = conditions.last_mut().filter(|last| last.kind == "Success") else { return conditions };
+    for pool in mirror.active_pools() {
+        let is_a_source =
+            pool.sources().iter().any(|source| source.kind == kubelet_config::KIND && source.name == name);
+        if let Some(halt) = &pool.halt
+            && halt.failure().is_some_and(|failure| failure.edited.contains(&title))
+        {
+            let message = format!("Error: in the pool {}, {}", pool.name(), halt.message());
+            *success = Condition::new("Failure", true, "RolloutHalted", message);
+            break;
+        } else if let Some(pin) = pool.pin.as_ref().filter(|_| is_a_source) {
+            let message = format!("{}; but the pool {} is pinned to {}", success.message, pool.name(), pin.config);
+            *success = Condition::new("Success", true, "Pinned", message);
+        }
+    }
+    conditions
+}
+
+/// A policy that is named after no pool would otherwise protect nothing, in silence.
+fn policy_drafts(Facts { mirror, now, .. }: &Facts) -> Vec<Draft> {
+    let mut drafts = Vec::new();
+    for policy in mirror.policies.iter() {
+        let name = &policy.meta.name;
+        let accepted = match (&policy.rules, mirror.pools.get(name)) {
+            (Err(flaw), _) => Condition::new("Accepted", false, "Invalid", format!("its pool is held: {flaw}")),
+            (Ok(_), None) => {
+                let message = format!("there is no MachineConfigPool named {name}; a policy has the name of its pool");
+                Condition::new("Accepted", false, "NoPool", message)
+            }
+            (Ok(_), Some(_)) => Condition::new("Accepted", true, "AsExpected", ""),
+        };
+        let stored = policy.status.conditions.as_deref().unwrap_or_default();
+        let others = stored.iter().filter(|stored| stored.kind != accepted.kind).cloned();
+        let conditions = Some(condition::dated(others.chain([accepted.clone()]).collect(), stored, *now));
+        let status = PolicyStatus { observed_generation: policy.meta.generation, conditions };
+        if status != policy.status {
+            drafts.push(Draft::new(Collection::RolloutPolicies, &policy.meta, json!(status), Urgency::Verdict));
         }
     }
     drafts

@@ -116,7 +116,9 @@ impl<'a> Cycle<'a> {
         let node = self.shared.contact.borrow().node().cloned();
         if let Some(scene) = &scene {
             facts.probation = self.probation.look(scene, &facts.state, node.as_ref().map(|it| it.health.clone())).await;
+            facts.verdict_due_in = self.probation.verdict_due_in();
         }
+        facts.doubts = self.probation.doubts();
         facts.wanted = self.source.wanted(self.shared);
         facts.stopping = self.shared.is_stopping();
         if let Some(node) = node {

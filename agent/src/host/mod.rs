@@ -14,6 +14,7 @@ mod kubelet_version;
 pub(crate) mod layout;
 pub(crate) mod machine;
 pub(crate) mod pinned_pods;
+pub(crate) mod pod_tokens;
 pub(crate) mod probes;
 pub(crate) mod processes;
 pub(crate) mod service;

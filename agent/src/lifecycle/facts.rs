@@ -1,9 +1,11 @@
 //! All that one look at the node has found.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::contract::probation::Doubts;
 use crate::contract::reason::Reason;
 use crate::contract::report::Mode;
 use crate::host::service::{Life, Status};
@@ -34,6 +36,10 @@ pub(crate) struct Facts {
     /// `None` if it was not looked at.
     pub kubelet: Option<Result<Kubelet, Reason>>,
     pub probation: ProbationFinding,
+    /// What keeps a rollout from going on past the config that is on probation.
+    pub doubts: Doubts,
+    /// How long until a look could settle what has become of the pods.
+    pub verdict_due_in: Option<Duration>,
     pub wanted: Wanted,
     /// The value of the Node's retry annotation.
     pub retry: Option<String>,

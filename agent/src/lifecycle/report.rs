@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::facts::{Facts, Role, Wanted};
 use crate::contract::VERSION;
 use crate::contract::condition::{Condition, Severity};
+use crate::contract::probation::OnProbation;
 use crate::contract::reason::{Code, NodeState, Reason};
 use crate::contract::report::Report;
 use crate::contract::text::shorten;
@@ -38,7 +39,9 @@ pub(crate) fn report(facts: &Facts, conditions: &[Condition]) -> Report {
         overridden.extend(facts.kubelet().iter().flat_map(|kubelet| kubelet.overridden.clone()));
         overridden.extend(applied.contradicted.clone());
     }
+    let probation = current_config.clone().filter(|_| facts.state.probation.is_some());
     Report {
+        probation: probation.map(|config| OnProbation { config, doubts: facts.doubts.clone() }),
         state: conditions.first().map_or(NodeState::Done, |worst| worst.severity.state()),
         reason: reason(&conditions),
         observed_config: match facts.role {

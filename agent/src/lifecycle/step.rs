@@ -229,6 +229,7 @@ fn wait(facts: &Facts, memory: &Memory, now: Instant) -> Step {
     let times = [
         (unwatched_trouble || facts.shutting_down).then(|| now + RETRY),
         in_probation.then(|| now + probation_poll),
+        facts.verdict_due_in.map(|delay| now + delay),
         (memory.availability != Availability::Up).then(|| now + POLL_WHILE_DOWN),
         memory.slow_crashes.is_a_loop().then(|| now + RETRY),
         memory.owed.as_ref().map(|(_, retry_at)| *retry_at),

@@ -24,7 +24,7 @@ pub(crate) struct KubeletConfig {
     pub selector: Result<Selector, Problem>,
     /// Without `apiVersion` and `kind`.
     pub overlay: Result<Map<String, Value>, Problem>,
-    spec_hash: Digest,
+    pub(super) spec_hash: Digest,
 }
 
 pub(crate) struct MachineConfig {
@@ -102,6 +102,8 @@ impl MachineConfig {
 pub(crate) struct Inputs<'a> {
     pub machine_configs: Vec<&'a MachineConfig>,
     pub kubelet_configs: Vec<&'a KubeletConfig>,
+    /// Those among them that the pool still has, though they now select no pool at all.
+    pub stranded: Vec<&'a str>,
 }
 
 impl<'a> Inputs<'a> {
@@ -128,7 +130,36 @@ impl<'a> Inputs<'a> {
         let mut kubelet_configs: Vec<_> =
             kubelet_configs.filter(|config| !config.meta.is_deleting()).filter(applies).collect();
         kubelet_configs.sort_by_key(|&config| &config.meta.name);
-        Self { machine_configs, kubelet_configs }
+        Self { machine_configs, kubelet_configs, stranded: Vec::new() }
+    }
+
+    /// A typo in a selector, or in a pool's label, is no withdrawal either. `pools` are all that there are.
+    pub(crate) fn with_stranded(
+        mut self,
+        sources: &[Source],
+        pools: &[&Meta],
+        kubelet_configs: impl Iterator<Item = &'a KubeletConfig>,
+    ) -> Self {
+        let is_stranded = |config: &&KubeletConfig| {
+            !config.meta.is_deleting()
+                && config.selector.as_ref().is_ok_and(|it| !pools.iter().any(|pool| it.selects(&pool.labels)))
+                && sources.contains(&source(kubelet_config::KIND, &config.meta.name))
+        };
+        for config in kubelet_configs.filter(is_stranded) {
+            self.stranded.push(config.meta.name.as_str());
+            self.kubelet_configs.push(config);
+        }
+        self.kubelet_configs.sort_by_key(|&config| &config.meta.name);
+        self
+    }
+
+    pub(super) fn stranding(&self, config: &KubeletConfig) -> Option<Problem> {
+        let selector = config.selector.as_ref().ok().filter(|_| self.stranded.contains(&config.meta.name.as_str()))?;
+        let message = format!(
+            "could not find any MachineConfigPool with the labels {selector}, though its values are in use; correct \
+             the selector or the pool's labels, or delete it to withdraw them"
+        );
+        Some(Problem::error("machineConfigPoolSelector", message))
     }
 
     /// Changes with anything that could change the result. `nodes --wait` works it out too, to tell whether the
@@ -138,7 +169,8 @@ impl<'a> Inputs<'a> {
         let machine_configs = machine_configs.map(|meta| format!("{} {} {}\n", meta.name, meta.uid, meta.generation));
         let kubelet_configs =
             self.kubelet_configs.iter().map(|config| format!("{} {}\n", config.meta.name, config.spec_hash));
-        Digest::of([machine_configs.chain(kubelet_configs).collect::<String>().as_bytes()]).short().to_owned()
+        let text = machine_configs.chain(kubelet_configs).collect::<String>() + &self.stranded.join(" ");
+        Digest::of([text.as_bytes()]).short().to_owned()
     }
 
     pub(crate) fn sources(&self) -> Vec<Source> {

@@ -3,6 +3,7 @@
 //! Only the kubelet's files are carried over. No agent would apply the rest, and it may hold secrets.
 
 mod blame;
+pub(crate) mod changes;
 pub(crate) mod inputs;
 pub(crate) mod offline;
 pub(crate) mod rendered;
@@ -48,7 +49,8 @@ pub(crate) struct Notes {
 pub(crate) fn render(pool: &str, inputs: &Inputs, standing: Option<&MachineConfig>) -> Outcome {
     let notes_on = |config: &KubeletConfig| {
         let problems = [config.selector.as_ref().err(), config.overlay.as_ref().err()];
-        Notes { problems: problems.into_iter().flatten().cloned().collect(), conflicts: Vec::new() }
+        let problems = problems.into_iter().flatten().cloned().chain(inputs.stranding(config));
+        Notes { problems: problems.collect(), conflicts: Vec::new() }
     };
     let mut notes = inputs.kubelet_configs.iter().map(|config| (config.meta.name.clone(), notes_on(config))).collect();
     let ignored = inputs.machine_configs.iter().filter_map(|config| {

@@ -40,6 +40,11 @@ impl Rendered {
         Self { name: name_for(pool, &spec), pool: pool.to_owned(), spec }
     }
 
+    /// It sets nothing, so it takes a node back to the host's own values.
+    pub(crate) fn blank(pool: &str) -> Self {
+        Self::new(pool, std::iter::empty())
+    }
+
     /// `None` unless the name has the form of ours.
     pub(crate) fn stored(name: &str, mut spec: Value) -> Option<Self> {
         let (pool, hash) = name.strip_prefix("rendered-")?.rsplit_once('-')?;

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::amounts::Share;
 use super::node::{Node, Progress, Unready};
 use super::pool::Pool;
 use super::record::{Record, Stage};
@@ -21,16 +22,32 @@ pub(crate) struct Member<'a> {
     /// It is new, and has yet to run its first config.
     pub joining: bool,
     /// It is new, and may still be coming up.
-    young: bool,
+    pub young: bool,
 }
 
-impl Member<'_> {
+impl<'a> Member<'a> {
+    pub(super) fn of(pool: &Pool, record: &Record, node: &'a Node, now: Timestamp) -> Self {
+        let has_proven_config = record.stage == Stage::Rolling || record.last_good.is_some();
+        let progress = node.progress();
+        let young = record.founded.is_some_and(|founded| node.created > founded)
+            && now.duration_since(node.created) < JOIN_WINDOW;
+        let held = node.taints_once_started.is_some() && node.created >= pool.meta.created();
+        // Its kubelet can run the config well before its network is up.
+        let is_coming_up = node.is_starting() && matches!(progress, Progress::Done | Progress::Probation);
+        let first_steps = node.current().is_empty() || is_coming_up;
+        let joining =
+            has_proven_config && (held || young && first_steps) && progress != Progress::Rejected && !node.is_paused();
+        let targeted = !record.config.is_empty() && node.desired == record.config;
+        Self { node, progress, targeted, joining, young }
+    }
+
     pub(crate) fn is_updated(&self) -> bool {
         self.targeted && self.progress == Progress::Done
     }
 
-    fn is_updating(&self) -> bool {
-        !self.joining && self.progress == Progress::Busy && !self.node.is_paused() && !self.node.lacks_only_its_pod()
+    pub(super) fn is_updating(&self) -> bool {
+        let is_at_work = matches!(self.progress, Progress::Busy | Progress::Probation);
+        !self.joining && is_at_work && !self.node.is_paused() && !self.node.lacks_only_its_pod()
     }
 
     fn is_unavailable(&self) -> bool {
@@ -47,22 +64,12 @@ impl Member<'_> {
 
 impl<'a> Census<'a> {
     pub(crate) fn take(pool: &Pool, record: &Record, nodes: &[&'a Node], now: Timestamp) -> Self {
-        let has_proven_config = record.stage == Stage::Rolling || record.last_good.is_some();
-        let member = |&node: &&'a Node| {
-            let progress = node.progress();
-            let young = record.founded.is_some_and(|founded| node.created > founded)
-                && now.duration_since(node.created) < JOIN_WINDOW;
-            let held = node.taints_once_started.is_some() && node.created >= pool.meta.created();
-            // Its kubelet can run the config well before its network is up.
-            let first_steps = node.current().is_empty() || node.is_starting() && progress == Progress::Done;
-            let joining = has_proven_config
-                && (held || young && first_steps)
-                && progress != Progress::Rejected
-                && !node.is_paused();
-            let targeted = !record.config.is_empty() && node.desired == record.config;
-            Member { node, progress, targeted, joining, young }
-        };
-        Self { members: nodes.iter().map(member).collect() }
+        Self { members: nodes.iter().map(|node| Member::of(pool, record, node, now)).collect() }
+    }
+
+    /// How many more nodes must be given the config for `share` of the pool to have it.
+    pub(crate) fn lacking(&self, share: Share) -> usize {
+        share.as_goal(self.members.len()).saturating_sub(self.nodes(|member| member.targeted).count())
     }
 
     fn nodes(&self, accept: fn(&Member) -> bool) -> impl Iterator<Item = &'a Node> {

@@ -11,6 +11,7 @@ use crate::contract::annotations::{self, controller, openshift};
 use crate::contract::builtin::{ConditionStatus, NodeSpec, NodeStatus, Taint};
 use crate::contract::condition::{Blame, Condition, Severity};
 use crate::contract::object::{Object, View, typed};
+use crate::contract::probation::{Doubts, Pods};
 use crate::contract::reason::{Code, NodeState};
 
 /// Autoscalers and cloud controllers put these on a node that is about to go.
@@ -60,6 +61,8 @@ pub(crate) enum Unready {
 pub(crate) enum Progress {
     NoAgent,
     Busy,
+    /// It says `Done`, but its pods are yet to be proven, or another doubt is open.
+    Probation,
     Done,
     /// The config was refused, or failed.
     Rejected,
@@ -143,9 +146,34 @@ impl Node {
             _ if self.report_lags() => Progress::Busy,
             _ if report.is_failure() => Progress::Impaired,
             _ if self.has_lost_its_pod() => Progress::Busy,
+            Some(NodeState::Done) if self.is_on_desired() && self.doubt().is_some() => Progress::Probation,
             Some(NodeState::Done) if self.is_on_desired() => Progress::Done,
             _ => Progress::Busy,
         }
+    }
+
+    /// `None` once its current config has outlasted its probation.
+    pub(crate) fn probation(&self) -> Option<&Doubts> {
+        self.report.as_ref()?.probation.as_ref()
+    }
+
+    pub(crate) fn doubt(&self) -> Option<&str> {
+        self.probation()?.words()
+    }
+
+    /// Other doubts are most likely about the config that it has left, and a dead node has not even begun.
+    pub(super) fn holds_a_slot_on_the_way_back(&self) -> bool {
+        match self.progress() {
+            Progress::Probation => self.probation().is_some_and(|doubts| doubts.pods != Pods::Proven),
+            _ => !(self.unready == Some(Unready::Silent) && self.report_lags()),
+        }
+    }
+
+    /// Whether all that has changed since `old` is that a probation without doubts is over.
+    pub(crate) fn has_only_passed_probation(&self, old: &Self) -> bool {
+        let mut passed = old.clone();
+        passed.report.iter_mut().for_each(|report| report.probation = None);
+        old.doubt().is_none() && passed == *self
     }
 
     fn conditions(&self) -> &[Condition] {
@@ -209,6 +237,21 @@ impl Node {
         !config.is_empty() && self.desired == config && self.progress() == Progress::Done
     }
 
+    /// It runs `config`, and is fit to show that the config is good.
+    pub(crate) fn proves(&self, config: &str) -> bool {
+        self.runs(config) && self.down().is_none() && !self.is_paused()
+    }
+
+    /// Its start-up taint has done its job.
+    pub(crate) fn may_take_pods_now(&self) -> bool {
+        self.taints_once_started.is_some() && self.runs(&self.desired)
+    }
+
+    /// Fields of its config that are not in effect, each with what beats it.
+    pub(crate) fn overridden(&self) -> &str {
+        self.report.as_ref().map_or("", |report| &report.overridden)
+    }
+
     /// Its desired config was rendered for a pool of this name.
     pub(crate) fn is_served_by(&self, pool: &str) -> bool {
         self.desired.strip_prefix("rendered-").and_then(|rest| rest.rsplit_once('-')).is_some_and(|it| it.0 == pool)
@@ -229,6 +272,12 @@ impl Node {
     /// It has failed on its desired config, and has yet to say how that ended.
     pub(crate) fn is_rolling_back(&self) -> bool {
         self.says(&[Code::RollingBack]) && self.report.as_ref().is_some_and(|report| report.observed == self.desired)
+    }
+
+    /// It is about to hold something against its desired config.
+    pub(crate) fn is_failing(&self) -> bool {
+        let loses_pods = self.probation().is_some_and(|doubts| doubts.pods == Pods::Failing);
+        self.is_rolling_back() || loses_pods && self.is_on_desired()
     }
 
     pub(crate) fn is_paused(&self) -> bool {
@@ -264,6 +313,7 @@ impl Node {
             None => "no agent",
             Some(_) if self.report_lags() && !self.has_lost_its_pod() => "no word from its agent yet",
             Some(_) if self.progress() == Progress::Done => self.out_of_service().unwrap_or("done"),
+            Some(_) if self.progress() == Progress::Probation => self.doubt().unwrap_or_default(),
             Some(report) if report.reason.is_empty() => "working",
             Some(report) => &report.reason,
         }

@@ -4,12 +4,16 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::amounts::{Share, length_of_time};
+use super::history::History;
+use super::pin::Pin;
+use super::policy::Policy;
 use super::record::{Halt, Record, Stage};
-use crate::contract::annotations::controller;
+use crate::contract::annotations::{self, controller};
 use crate::contract::crd::pool::{PoolSpec, PoolStatus, Source};
 use crate::contract::object::{Meta, Object, View};
 use crate::contract::text::shorten;
-use crate::kubelet::duration;
+use crate::render::inputs::{Inputs, KubeletConfig, MachineConfig};
 
 const DEFAULT_SOAK: Duration = Duration::from_secs(60);
 
@@ -21,7 +25,11 @@ pub(crate) struct Pool {
     /// `None` until our controller has seen the pool.
     pub record: Option<Record>,
     pub halt: Option<Halt>,
+    pub pin: Option<Pin>,
+    pub history: History,
     pub pace: Result<Pace, Flaw>,
+    /// It is another object, so whoever watches both fills it in.
+    pub policy: Policy,
 }
 
 /// Why a pool stands still, and what to correct.
@@ -58,22 +66,20 @@ impl Flaw {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Pace {
-    max_unavailable: Limit,
+    pub max_unavailable: Share,
     pub soak: Duration,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Limit {
-    Nodes(usize),
-    Percent(usize),
 }
 
 impl View for Pool {
     fn of(Object { metadata: meta, spec, status }: Object, _: Option<&Self>) -> Self {
         let spec = serde_json::from_value(spec).map_err(|error| format!("spec is not valid: {error}"));
         let pace = spec.as_ref().map_err(String::clone).and_then(|spec| Pace::of(&meta, spec));
+        let pin = Pin::parse(meta.annotation(controller::PINNED));
         let mut pool = Self {
-            pace: pace.map_err(Flaw::InvalidPool),
+            pace: pin.clone().and(pace).map_err(Flaw::InvalidPool),
+            pin: pin.unwrap_or_default(),
+            history: History::parse(meta.annotation(controller::HISTORY)),
+            policy: Policy::Absent,
             spec: spec.unwrap_or_default(),
             // One that cannot be read is worked out again.
             status: serde_json::from_value(status).unwrap_or_default(),
@@ -134,6 +140,43 @@ impl Pool {
         self.spec.paused == Some(true)
     }
 
+    pub(crate) fn is_promoted(&self, record: &Record) -> bool {
+        record.promotable(self.policy.rules()).is_some_and(|wait| wait == self.meta.annotation(controller::PROMOTED))
+    }
+
+    pub(crate) fn budget_for_the_way_back(&self, pace: Pace) -> Share {
+        self.pin.as_ref().and_then(Pin::budget).unwrap_or(pace.max_unavailable)
+    }
+
+    /// The earlier config that a pin or a revert keeps the pool on, while its sources render to `asked_for`.
+    pub(crate) fn runs_instead_of(&self, asked_for: &str) -> Option<&String> {
+        let pin = self.pin.as_ref().filter(|pin| pin.instead_of == asked_for);
+        pin.map(|pin| &pin.config).or_else(|| self.halt.as_ref()?.reverts(asked_for))
+    }
+
+    pub(crate) fn how_to_unpin(&self) -> String {
+        let annotation = if self.pin.is_some() { controller::PINNED } else { controller::HALTED };
+        format!("to roll that out after all, run `kubectl annotate machineconfigpool {} {annotation}-`", self.name())
+    }
+
+    /// Those with our prefix that mean nothing here, which is most likely a typo.
+    pub(crate) fn unknown_annotations(&self) -> impl Iterator<Item = &str> {
+        let keys = self.meta.annotations.keys().map(String::as_str);
+        keys.filter(|key| key.starts_with(annotations::PREFIX) && !controller::OF_A_POOL.contains(key))
+    }
+
+    /// What it is rendered from. `pools` are all that there are.
+    pub(crate) fn inputs<'a>(
+        &self,
+        pools: &[&Pool],
+        machine_configs: impl Iterator<Item = &'a MachineConfig>,
+        kubelet_configs: impl Iterator<Item = &'a KubeletConfig> + Clone,
+    ) -> Inputs<'a> {
+        let pools: Vec<&Meta> = pools.iter().map(|pool| &pool.meta).collect();
+        let selected = Inputs::select(&self.meta, &self.spec, machine_configs, kubelet_configs.clone());
+        selected.with_stranded(self.sources(), &pools, kubelet_configs)
+    }
+
     /// `kubectl replace` wipes the record but not the status.
     pub(crate) fn record_or_default(&self) -> Record {
         let last_good = Some(self.reached().to_owned()).filter(|name| !name.is_empty());
@@ -150,37 +193,17 @@ impl Pace {
                 return Err(format!("spec.{field}: {flaw}"));
             }
         }
-        let max_unavailable = Limit::of(&spec.max_unavailable).ok_or_else(|| {
+        let share =
+            if spec.max_unavailable.is_null() { Some(Share::Nodes(1)) } else { Share::of(&spec.max_unavailable) };
+        let max_unavailable = share.ok_or_else(|| {
             format!("spec.maxUnavailable is {}; use a number, or a percentage such as \"10%\"", spec.max_unavailable)
         })?;
         let soak = match meta.annotation(controller::SOAK) {
             "" => DEFAULT_SOAK,
-            text => duration::parse(text).ok_or_else(|| {
-                format!("the annotation {} is {text:?}; use a duration such as 90s or 5m", controller::SOAK)
+            text => length_of_time(text).ok_or_else(|| {
+                format!("the annotation {} is {text:?}; use a duration such as 90s, 5m or 1d", controller::SOAK)
             })?,
         };
         Ok(Self { max_unavailable, soak })
-    }
-
-    /// As in OpenShift, a percentage rounds down and 0 means 1.
-    pub(crate) fn max_unavailable(&self, nodes: usize) -> usize {
-        match self.max_unavailable {
-            Limit::Nodes(count) => count,
-            Limit::Percent(percent) => nodes.saturating_mul(percent) / 100,
-        }
-        .max(1)
-    }
-}
-
-impl Limit {
-    fn of(value: &Value) -> Option<Self> {
-        match value {
-            Value::Null => Some(Self::Nodes(1)),
-            Value::String(text) => match text.strip_suffix('%') {
-                Some(percent) => percent.parse().ok().map(Self::Percent),
-                None => text.parse().ok().map(Self::Nodes),
-            },
-            value => value.as_u64()?.try_into().ok().map(Self::Nodes),
-        }
     }
 }

@@ -3,6 +3,7 @@
 use crate::contract::annotations;
 use crate::contract::condition::{Blame, Condition, Severity};
 use crate::contract::object::Meta;
+use crate::contract::probation::{Doubts, OnProbation};
 use crate::contract::reason::{Code, NodeState};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +18,8 @@ pub(crate) struct Report {
     pub observed: String,
     pub current: String,
     pub paused: bool,
+    /// While `current` is on probation.
+    pub probation: Option<Doubts>,
     pub agent_version: String,
     pub controller_version: String,
     pub overridden: String,
@@ -38,13 +41,16 @@ impl Report {
             }
             (None, _) => desired,
         };
+        let current = meta.annotation(annotations::CURRENT_CONFIG);
+        let probation = serde_json::from_str::<OnProbation>(meta.annotation(annotations::PROBATION)).ok();
         Some(Self {
+            probation: probation.filter(|it| it.config == current).map(|it| it.doubts),
             state,
             reason: reason.to_owned(),
             conditions: conditions(meta.annotation(annotations::CONDITIONS), state, reason).into(),
             warnings: meta.annotation(annotations::WARNINGS).into(),
             observed: observed.to_owned(),
-            current: meta.annotation(annotations::CURRENT_CONFIG).to_owned(),
+            current: current.to_owned(),
             paused: !meta.annotation(annotations::PAUSED).is_empty(),
             agent_version: meta.annotation(annotations::AGENT_VERSION).to_owned(),
             controller_version: meta.annotation(annotations::CONTROLLER_VERSION).to_owned(),

@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::census::Census;
+use super::census::{Census, Member};
+use super::hold::Hold;
 use super::membership::Members;
 use super::node::Node;
-use super::pool::Pool;
-use super::record::{Record, Stage};
+use super::policy::Policy;
+use super::pool::{Pace, Pool};
+use super::record::{Probed, Record, Stage, later};
+use crate::contract::annotations::controller::SOAK;
 use crate::contract::crd::condition::Condition;
 use crate::contract::crd::pool::PoolStatus;
 use crate::contract::text::{shorten, some_of};
@@ -27,7 +30,8 @@ pub(crate) fn of(pool: &Pool, members: &Members, now: Timestamp) -> PoolStatus {
         true => member.targeted,
         false => member.is_updated() && member.node.out_of_service().is_none(),
     });
-    let complete = settled && pool.halt.is_none() && !record.config.is_empty() && !pool.has_unknown_rollout();
+    let is_doubted = pool.halt.is_some() || record.open_trial().is_some();
+    let complete = settled && !is_doubted && !record.config.is_empty() && !pool.has_unknown_rollout();
     let tally = match record.config.as_str() {
         "" => "no config is rendered yet".to_owned(),
         config => format!("{updated} of {all} nodes run {config}"),
@@ -41,21 +45,14 @@ pub(crate) fn of(pool: &Pool, members: &Members, now: Timestamp) -> PoolStatus {
     let render_degraded = match (&pool.pace, &record.error) {
         (Err(flaw), _) => Condition::new("RenderDegraded", true, flaw.reason(), flaw.message()),
         (_, Some(error)) => Condition::new("RenderDegraded", true, "RenderFailed", error),
+        _ if let Policy::Invalid(why) = &pool.policy => Condition::new("RenderDegraded", true, "InvalidPolicy", why),
         _ => Condition::new("RenderDegraded", false, "AsExpected", ""),
     };
     let worst = if render_degraded.holds() && pool.halt.is_none() { &render_degraded } else { &node_degraded };
     let degraded = Condition { kind: "Degraded".into(), ..worst.clone() };
     let updating = match complete {
         true => Condition::new("Updating", false, "Updated", &tally),
-        false => updating(pool, &record, &census, &tally),
-    };
-    let skipped = match skipped(&census, members) {
-        Some(nodes) => Condition::new("NodesSkipped", true, "OutOfReach", nodes),
-        None => Condition::new("NodesSkipped", false, "AsExpected", ""),
-    };
-    let warned = match warnings(&members.nodes) {
-        Some(warnings) => Condition::new("NodeWarnings", true, "NodesWarn", warnings),
-        None => Condition::new("NodeWarnings", false, "AsExpected", ""),
+        false => updating(pool, &record, &census, &tally, now),
     };
     let updated_condition = Condition::new("Updated", complete, &updating.reason, &tally);
     PoolStatus {
@@ -66,7 +63,19 @@ pub(crate) fn of(pool: &Pool, members: &Members, now: Timestamp) -> PoolStatus {
         ready_machine_count: count(ready),
         unavailable_machine_count: count(census.unavailable().count()),
         degraded_machine_count: count(census.degraded().count()),
-        conditions: Some(vec![updated_condition, updating, degraded, node_degraded, render_degraded, skipped, warned]),
+        conditions: Some(vec![
+            updated_condition,
+            updating,
+            degraded,
+            node_degraded,
+            render_degraded,
+            note("NodesSkipped", "OutOfReach", skipped(&census, members)),
+            note("NodeWarnings", "NodesWarn", warnings(&members.nodes)),
+            note("FieldsOverridden", "NotInEffect", overridden(&members.nodes)),
+            note("UnknownAnnotations", "Ignored", unknown_annotations(pool)),
+            pinned(pool, &record),
+            unproven(&record),
+        ]),
     }
 }
 
@@ -85,41 +94,119 @@ pub(crate) fn warnings(nodes: &[&Node]) -> Option<String> {
     list(groups.values().map(|(warning, names)| format!("{} ({})", some_of(names, 3), shorten(warning, 500))).collect())
 }
 
+/// Grouped by what is beaten, since a flag or a drop-in is usually on many nodes alike.
+pub(crate) fn overridden(nodes: &[&Node]) -> Option<String> {
+    let mut groups: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for node in nodes.iter().filter(|node| !node.overridden().is_empty()) {
+        groups.entry(node.overridden()).or_default().push(&node.name);
+    }
+    list(groups.iter().map(|(fields, names)| format!("{} on {}", shorten(fields, 500), some_of(names, 3))).collect())
+}
+
+/// Why the pool does not run what its sources ask for.
+fn pinned(pool: &Pool, record: &Record) -> Condition {
+    let Some(asked_for) = &record.instead_of else { return Condition::new("Pinned", false, "AsExpected", "") };
+    let (reason, by) = if pool.pin.is_some() { ("Undone", "`rollout undo`") } else { ("Reverted", "its policy") };
+    let message = format!(
+        "pinned to {} by {by} until its sources change. They ask for {asked_for}; {}",
+        record.config,
+        pool.how_to_unpin()
+    );
+    Condition::new("Pinned", true, reason, message)
+}
+
+/// What the last probe of this config could not show. It blocks nothing.
+fn unproven(record: &Record) -> Condition {
+    match &record.probed {
+        Some(Probed { node, unproven: Some(why) }) => {
+            Condition::new("WorkloadUnproven", true, "Unproven", format!("unproven on {node}: {why}"))
+        }
+        Some(Probed { node, unproven: None }) => {
+            let message = format!("on {node} a new pod starts, resolves the API's name, and its log can be read");
+            Condition::new("WorkloadUnproven", false, "Proven", message)
+        }
+        None => Condition::new("WorkloadUnproven", false, "NotProbed", ""),
+    }
+}
+
+fn unknown_annotations(pool: &Pool) -> Option<String> {
+    let unknown = list(pool.unknown_annotations().map(str::to_owned).collect())?;
+    Some(format!("these annotations mean nothing here: {unknown}; the one for operators to set is {SOAK}"))
+}
+
+/// True while there is something to say.
+fn note(kind: &str, reason: &str, message: Option<String>) -> Condition {
+    match message {
+        Some(message) => Condition::new(kind, true, reason, message),
+        None => Condition::new(kind, false, "AsExpected", ""),
+    }
+}
+
 /// What an unfinished rollout is waiting for.
-fn updating(pool: &Pool, record: &Record, census: &Census, tally: &str) -> Condition {
+fn updating(pool: &Pool, record: &Record, census: &Census, tally: &str, now: Timestamp) -> Condition {
     let condition =
         |holds, reason, detail: &str| Condition::new("Updating", holds, reason, format!("{tally}; {detail}"));
-    let pace = match (&pool.halt, &pool.pace) {
-        (Some(halt), _) => return Condition::new("Updating", false, "Halted", halt.message()),
-        (_, Err(flaw)) => return condition(false, flaw.reason(), flaw.message()),
-        _ if pool.target().is_empty() || record.is_held() => {
-            return condition(false, "RenderFailed", "see RenderDegraded");
+    let rules = pool.policy.rules();
+    let step = format!("step {} of {}", record.step + 1, rules.steps.len());
+    let hold = Hold::of(pool, record, now);
+    let pace = match (&pool.halt, &pool.pace, hold) {
+        (Some(halt), ..) if halt.stops(&record.config) => {
+            return Condition::new("Updating", false, "Halted", halt.message());
         }
-        _ if pool.is_paused() => return condition(false, "Paused", "the pool is paused"),
-        (_, Ok(pace)) => pace,
+        (Some(halt), ..) => return condition(false, "Halted", &halt.message()),
+        (_, Err(flaw), _) => return condition(false, flaw.reason(), flaw.message()),
+        _ if pool.target().is_empty() => return condition(false, "RenderFailed", "see RenderDegraded"),
+        (.., Some(Hold::RenderFailed)) => return condition(false, "RenderFailed", "see RenderDegraded"),
+        (.., Some(Hold::Paused)) => return condition(false, "Paused", "the pool is paused"),
+        (.., Some(Hold::InvalidPolicy(why))) => return condition(false, "InvalidPolicy", why),
+        (.., Some(Hold::UnknownPolicy(why))) => return condition(false, "UnknownPolicy", why),
+        (_, Ok(pace), _) => pace,
     };
-    let pending = census.members.iter().filter(|member| !member.is_updated());
-    match (&record.stage, named(census.updating())) {
-        (Stage::Soaking { node, since, .. }, _) => {
-            let end = since.checked_add(pace.soak).unwrap_or(Timestamp::MAX);
-            condition(true, "Soaking", &format!("the canary {node} soaks until {end:.0}"))
+    let in_step = record.current_step(rules).map(|_| format!("{step}, ")).unwrap_or_default();
+    let at_work = named(census.updating());
+    let on_trial = record.open_trial().filter(|trial| census.updating().all(|node| *node.name != *trial.node));
+    let (reason, detail) = match (&record.stage, at_work, hold) {
+        (Stage::Soaking { node, since, .. }, ..) if later(*since, pace.soak) > now || on_trial.is_none() => {
+            ("Soaking", format!("the canary {node} soaks until {:.0}", later(*since, pace.soak)))
         }
-        (Stage::Canary, Some(nodes)) => condition(true, "Canary", &format!("waiting for {nodes}")),
-        (Stage::Rolling, Some(nodes)) => condition(true, "Rolling", &format!("waiting for {nodes}")),
-        (Stage::Canary, None) if let Some(canary) = named(census.canary().into_iter()) => {
-            condition(true, "Blocked", &format!("the canary {canary} must recover, be paused or leave the pool"))
+        _ if let Some(trial) = on_trial => ("Probing", format!("{in_step}a probe pod runs on {}", trial.node)),
+        (_, Some(nodes), _) if record.back => ("GoingBack", format!("waiting for {nodes}")),
+        (Stage::Canary, Some(nodes), _) => ("Canary", format!("waiting for {nodes}")),
+        (.., Some(Hold::AwaitingPromotion)) => {
+            ("AwaitingPromotion", format!("{step} waits for `kubelet-agent rollout promote {}`", pool.name()))
         }
-        _ => match (named(census.unavailable()), pending.map(|member| member.node).next()) {
-            (Some(nodes), _) => {
-                let limit = pace.max_unavailable(census.members.len());
-                condition(true, "Blocked", &format!("maxUnavailable is {limit}, and these are unavailable: {nodes}"))
-            }
-            (None, Some(node)) => {
-                let why = node.out_of_reach().unwrap_or(node.activity());
-                condition(true, "Waiting", &format!("waiting for {} ({why})", node.name))
-            }
-            (None, None) => condition(true, "Waiting", "waiting for nodes to become ready"),
-        },
+        (.., Some(Hold::Pausing { until })) => ("Pausing", format!("{step} pauses until {until:.0}")),
+        (Stage::Rolling, Some(nodes), _) => ("Rolling", format!("{in_step}waiting for {nodes}")),
+        (.., Some(Hold::OutsideWindow { until })) if census.outdated().next().is_some() => {
+            ("OutsideWindow", format!("no change starts until the window opens at {until:.0}"))
+        }
+        _ => standstill(pool, record, census, *pace),
+    };
+    condition(true, reason, &detail)
+}
+
+/// Nothing holds the rollout, and yet no node is at work.
+fn standstill(pool: &Pool, record: &Record, census: &Census, pace: Pace) -> (&'static str, String) {
+    if record.stage == Stage::Canary {
+        if let Some(canary) = named(census.canary().into_iter()) {
+            return ("Blocked", format!("the canary {canary} must recover, be paused or leave the pool"));
+        }
+        if let Some(selector) = &pool.policy.rules().canary
+            && !census.outdated().any(|member| selector.selects_by(&|key| member.node.labels.get(key)))
+        {
+            return ("NoCanary", format!("no node in reach has the canary's labels, {selector}; label one"));
+        }
+    }
+    let pending = census.members.iter().find(|member| !member.is_updated());
+    match (named(census.unavailable()).filter(|_| !record.back), pending) {
+        (Some(nodes), _) => {
+            let limit = pace.max_unavailable.as_budget(census.members.len());
+            ("Blocked", format!("maxUnavailable is {limit}, and these are unavailable: {nodes}"))
+        }
+        (None, Some(Member { node, .. })) => {
+            ("Waiting", format!("waiting for {} ({})", node.name, node.out_of_reach().unwrap_or(node.activity())))
+        }
+        (None, None) => ("Waiting", "waiting for nodes to become ready".to_owned()),
     }
 }
 

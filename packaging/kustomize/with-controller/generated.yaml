@@ -1400,6 +1400,167 @@ spec:
     served: true
     storage: true
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rolloutpolicies.kubelet-agent.io
+spec:
+  group: kubelet-agent.io
+  names:
+    kind: RolloutPolicy
+    plural: rolloutpolicies
+    shortNames: []
+    singular: rolloutpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[-1:].status
+      name: Accepted
+      type: string
+    - jsonPath: .status.conditions[-1:].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: How a change reaches the nodes of the MachineConfigPool that has the same name.
+        properties:
+          spec:
+            description: How a change reaches the nodes of the MachineConfigPool that has the same name.
+            properties:
+              canary:
+                description: Which node goes first.
+                nullable: true
+                properties:
+                  nodeSelector:
+                    description: The canary is one of the pool's nodes with these labels.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        items:
+                          properties:
+                            key:
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              type: string
+                            values:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        nullable: true
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        nullable: true
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                type: object
+              onFailure:
+                description: >-
+                  Halt, the default, or Revert, which also takes every node back to the last good
+                  config.
+                nullable: true
+                type: string
+              probe:
+                description: >-
+                  Whether a probe pod runs before and after the change, on the canary and on one
+                  node of each step. Default true.
+                nullable: true
+                type: boolean
+              steps:
+                description: >-
+                  What follows the canary and its soak, in order. Then come the rest.
+                  maxUnavailable holds throughout.
+                items:
+                  description: Either nodes or pause.
+                  properties:
+                    nodes:
+                      description: "How many of the pool's nodes have the config after this step, in all: a number, or a percentage, rounded up."
+                      nullable: true
+                      x-kubernetes-int-or-string: true
+                    pause:
+                      description: Waits.
+                      nullable: true
+                      properties:
+                        duration:
+                          description: >-
+                            Such as 10m or 1d. Without it, the pause lasts until `kubelet-agent rollout
+                            promote`.
+                          nullable: true
+                          type: string
+                      type: object
+                  type: object
+                nullable: true
+                type: array
+              window:
+                description: >-
+                  When a change may start on a node. One that has started finishes, and a way
+                  back does not wait.
+                nullable: true
+                properties:
+                  days:
+                    description: "The days on which it opens, such as Mon. Default: every day."
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  endTime:
+                    description: HH:MM. One before startTime is on the next day. Default 24:00.
+                    nullable: true
+                    type: string
+                  startTime:
+                    description: HH:MM. Default 00:00.
+                    nullable: true
+                    type: string
+                  timeZone:
+                    description: Such as Europe/Berlin. Default UTC.
+                    nullable: true
+                    type: string
+                type: object
+            type: object
+          status:
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      nullable: true
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      type: string
+                  type: object
+                nullable: true
+                type: array
+              observedGeneration:
+                description: The generation that this status speaks of.
+                format: int64
+                type: integer
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -1531,6 +1692,63 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubelet-
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}
 ---
+# The controller may create pods only here, and `restricted` keeps them away from the host.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: kubelet-agent-probe
+  labels:
+    app.kubernetes.io/name: kubelet-agent
+    pod-security.kubernetes.io/enforce: restricted
+  annotations:
+    openshift.io/node-selector: ""
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: kubelet-agent-probe
+  namespace: kubelet-agent-probe
+  labels: {app.kubernetes.io/name: kubelet-agent}
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, get, watch, deletecollection]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kubelet-agent-probe
+  namespace: kubelet-agent-probe
+  labels: {app.kubernetes.io/name: kubelet-agent}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubelet-agent-probe}
+subjects:
+  - {kind: ServiceAccount, name: kubelet-agent-controller, namespace: "kubelet-agent"}
+---
+# The controller reads its own pod, to learn its image.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: kubelet-agent-own-image
+  namespace: "kubelet-agent"
+  labels: {app.kubernetes.io/name: kubelet-agent}
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kubelet-agent-own-image
+  namespace: "kubelet-agent"
+  labels: {app.kubernetes.io/name: kubelet-agent}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubelet-agent-own-image}
+subjects:
+  - {kind: ServiceAccount, name: kubelet-agent-controller, namespace: "kubelet-agent"}
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -1560,6 +1778,12 @@ rules:
     verbs: [list, watch]
   - apiGroups: [machineconfiguration.openshift.io]
     resources: [machineconfigpools/status, kubeletconfigs/status]
+    verbs: [patch]
+  - apiGroups: [kubelet-agent.io]
+    resources: [rolloutpolicies]
+    verbs: [list, watch]
+  - apiGroups: [kubelet-agent.io]
+    resources: [rolloutpolicies/status]
     verbs: [patch]
   # Tells an object that was deleted from one that went with its CRD.
   - apiGroups: [apiextensions.k8s.io]
@@ -1608,6 +1832,28 @@ metadata:
   namespace: kube-system
   labels: {app.kubernetes.io/name: kubelet-agent}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubelet-agent-controller}
+subjects:
+  - {kind: ServiceAccount, name: kubelet-agent-controller, namespace: "kubelet-agent"}
+---
+# A pool is in no namespace, so its Events are in this one.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: kubelet-agent-events
+  namespace: default
+  labels: {app.kubernetes.io/name: kubelet-agent}
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kubelet-agent-events
+  namespace: default
+  labels: {app.kubernetes.io/name: kubelet-agent}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubelet-agent-events}
 subjects:
   - {kind: ServiceAccount, name: kubelet-agent-controller, namespace: "kubelet-agent"}
 ---

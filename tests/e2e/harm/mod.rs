@@ -2,7 +2,7 @@
 //! `ONLY=TEXT` picks the cases whose config has that text; several are separated by `|`.
 
 #[path = "../../harm/catalogue.rs"]
-mod catalogue;
+pub mod catalogue;
 mod credentials;
 mod trial;
 

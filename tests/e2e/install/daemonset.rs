@@ -53,6 +53,8 @@ fn one_command_installs_everything_and_one_removes_it() {
     wait_for("the new value", || node.max_pods() == 42);
     let done = node.wait_done(node.annotations().get(annotations::openshift::DESIRED_CONFIG));
     assert_eq!((done.reason(), done.get(annotations::UNVERIFIED)), ("", ""));
+    // The controller has found its own image for the probe.
+    lab.wait_pool("worker", "WorkloadUnproven", "False", "a new pod starts");
     assert_eq!(node.sh("stat -c '%u:%g %a' /var/lib/kubelet/config.yaml"), "1234:1234 640");
     node.agent(&["history"]).exits(0).says("maxPods");
 

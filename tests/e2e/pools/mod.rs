@@ -1,10 +1,13 @@
 //! The controller: from a KubeletConfig to a fleet.
 
+mod blast;
 mod founding;
 mod lifecycle;
 pub mod objects;
 mod real_nodes;
 mod simulated;
 pub mod sizes;
+mod steering;
 mod typed_fields;
 mod watch;
+mod workload;

@@ -8,6 +8,7 @@ pub const NODES: &str = "/api/v1/nodes";
 pub const POOLS: &str = "/apis/machineconfiguration.openshift.io/v1/machineconfigpools";
 pub const MACHINE_CONFIGS: &str = "/apis/machineconfiguration.openshift.io/v1/machineconfigs";
 pub const KUBELET_CONFIGS: &str = "/apis/machineconfiguration.openshift.io/v1/kubeletconfigs";
+pub const POLICIES: &str = "/apis/kubelet-agent.io/v1alpha1/rolloutpolicies";
 pub const CONTROLLER_USER: &str = "system:serviceaccount:kubelet-agent:kubelet-agent-controller";
 const API_VERSION: &str = "machineconfiguration.openshift.io/v1";
 
@@ -35,6 +36,10 @@ pub fn kubelet_config(name: &str, pool: &str, fields: Value) -> Value {
         "metadata": {"name": name},
         "spec": {"machineConfigPoolSelector": {"matchLabels": {pool_label(pool): ""}}, "kubeletConfig": fields},
     })
+}
+
+pub fn rollout_policy(pool: &str, spec: Value) -> Value {
+    json!({"apiVersion": "kubelet-agent.io/v1alpha1", "kind": "RolloutPolicy", "metadata": {"name": pool}, "spec": spec})
 }
 
 /// The KubeletConfig `pods` of the pool `worker`.
@@ -113,6 +118,13 @@ impl Lab {
         let before = self.target_of("worker");
         self.apply(object);
         wait_for("a new rendered config", || Some(self.target_of("worker")).filter(|target| *target != before))
+    }
+
+    /// Returns once the controller has read the policy of `worker`, and says `accepted` of it.
+    #[track_caller]
+    pub fn set_policy(&self, spec: Value, accepted: &str) {
+        self.apply(&rollout_policy("worker", spec));
+        self.wait_condition(&format!("{POLICIES}/worker"), "Accepted", accepted, "");
     }
 
     /// `nodes --wait`

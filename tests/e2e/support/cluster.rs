@@ -102,13 +102,13 @@ impl Lab {
     }
 }
 
-/// The API path of an object whose plural is regular.
+/// The API path of an object whose plural is regular, or a policy.
 pub fn path_of(object: &Value) -> String {
     let text = |pointer| object.pointer(pointer).and_then(Value::as_str);
     let version = text("/apiVersion").expect("no apiVersion");
     let root = if version.contains('/') { "apis" } else { "api" };
     let namespace = text("/metadata/namespace").map(|name| format!("/namespaces/{name}")).unwrap_or_default();
-    let kind = text("/kind").expect("no kind").to_lowercase();
+    let kind = text("/kind").expect("no kind").to_lowercase().replace("policy", "policie");
     format!("/{root}/{version}{namespace}/{kind}s/{}", text("/metadata/name").expect("no name"))
 }
 

@@ -10,6 +10,7 @@ use crate::state::model::{Before, Failure, Fault};
 
 /// One crash can be anyone's fault.
 const CRASHES_IN_A_LOOP: usize = 2;
+pub(super) const PORT_CLOSED: &str = "its kubelet's port has no certificate";
 
 pub(super) struct Signs {
     pub status: Status,
@@ -89,10 +90,16 @@ impl Evidence {
     }
 
     /// Probation does not end in the middle of a doubt. After a crash, one process must outlast all of its `duration`.
-    pub(super) fn is_open(&self, duration: Duration) -> bool {
+    pub(super) fn doubt(&self, duration: Duration) -> Option<&'static str> {
         let lasted = self.last.as_ref().and_then(Status::process).is_some_and(|process| process.age >= duration);
         let crashed = !self.crashes.is_empty() && !lasted;
-        crashed || self.network_is_down || self.not_ready_since.is_some() || self.port_closed_since.is_some()
+        let doubts = [
+            (crashed, "its kubelet has crashed once"),
+            (self.network_is_down, "its network is down"),
+            (self.not_ready_since.is_some(), "it is not Ready"),
+            (self.port_closed_since.is_some(), PORT_CLOSED),
+        ];
+        doubts.into_iter().find_map(|(is_open, words)| is_open.then_some(words))
     }
 }
 
@@ -185,7 +192,7 @@ mod tests {
         assert!(fails([cause(0, &both), cause(60, &both)]));
         let mut evidence = Evidence::default();
         evidence.weigh(cause(0, network), &Before::default(), Duration::from_secs(60));
-        assert!(evidence.is_open(Duration::ZERO));
+        assert_eq!(evidence.doubt(Duration::ZERO), Some("its network is down"));
     }
 
     #[test]
@@ -197,7 +204,7 @@ mod tests {
             let Life::Running(process) = &mut reading.status.life else { panic!("it runs") };
             process.age = Duration::from_secs(age);
             evidence.weigh(reading, &Before::default(), Duration::ZERO);
-            evidence.is_open(Duration::from_secs(300))
+            evidence.doubt(Duration::from_secs(300)).is_some()
         };
         assert_eq!([open_at(159), open_at(300)], [true, false]);
     }

@@ -2,11 +2,13 @@
 
 mod evidence;
 mod losses;
+mod survival;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use evidence::{Evidence, Signs};
+use evidence::{Evidence, PORT_CLOSED, Signs};
+use survival::{Intake, Restart, Survival};
 
 use super::host::Host;
 use super::look::Scene;
@@ -18,13 +20,17 @@ use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node::Health;
 use crate::cluster::own_pods::{self, Pod};
 use crate::cluster::pod_endings::PodEndings;
+use crate::contract::probation::{Doubts, Pods};
 use crate::contract::reason::{Code, Reason};
 use crate::contract::text::some_of;
-use crate::host::{clock, kubelet_log, probes, usage};
+use crate::host::{clock, kubelet_log, pod_tokens, probes, usage};
 use crate::kubelet::effective::{Effective, same_meaning};
 use crate::kubelet::inputs::Inputs;
 use crate::lifecycle::ProbationFinding;
 use crate::state::model::{Change, Failure, Fault, Origin, State};
+
+/// While pods are being ended, or the API does not answer.
+const NEXT_LIST: Duration = Duration::from_secs(2);
 
 /// What has been seen of the probation that is running.
 #[derive(Default)]
@@ -38,9 +44,21 @@ pub(crate) struct ProbationWatch {
     lost_reported: usize,
     /// Each look at the port is a line in the kubelet's log, so they end once it has been open.
     port_opened: bool,
+    survival: Survival,
+    verdict_due_in: Option<Duration>,
+    doubt: Option<&'static str>,
 }
 
 impl ProbationWatch {
+    /// As of the last look.
+    pub(crate) fn doubts(&self) -> Doubts {
+        Doubts { pods: self.survival.pods(), doubt: self.doubt.map(str::to_owned) }
+    }
+
+    pub(crate) fn verdict_due_in(&self) -> Option<Duration> {
+        self.verdict_due_in
+    }
+
     /// `node` is `None` while the API cannot be reached.
     pub(crate) async fn look(&mut self, scene: &Scene, state: &State, node: Option<Health>) -> ProbationFinding {
         let Some(probation) = &state.probation else {
@@ -57,6 +75,9 @@ impl ProbationWatch {
             let before = &probation.change.before;
             let link = scene.host.link.as_ref().filter(|_| !probation.rebooted && !before.pods.is_empty());
             self.endings = link.map(|link| PodEndings::since(link, before.pods_version.clone()));
+            if self.endings.is_none() {
+                self.survival = Survival::without_pods();
+            }
         }
         let (host, before) = (&scene.host, &probation.change.before);
         let api_in_reach = node.is_some();
@@ -64,7 +85,15 @@ impl ProbationWatch {
         let served = signs.now.saturating_sub(probation.began);
         let ended = self.endings.as_ref().map(PodEndings::take).unwrap_or_default();
         self.count(&ended, scene, &probation.change);
-        if let Some(mut failure) = self.evidence.weigh(signs, before, host.settings.probation.grace) {
+        self.survival.see(&ended, &before.pods);
+        self.settle_pods(scene, &probation.change, api_in_reach).await;
+        let duration = host.settings.probation.duration;
+        // Without the API the closed port does not count against the config, but it is in doubt all the same.
+        let port_doubt = signs.port_closed.then_some(PORT_CLOSED);
+        let failure = self.evidence.weigh(signs, before, host.settings.probation.grace);
+        let failed = failure.is_some().then_some("it has failed, and has yet to go back");
+        self.doubt = failed.or(self.evidence.doubt(duration)).or(port_doubt);
+        if let Some(mut failure) = failure {
             failure.what.extend(self.lost_names().map(|names| format!(", and {names} ended")));
             if probation.rebooted && is_about_a_checkpoint(host, &failure).await {
                 return ProbationFinding::Excused;
@@ -74,8 +103,8 @@ impl ProbationWatch {
         if self.evidence.crashes != probation.crashes {
             return ProbationFinding::Crashes(self.evidence.crashes.clone());
         }
-        let duration = host.settings.probation.duration;
-        let over = served >= duration && !self.evidence.is_open(duration);
+        let is_open = self.evidence.doubt(duration).is_some() || api_in_reach && self.survival.pods() == Pods::Failing;
+        let over = served >= duration && !is_open;
         // The watch may have been broken all along.
         if let Some(link) = host.link.as_ref().filter(|_| over && self.endings.is_some())
             && let Ok(pods) = with_short_deadline(own_pods::list(link)).await
@@ -90,6 +119,25 @@ impl ProbationWatch {
             return ProbationFinding::PodsLost(Reason::new(Code::PodsLost, message));
         }
         if over { ProbationFinding::Passed { api_in_reach } } else { ProbationFinding::Nothing }
+    }
+
+    /// Lists the pods once the kubelet has had time to say what it made of them.
+    async fn settle_pods(&mut self, scene: &Scene, change: &Change, api_in_reach: bool) {
+        self.verdict_due_in = None;
+        let link = scene.host.link.as_ref().filter(|_| api_in_reach && self.survival.pods() != Pods::Proven);
+        let Some((link, restart)) = link.and_then(|link| Some((link, restart_of(scene, change)?))) else { return };
+        let mut wait = restart.time_to_verdict();
+        if wait.is_zero() {
+            match with_short_deadline(own_pods::list(link)).await {
+                Ok(pods) => {
+                    self.count(&pods, scene, change);
+                    self.survival.conclude(&pods, &change.before.pods);
+                }
+                Err(error) => log::debug!("cannot list this node's pods: {error}"),
+            }
+            wait = NEXT_LIST;
+        }
+        self.verdict_due_in = (self.survival.pods() != Pods::Proven).then_some(wait);
     }
 
     fn count(&mut self, pods: &[Pod], scene: &Scene, change: &Change) {
@@ -139,6 +187,28 @@ impl ProbationWatch {
             now: clock::uptime(),
         }
     }
+}
+
+/// `None` while the kubelet is down.
+fn restart_of(Scene { host, survey }: &Scene, change: &Change) -> Option<Restart> {
+    let process = survey.status.process()?;
+    let tokens = pod_tokens::written(&host.layout.root_dir, &change.before.pods);
+    let intake = match tokens.iter().flat_map(|time| time.duration_since(process.started)).min() {
+        // The wall clock may have been stepped.
+        Some(age) => Intake::At(age.min(process.age)),
+        None if tokens.is_empty() => Intake::Unknowable,
+        None => Intake::NotYet,
+    };
+    let (config, _) = Effective::as_far_as_possible(&survey.disk.inputs);
+    let number = |field| u32::try_from(config.number(field)).unwrap_or(u32::MAX);
+    Some(Restart {
+        age: process.age,
+        intake,
+        pods: u32::try_from(change.before.pods.len()).unwrap_or(u32::MAX),
+        requests_per_second: number("kubeAPIQPS"),
+        burst: number("kubeAPIBurst"),
+        moves_a_threshold: losses::moves_a_threshold(&change.fields),
+    })
 }
 
 /// Under a dead kubelet a rollback goes at once. Under a live one it is planned like any change.

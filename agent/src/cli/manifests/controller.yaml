@@ -28,6 +28,12 @@ rules:
   - apiGroups: [machineconfiguration.openshift.io]
     resources: [machineconfigpools/status, kubeletconfigs/status]
     verbs: [patch]
+  - apiGroups: [kubelet-agent.io]
+    resources: [rolloutpolicies]
+    verbs: [list, watch]
+  - apiGroups: [kubelet-agent.io]
+    resources: [rolloutpolicies/status]
+    verbs: [patch]
   # Tells an object that was deleted from one that went with its CRD.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -75,6 +81,28 @@ metadata:
   namespace: kube-system
   labels: {app.kubernetes.io/name: kubelet-agent}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubelet-agent-controller}
+subjects:
+  - {kind: ServiceAccount, name: kubelet-agent-controller, namespace: "${NAMESPACE}"}
+---
+# A pool is in no namespace, so its Events are in this one.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: kubelet-agent-events
+  namespace: default
+  labels: {app.kubernetes.io/name: kubelet-agent}
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kubelet-agent-events
+  namespace: default
+  labels: {app.kubernetes.io/name: kubelet-agent}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubelet-agent-events}
 subjects:
   - {kind: ServiceAccount, name: kubelet-agent-controller, namespace: "${NAMESPACE}"}
 ---

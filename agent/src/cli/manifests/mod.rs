@@ -34,6 +34,9 @@ pub(super) struct Args {
     /// Have the controller report on a ClusterOperator (OpenShift)
     #[arg(long, conflicts_with = "no_controller")]
     cluster_operator: bool,
+    /// Have the controller run no probe pods, and leave out their namespace and RBAC
+    #[arg(long, conflicts_with = "no_controller")]
+    no_probe: bool,
     /// Print only a DaemonSet that replaces the agents' and runs `uninstall` on every node
     #[arg(long, conflicts_with_all = ["crds", "no_daemonset"])]
     uninstall: bool,
@@ -57,6 +60,7 @@ fn stream(args: &Args) -> anyhow::Result<String> {
         (true, include_str!("reports.yaml")),
         (!args.no_configz, include_str!("configz-rbac.yaml")),
         (args.cluster_operator, include_str!("cluster-operator-rbac.yaml")),
+        (!args.no_controller && !args.no_probe, include_str!("probe.yaml")),
         (!args.no_controller, include_str!("controller.yaml")),
         (!args.no_daemonset, concat!(include_str!("daemonset.yaml"), include_str!("agent-containers.yaml"))),
     ];
@@ -65,17 +69,22 @@ fn stream(args: &Args) -> anyhow::Result<String> {
     for crd in of_openshift.chain([kubelet_report::definition()]) {
         documents.push(serde_saphyr::to_string(&crd).context("cannot print a CRD")?);
     }
+    if args.crds || !args.no_controller {
+        documents.push(serde_saphyr::to_string(&definition::rollout_policies()).context("cannot print a CRD")?);
+    }
     documents.extend(templates.iter().filter(|(wanted, _)| *wanted).map(|(_, template)| fill(template, args)));
     Ok(documents.join("---\n"))
 }
 
 fn fill(template: &str, args: &Args) -> String {
+    let flags = [(args.cluster_operator, ", --cluster-operator"), (args.no_probe, ", --no-probe")];
+    let controller_args: String = flags.into_iter().filter_map(|(wanted, flag)| wanted.then_some(flag)).collect();
     template
         .replace("${CONTAINER}\n", include_str!("container.yaml"))
         .replace("${POD_SECURITY}", if args.no_daemonset { "restricted" } else { "privileged" })
         .replace("${NAMESPACE}", &args.namespace)
         .replace("${IMAGE}", &args.image)
-        .replace("${CONTROLLER_ARGS}", if args.cluster_operator { ", --cluster-operator" } else { "" })
+        .replace("${CONTROLLER_ARGS}", &controller_args)
 }
 
 fn image(text: &str) -> Result<String, &'static str> {
@@ -152,7 +161,7 @@ mod tests {
 
     #[test]
     fn the_clusters_own_namespaces_are_not_printed() {
-        assert_eq!((count("", "Namespace"), count("-n kube-system", "Namespace")), (1, 0));
+        assert_eq!((count("--no-probe", "Namespace"), count("--no-probe -n kube-system", "Namespace")), (1, 0));
     }
 
     #[test]

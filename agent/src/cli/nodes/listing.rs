@@ -1,17 +1,30 @@
 //! The fleet as a table, or as JSON.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::cli::laptop::{count_nodes, thousands};
 use crate::cli::output::table;
 use crate::contract::annotations::openshift;
 use crate::contract::crd::condition::Condition;
+use crate::contract::crd::selector::Selector;
 use crate::contract::text::{inert, some_of};
-use crate::rollout::node::Node;
+use crate::rollout::node::{Node, Progress};
 use crate::rollout::verdict::{Cluster, conditions};
 use crate::rollout::{membership, status};
+
+/// The conditions of a pool that fail no wait.
+const CAVEATS: [&str; 3] = ["Pinned", "WorkloadUnproven", "UnknownAnnotations"];
+
+#[derive(Clone, Copy)]
+pub(super) struct Filter<'a> {
+    pub pool: Option<&'a str>,
+    pub labels: Option<&'a Selector>,
+    pub only_problems: bool,
+}
 
 #[derive(Serialize)]
 pub(super) struct Listing<'a> {
@@ -19,6 +32,19 @@ pub(super) struct Listing<'a> {
     pools: Vec<PoolRow<'a>>,
     /// Versions that disagree, in words.
     skew: Vec<String>,
+    summary: Summary,
+    /// With those that have no problem.
+    #[serde(skip)]
+    chosen: Vec<&'a Node>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Summary {
+    nodes: usize,
+    states: BTreeMap<String, usize>,
+    on_probation: usize,
+    problems: usize,
 }
 
 #[derive(Serialize)]
@@ -40,6 +66,10 @@ struct Row<'a> {
     overridden: &'a str,
     /// Each as `Code: message`.
     warnings: Vec<&'a str>,
+    on_probation: bool,
+    /// What keeps a rollout from going on past it, though it is `Done`.
+    doubt: &'a str,
+    problem: bool,
 }
 
 #[derive(Serialize)]
@@ -48,12 +78,20 @@ struct PoolRow<'a> {
     config: &'a str,
     /// The messages of the conditions that call for attention.
     notes: Vec<String>,
+    #[serde(skip)]
+    caveats: Vec<String>,
 }
 
 impl<'a> Row<'a> {
     fn of(node: &'a Node, pools: &[&str]) -> Self {
         let report = node.report.as_ref();
+        let is_passed_by = pools.len() > 1 || !pools.is_empty() && node.out_of_reach().is_some() && !node.foreign;
+        let has_failed = matches!(node.progress(), Progress::Rejected | Progress::Impaired) || node.is_failing();
+        let has_something_to_say = node.has_warnings() || !node.overridden().is_empty();
         Self {
+            on_probation: node.probation().is_some(),
+            doubt: node.doubt().unwrap_or_default(),
+            problem: is_passed_by || has_failed || has_something_to_say || node.down().is_some(),
             node,
             name: &node.name,
             pool: pools.join(","),
@@ -68,52 +106,118 @@ impl<'a> Row<'a> {
             current_config: node.current(),
             agent_version: report.map_or("", |report| &report.agent_version),
             controller_version: report.map_or("", |report| &report.controller_version),
-            overridden: report.map_or("", |report| &report.overridden),
+            overridden: node.overridden(),
             warnings: node.warnings().collect(),
         }
     }
 
+    /// Without the name.
     fn cells(&self) -> Vec<String> {
         let state = if self.paused { format!("{},Paused", self.state) } else { self.state.clone() };
         let desired = if self.desired_config == self.current_config { "" } else { self.desired_config };
-        let cells = [self.name, &self.pool, &state, self.current_config, desired, self.agent_version];
-        let cells = cells.into_iter().chain([self.controller_version, self.overridden, self.reason]);
+        let cells = [self.pool.as_str(), &state, self.current_config, desired, self.agent_version];
+        let said =
+            [self.reason, self.doubt, self.node.down().unwrap_or_default()].into_iter().find(|it| !it.is_empty());
+        let cells = cells.into_iter().chain([self.controller_version, self.overridden, said.unwrap_or_default()]);
         cells.map(|cell| if cell.is_empty() { "-" } else { cell }.to_owned()).collect()
     }
 }
 
 impl<'a> Listing<'a> {
-    pub(super) fn of(cluster: &Cluster<'a>, only: Option<&str>, now: Timestamp) -> Self {
+    pub(super) fn of(cluster: &Cluster<'a>, filter: Filter, now: Timestamp) -> Self {
         let row = |&node: &&'a Node| {
             let pools = membership::claimants(node, &cluster.pools);
-            only.is_none_or(|only| pools.contains(&only)).then(|| Row::of(node, &pools))
+            let is_chosen = filter.pool.is_none_or(|only| pools.contains(&only))
+                && filter.labels.is_none_or(|labels| labels.selects_by(&|key| node.labels.get(key)));
+            is_chosen.then(|| Row::of(node, &pools))
         };
-        let nodes: Vec<Row> = cluster.nodes.iter().filter_map(row).collect();
+        let mut nodes: Vec<Row> = cluster.nodes.iter().filter_map(row).collect();
         let members = membership::members(&cluster.pools, cluster.nodes.iter().copied());
-        let pools = cluster.pools.iter().filter(|pool| only.is_none_or(|only| only == pool.name()));
+        let pools = cluster.pools.iter().filter(|pool| filter.pool.is_none_or(|only| only == pool.name()));
         let pools = pools.filter_map(|&pool| {
-            let notes = conditions(pool, members.get(pool.name())?, now).into_iter().filter_map(note).collect();
-            Some(PoolRow { name: pool.name(), config: pool.target(), notes })
+            let conditions = conditions(pool, members.get(pool.name())?, now);
+            let is_a_caveat = |it: &&Condition| it.holds() && CAVEATS.contains(&it.kind.as_str());
+            let caveats = conditions.iter().filter(is_a_caveat).map(|it| it.message.clone()).collect();
+            let notes = conditions.into_iter().filter_map(note).collect();
+            Some(PoolRow { name: pool.name(), config: pool.target(), notes, caveats })
         });
-        Self { skew: skew(cluster, &nodes), pools: pools.collect(), nodes }
+        let (summary, skew) = (Summary::of(&nodes), skew(cluster, &nodes));
+        let chosen = nodes.iter().map(|row| row.node).collect();
+        nodes.retain(|row| row.problem || !filter.only_problems);
+        Self { skew, pools: pools.collect(), summary, chosen, nodes }
     }
 
-    /// Those of all nodes, summed up.
-    pub(super) fn warnings(&self) -> Option<String> {
-        status::warnings(&self.nodes.iter().map(|row| row.node).collect::<Vec<_>>())
+    /// What fails no wait, and must not go unsaid.
+    pub(super) fn caveats(&self) -> Vec<String> {
+        let on_probation = self.chosen.iter().filter(|node| node.probation().is_some());
+        let on_probation: Vec<&str> = on_probation.map(|node| &*node.name).collect();
+        let of_pools =
+            self.pools.iter().flat_map(|pool| pool.caveats.iter().map(|it| format!("pool {}: {it}", pool.name)));
+        let overridden = status::overridden(&self.chosen).map(|fields| format!("not in effect: {fields}"));
+        let warnings = status::warnings(&self.chosen).into_iter().chain(overridden).chain(of_pools);
+        let mut lines: Vec<String> = warnings.map(|warning| format!("warning: {warning}")).collect();
+        if !on_probation.is_empty() {
+            lines.push(format!("still on probation: {}", some_of(&on_probation, 5)));
+        }
+        lines
     }
 
-    pub(super) fn text(&self) -> String {
+    /// With more than `most_rows` nodes, those that are alike share a line.
+    pub(super) fn text(&self, most_rows: usize) -> String {
+        let is_large = self.nodes.len() > most_rows;
         let header = ["NODE", "POOL", "STATE", "CURRENT", "NEXT", "AGENT", "CONTROLLER", "OVERRIDDEN", "REASON"];
-        let rows: Vec<_> =
-            [header.map(String::from).to_vec()].into_iter().chain(self.nodes.iter().map(Row::cells)).collect();
+        let rows = grouped(self.nodes.iter().map(|row| (row.name, row.cells())), is_large);
+        let rows = rows.into_iter().map(|(names, cells)| [vec![names], cells].concat());
+        let rows: Vec<_> = [header.map(String::from).to_vec()].into_iter().chain(rows).collect();
         let pools =
             self.pools.iter().flat_map(|pool| pool.notes.iter().map(|note| format!("pool {}: {note}", pool.name)));
         let skew = self.skew.iter().map(|skew| format!("version skew: {skew}"));
-        let warnings =
-            self.nodes.iter().flat_map(|row| row.warnings.iter().map(|it| format!("warning on {}: {it}", row.name)));
-        let notes: String = warnings.chain(pools).chain(skew).map(|note| inert(&note) + "\n").collect();
-        table(&rows) + if notes.is_empty() { "" } else { "\n" } + &notes
+        let warnings = self.nodes.iter().flat_map(|row| row.warnings.iter().map(|warning| (row.name, warning)));
+        let warnings = grouped(warnings, is_large).into_iter().map(|(names, it)| format!("warning on {names}: {it}"));
+        let notes = warnings.chain(pools).chain(skew).chain([self.summary.line()]);
+        table(&rows) + "\n" + &notes.map(|note| inert(&note) + "\n").collect::<String>()
+    }
+}
+
+/// Names with what is said of them. Where they are grouped, the rare come last, next to the prompt.
+fn grouped<'a, T: Ord>(said: impl Iterator<Item = (&'a str, T)>, is_large: bool) -> Vec<(String, T)> {
+    if !is_large {
+        return said.map(|(name, what)| (name.to_owned(), what)).collect();
+    }
+    let mut groups: BTreeMap<T, Vec<&str>> = BTreeMap::new();
+    said.for_each(|(name, what)| groups.entry(what).or_default().push(name));
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_key(|(_, names)| Reverse(names.len()));
+    groups.into_iter().map(|(what, names)| (some_of(&names, 1), what)).collect()
+}
+
+impl Summary {
+    fn of(rows: &[Row]) -> Self {
+        let mut states = BTreeMap::new();
+        rows.iter().for_each(|row| *states.entry(row.state.clone()).or_default() += 1);
+        let count = |holds: fn(&&Row) -> bool| rows.iter().filter(holds).count();
+        Self {
+            nodes: rows.len(),
+            states,
+            on_probation: count(|row| row.on_probation),
+            problems: count(|row| row.problem),
+        }
+    }
+
+    fn line(&self) -> String {
+        let mut states = Vec::from_iter(&self.states);
+        states.sort_by_key(|(_, count)| Reverse(**count));
+        let states: Vec<_> = states.iter().map(|(state, count)| format!("{} {state}", thousands(**count))).collect();
+        let mut line = count_nodes(self.nodes);
+        if !states.is_empty() {
+            line += &format!(": {}", states.join(", "));
+        }
+        for (count, what) in [(self.on_probation, "on probation"), (self.problems, "with a problem")] {
+            if count > 0 {
+                line += &format!("; {} {what}", thousands(count));
+            }
+        }
+        line
     }
 }
 
@@ -123,7 +227,8 @@ fn note(condition: Condition) -> Option<String> {
         ("ControllerAvailable", false) | ("NodeDegraded" | "RenderDegraded" | "Updating", true) => {
             Some(condition.message)
         }
-        ("Updating", false) if condition.reason == "Paused" => Some(condition.message),
+        (kind, true) if CAVEATS.contains(&kind) => Some(condition.message),
+        ("Updating", false) if matches!(&*condition.reason, "Paused" | "UnknownPolicy") => Some(condition.message),
         ("NodesSkipped", true) => Some(format!("skipped: {}", condition.message)),
         _ => None,
     }

@@ -9,17 +9,20 @@ use anyhow::bail;
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use self::listing::Listing;
+use self::listing::{Filter, Listing};
+use super::fleet_view;
 use super::output::{self, Exit, Output};
 use crate::cluster::client;
 use crate::cluster::collection::Collection;
 use crate::cluster::fleet::Fleet;
-use crate::cluster::fleet::mirror::{Change, State};
+use crate::cluster::fleet::mirror::Change;
+use crate::contract::crd::selector::Selector;
 use crate::kubelet::duration;
 use crate::rollout::verdict::Verdict;
 
 /// How long to go on waiting when nothing is moving: an agent may just be starting.
 const PATIENCE: Duration = Duration::from_secs(15);
+const MOST_ROWS: usize = 50;
 const LOOK_INTERVAL: Duration = Duration::from_millis(200);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -31,6 +34,15 @@ pub(super) struct Args {
     /// Only this pool and its nodes
     #[arg(long, value_name = "NAME")]
     pool: Option<String>,
+    /// List only the nodes with these labels, as in kubectl. --wait still waits for their whole pools
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    selector: Option<Selector>,
+    /// List only the nodes that need a look: failed, down, passed by, warning, or with a field that is not in effect
+    #[arg(long)]
+    problems: bool,
+    /// Give each node a row. Without it, nodes that are alike share one when there are more than 50
+    #[arg(long)]
+    all: bool,
     /// Show progress until every node runs what was last applied (exit 0), or that has failed (exit 1)
     #[arg(long)]
     wait: bool,
@@ -48,30 +60,31 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     let client = client::for_operator(args.kubeconfig.as_deref()).await?;
-    let mut fleet = Fleet::watch(&client, &WATCHED);
+    let mut fleet = fleet_view::watch(&client, &fleet_view::ALL);
     let mut verdict = Verdict::Waiting("waiting for the API server".to_owned());
     let work = async {
-        load(&mut fleet, if args.wait { &WATCHED } else { &[Collection::Nodes] }).await?;
-        if let Some(pool) = args.pool.as_ref().filter(|pool| fleet.mirror.pools.get(pool).is_none()) {
-            bail!("there is no pool named {pool}; `kubectl get machineconfigpools` lists them");
+        // A listing needs only the Nodes. Waiting needs all: what cannot be read could be an edit that is yet to land.
+        let needed: &[Collection] = if args.wait { &fleet_view::ALL } else { &[Collection::Nodes] };
+        fleet_view::load(&mut fleet, &fleet_view::ALL, needed).await?;
+        if let Some(pool) = &args.pool {
+            fleet_view::pool(&fleet.mirror, pool)?;
         }
         if args.wait {
             wait(&mut fleet, args.pool.as_deref(), &mut verdict).await;
         }
-        Ok(())
+        anyhow::Ok(())
     };
     match args.timeout {
         Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or(Ok(()))?,
         None => work.await?,
     }
-    let listing = Listing::of(&fleet.mirror.snapshot(), args.pool.as_deref(), Timestamp::now());
-    args.output.show(&listing, || listing.text())?;
+    let filter = Filter { pool: args.pool.as_deref(), labels: args.selector.as_ref(), only_problems: args.problems };
+    let listing = Listing::of(&fleet.mirror.snapshot(), filter, Timestamp::now());
+    args.output.show(&listing, || listing.text(if args.all { usize::MAX } else { MOST_ROWS }))?;
     if !args.wait {
         return Ok(Exit::Done);
     }
-    if let Some(warnings) = listing.warnings() {
-        output::tell(&format!("warning: {warnings}"));
-    }
+    listing.caveats().iter().for_each(|caveat| output::tell(caveat));
     match verdict {
         Verdict::Done(summary) => output::tell(&summary),
         Verdict::Failed(cause) | Verdict::Stuck(cause) => bail!("{cause}"),
@@ -80,34 +93,12 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::Done)
 }
 
-const WATCHED: [Collection; 4] =
-    [Collection::Nodes, Collection::Pools, Collection::MachineConfigs, Collection::KubeletConfigs];
-
-/// A listing needs only the Nodes. Waiting needs all: what cannot be read could be an edit that is yet to land.
-async fn load(fleet: &mut Fleet, needed: &[Collection]) -> anyhow::Result<()> {
-    while WATCHED.iter().any(|collection| *fleet.mirror.state(*collection) == State::Loading) {
-        fleet.next().await;
-    }
-    for collection in WATCHED.into_iter().filter(|collection| !fleet.mirror.is_known(*collection)) {
-        let State::Failed(failure) = fleet.mirror.state(collection) else { continue };
-        if needed.contains(&collection) {
-            let remedy = match failure.is_denied() {
-                true => "use credentials that may list and watch them",
-                false => "check the kubeconfig, and that its API server is up",
-            };
-            bail!("cannot list {}: {failure}; {remedy}", collection.plural());
-        }
-        output::tell(&format!("warning: shown without {}, which cannot be listed: {failure}", collection.plural()));
-    }
-    Ok(())
-}
-
 /// Keeps `verdict` up to date, and returns once it is final.
 async fn wait(fleet: &mut Fleet, pool: Option<&str>, verdict: &mut Verdict) {
     let mut give_up = None;
     let (mut told, mut next_line) = (String::new(), Instant::now());
     loop {
-        *verdict = match WATCHED.into_iter().find(|collection| !fleet.mirror.is_known(*collection)) {
+        *verdict = match fleet_view::ALL.into_iter().find(|collection| !fleet.mirror.is_known(*collection)) {
             Some(collection) => Verdict::Waiting(format!("lost the watch on {}; trying again", collection.plural())),
             None => fleet.mirror.snapshot().verdict(pool, Timestamp::now()),
         };

@@ -14,7 +14,7 @@ use crate::cluster::link::Request;
 use crate::contract::object::Object;
 
 const DEADLINE: Duration = Duration::from_secs(20);
-const FIELD_MANAGER: &str = "kubelet-agent-controller";
+pub(super) const FIELD_MANAGER: &str = "kubelet-agent-controller";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Edit {

@@ -10,6 +10,7 @@ use crate::contract::crd::cluster_operator::ClusterOperator;
 use crate::contract::object::{Meta, Object};
 use crate::render::inputs::{Inputs, KubeletConfig, MachineConfig};
 use crate::rollout::node::Node;
+use crate::rollout::policy::{Policy, RolloutPolicy};
 use crate::rollout::pool::Pool;
 use crate::rollout::verdict::Cluster;
 
@@ -19,6 +20,7 @@ pub(crate) struct Mirror {
     pub pools: Store<Pool>,
     pub machine_configs: Store<MachineConfig>,
     pub kubelet_configs: Store<KubeletConfig>,
+    pub policies: Store<RolloutPolicy>,
     pub openshift_deployment: Store<Deployment>,
     pub openshift_lease: Store<Lease>,
     pub cluster_operator: Store<ClusterOperator>,
@@ -40,6 +42,8 @@ pub(crate) enum Change {
     None,
     /// A node that was known, as it was before.
     Node(Box<Node>),
+    /// The name of one that was not.
+    NewNode(String),
     Other,
 }
 
@@ -51,14 +55,16 @@ impl Mirror {
             _ if self.store(collection).take_in(object) => Change::Other,
             _ => Change::None,
         };
+        self.attach_policies(collection);
         // A list is news once, when it is complete.
         if self.is_live(collection) { change } else { Change::None }
     }
 
     fn put_node(&mut self, object: Object) -> Change {
+        let name = object.metadata.name.clone();
         match self.nodes.put(object) {
             Put::Outdated => Change::None,
-            Put::Added => Change::Other,
+            Put::Added => Change::NewNode(name),
             Put::Replaced(old) if self.nodes.get(&old.name) == Some(&old) => Change::None,
             Put::Replaced(old) => Change::Node(Box::new(old)),
         }
@@ -66,6 +72,7 @@ impl Mirror {
 
     pub(super) fn remove(&mut self, collection: Collection, object: &Object) -> Change {
         self.store(collection).remove(object);
+        self.attach_policies(collection);
         Change::Other
     }
 
@@ -82,7 +89,28 @@ impl Mirror {
             return Change::None;
         }
         self.states.insert(collection, state);
+        self.attach_policies(collection);
         Change::Other
+    }
+
+    /// After a change to `changed`, tells each pool its policy.
+    fn attach_policies(&mut self, changed: Collection) {
+        if !matches!(changed, Collection::Pools | Collection::RolloutPolicies) {
+            return;
+        }
+        let state = self.state(Collection::RolloutPolicies).clone();
+        for pool in self.pools.iter_mut() {
+            let had_one = pool.record.as_ref().is_some_and(|record| record.has_policy);
+            pool.policy = match &state {
+                State::Live => self.policies.get(pool.name()).map_or(Policy::Absent, RolloutPolicy::meaning),
+                // As under the CRDs or the RBAC of an earlier release.
+                State::Failed(failure) if failure.is_absent() || failure.is_denied() && !had_one => Policy::Absent,
+                State::Failed(failure) => Policy::Unknown(format!(
+                    "its RolloutPolicy cannot be read: {failure}; check the RBAC of `kubelet-agent manifests`"
+                )),
+                State::Loading => Policy::Unknown("its RolloutPolicy has yet to be read".to_owned()),
+            };
+        }
     }
 
     fn store(&mut self, collection: Collection) -> &mut dyn AnyStore {
@@ -91,6 +119,7 @@ impl Mirror {
             Collection::Pools => &mut self.pools,
             Collection::MachineConfigs => &mut self.machine_configs,
             Collection::KubeletConfigs => &mut self.kubelet_configs,
+            Collection::RolloutPolicies => &mut self.policies,
             Collection::Definition(kind) => self.definitions.entry(kind).or_default(),
             Collection::OpenShiftDeployment => &mut self.openshift_deployment,
             Collection::OpenShiftLease => &mut self.openshift_lease,
@@ -136,6 +165,6 @@ impl Mirror {
     }
 
     pub(crate) fn inputs(&self, pool: &Pool) -> Inputs<'_> {
-        Inputs::select(&pool.meta, &pool.spec, self.machine_configs.iter(), self.kubelet_configs.iter())
+        pool.inputs(&self.active_pools(), self.machine_configs.iter(), self.kubelet_configs.iter())
     }
 }

@@ -1,8 +1,10 @@
 //! Keeps a mirror of the cluster's nodes, pools and configs up to date, for the controller and for `nodes`.
 
 pub(crate) mod api;
+pub(crate) mod events;
 pub(crate) mod lease;
 pub(crate) mod mirror;
+pub(crate) mod probe_pod;
 mod store;
 
 use std::time::Duration;

@@ -54,8 +54,12 @@ impl<T: View> Store<T> {
     }
 
     /// In name order.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> + Clone {
         self.0.values().map(|entry| &entry.view)
+    }
+
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.values_mut().map(|entry| &mut entry.view)
     }
 
     /// Where a single object is watched.

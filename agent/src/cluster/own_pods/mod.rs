@@ -78,8 +78,12 @@ struct ContainerStatus {
 
 #[derive(Clone, Default, Deserialize)]
 struct ContainerState {
+    running: Option<Running>,
     terminated: Option<Termination>,
 }
+
+#[derive(Clone, Deserialize)]
+struct Running {}
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -104,6 +108,15 @@ impl Pod {
 
     pub(crate) fn finished(&self) -> bool {
         matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+    }
+
+    /// The kubelet replaces the status of a pod that it rejects, but holds the phase back while containers may run.
+    pub(crate) fn is_turned_away(&self) -> bool {
+        self.status.phase == "Running" && self.status.container_statuses.is_empty()
+    }
+
+    pub(crate) fn runs_a_container(&self) -> bool {
+        self.container_statuses().any(|container| container.state.running.is_some())
     }
 
     /// DaemonSet and static pods would only come back.

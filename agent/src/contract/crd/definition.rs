@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::kubelet_config::{self, KubeletConfigSpec, KubeletConfigStatus};
 use super::machine_config::{self, MachineConfigSpec};
 use super::pool::{self, PoolSpec, PoolStatus};
+use super::rollout_policy::{self, PolicySpec, PolicyStatus};
 use crate::contract::annotations::{controller, openshift};
 
 /// All three. With `default_pool`, the pools' CRD asks the controller to create `pool::default_pool()`: kubectl
@@ -60,6 +61,21 @@ pub(crate) fn kubelet_configs(overlay: Value) -> Value {
     definition(kubelet_config::KIND, &[], spec, Some(schema::<KubeletConfigStatus>()), columns)
 }
 
+/// Its group is ours, so it is safe on OpenShift too.
+pub(crate) fn rollout_policies() -> Value {
+    use rollout_policy::{GROUP, KIND, PLURAL, VERSION};
+    let columns = vec![
+        column("Accepted", "string", ".status.conditions[-1:].status"),
+        column("Message", "string", ".status.conditions[-1:].message"),
+    ];
+    let mut crd = definition(KIND, &[], schema::<PolicySpec>(), Some(schema::<PolicyStatus>()), columns);
+    crd["metadata"]["name"] = format!("{PLURAL}.{GROUP}").into();
+    crd["spec"]["group"] = GROUP.into();
+    crd["spec"]["names"]["plural"] = PLURAL.into();
+    crd["spec"]["versions"][0]["name"] = VERSION.into();
+    crd
+}
+
 fn column(name: &str, kind: &str, path: &str) -> Value {
     json!({"name": name, "type": kind, "jsonPath": path})
 }
@@ -101,6 +117,10 @@ fn schema<T: JsonSchema>() -> Value {
     let plain = RecursiveTransform(|schema: &mut Schema| {
         schema.remove("default");
         schema.remove("title");
+        // A CRD may not say so, and prunes unknown fields anyway.
+        if schema.get("additionalProperties") == Some(&Value::Bool(false)) {
+            schema.remove("additionalProperties");
+        }
     });
     settings.with_transform(plain).into_generator().into_root_schema_for::<T>().to_value()
 }

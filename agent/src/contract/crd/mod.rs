@@ -9,6 +9,7 @@ pub(crate) mod kubelet_config;
 pub(crate) mod kubelet_report;
 pub(crate) mod machine_config;
 pub(crate) mod pool;
+pub(crate) mod rollout_policy;
 pub(crate) mod selector;
 
 use schemars::{Schema, SchemaGenerator, json_schema};

@@ -89,7 +89,7 @@ impl PoolStatus {
     }
 }
 
-fn number_or_percentage(_: &mut SchemaGenerator) -> Schema {
+pub(super) fn number_or_percentage(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"x-kubernetes-int-or-string": true, "nullable": true})
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -94,6 +95,28 @@ impl Selector {
 }
 
 impl Requirement {
+    fn parse(term: &str) -> Option<Self> {
+        let (key, operator, values) =
+            if let Some((head, set)) = term.strip_suffix(')').and_then(|it| it.split_once('(')) {
+                match head.split_whitespace().collect::<Vec<_>>()[..] {
+                    [key, "in"] => (key, "In", Some(set)),
+                    [key, "notin"] => (key, "NotIn", Some(set)),
+                    _ => return None,
+                }
+            } else if let Some((key, value)) = term.split_once("!=") {
+                (key, "NotIn", Some(value))
+            } else if let Some((key, value)) = term.split_once("==").or_else(|| term.split_once('=')) {
+                (key, "In", Some(value))
+            } else {
+                term.strip_prefix('!').map_or((term, "Exists", None), |key| (key, "DoesNotExist", None))
+            };
+        let key = key.trim().to_owned();
+        let values: Option<Vec<String>> = values.map(|set| set.split(',').map(|it| it.trim().to_owned()).collect());
+        let is_plain = |word: &String| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+        let is_valid = !key.is_empty() && is_plain(&key) && values.iter().flatten().all(is_plain);
+        is_valid.then(|| Self { key, operator: operator.to_owned(), values })
+    }
+
     fn holds_for(&self, value: Option<&str>) -> bool {
         let values = self.values.as_deref().unwrap_or_default();
         let listed = values.iter().any(|listed| Some(listed.as_str()) == value);
@@ -104,6 +127,24 @@ impl Requirement {
             "DoesNotExist" => value.is_none(),
             _ => false,
         }
+    }
+}
+
+impl FromStr for Selector {
+    type Err = String;
+
+    /// As `kubectl get -l` takes it.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut is_in_a_set = false;
+        let ends_a_term = |c| {
+            is_in_a_set = c == '(' || is_in_a_set && c != ')';
+            c == ',' && !is_in_a_set
+        };
+        let terms = text.split(ends_a_term).map(|term| {
+            Requirement::parse(term.trim())
+                .ok_or_else(|| format!("cannot read {term:?}; a selector looks like zone=a,size!=small,tier in (x,y)"))
+        });
+        Ok(Self { match_labels: None, match_expressions: Some(terms.collect::<Result<_, _>>()?) })
     }
 }
 
@@ -165,6 +206,18 @@ mod tests {
             let selector = expression(key, operator, values);
             assert_eq!((selector.selects(&labels()), selector.flaw()), (expected, None), "{selector}");
         }
+    }
+
+    #[test]
+    fn kubectls_syntax_is_read() {
+        let selects = |text: &str| text.parse::<Selector>().map(|selector| selector.selects(&labels())).ok();
+        for text in
+            ["role=worker", "role == worker, flag=", "role in (a, worker),!other,flag", "other!=a", "a notin (b)"]
+        {
+            assert_eq!(selects(text), Some(true), "{text}");
+        }
+        assert_eq!(["role!=worker", "role=worker,other", "role notin (worker)"].map(selects), [Some(false); 3]);
+        assert_eq!(["", "a,", "a=b=c", "a in b", "a is (b)", "a>1"].map(selects), [None; 6]);
     }
 
     #[test]

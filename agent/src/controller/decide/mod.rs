@@ -2,6 +2,7 @@
 //!
 //! Configs are stored before a pool names them, and a pool's decision is recorded before any node is touched.
 
+mod news;
 mod pool;
 
 use jiff::Timestamp;
@@ -16,6 +17,7 @@ use crate::contract::annotations::controller;
 use crate::contract::crd;
 use crate::rollout::membership;
 use crate::rollout::pool::Pool;
+use crate::rollout::probe::Probes;
 
 pub(super) struct Facts<'a> {
     pub mirror: &'a Mirror,
@@ -24,6 +26,7 @@ pub(super) struct Facts<'a> {
     pub role: &'a Role,
     /// The UID of the CRD whose wish for a default pool has been dealt with.
     pub default_pool_note: String,
+    pub probes: Probes<'a>,
     pub now: Timestamp,
 }
 
@@ -51,7 +54,7 @@ pub(super) enum Step {
 }
 
 pub(super) fn next_step(facts: &Facts, phase: Phase) -> Step {
-    let Facts { mirror, catalog, now, .. } = *facts;
+    let Facts { mirror, catalog, probes, now, .. } = *facts;
     let healthy = *facts.health == Health::Healthy;
     if *facts.role != Role::Leader || !health::openshift_is_absent(mirror, now) {
         return Step::Rest;
@@ -77,7 +80,7 @@ pub(super) fn next_step(facts: &Facts, phase: Phase) -> Step {
     }
     let pools = mirror.active_pools();
     let members = membership::members(&pools, mirror.nodes.iter());
-    let plan = |pool: &&Pool| PoolPlan::of(mirror, catalog, pool, &members.get(pool.name())?.nodes, now);
+    let plan = |pool: &&Pool| PoolPlan::of(mirror, catalog, pool, &members.get(pool.name())?.nodes, probes, now);
     Step::RollOut(pools.iter().filter_map(plan).collect())
 }
 

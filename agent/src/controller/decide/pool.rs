@@ -3,107 +3,170 @@
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::news;
 use crate::cluster::collection::Collection;
 use crate::cluster::fleet::api::Edit;
+use crate::cluster::fleet::events::PoolEvent;
 use crate::cluster::fleet::mirror::Mirror;
 use crate::contract::annotations::controller;
 use crate::contract::crd::pool::Configuration;
-use crate::controller::catalog::{Catalog, SOURCE_KINDS};
+use crate::controller::catalog::{Catalog, Render, SOURCE_KINDS};
 use crate::controller::write::Write;
+use crate::render::changes;
+use crate::rollout::decision::{self, Decision, Facts};
+use crate::rollout::history::{Cause, History};
 use crate::rollout::node::Node;
 use crate::rollout::pool::Pool;
-use crate::rollout::record::{Halt, Stage};
-use crate::rollout::{self, Decision};
+use crate::rollout::probe::Probes;
+use crate::rollout::record::{HAS_A_PREDECESSOR, Halt, Record};
 
 pub(crate) struct PoolPlan {
+    pub pool: String,
     /// It must succeed before the decision is acted on.
     pub record: Option<Write>,
+    pub events: Vec<PoolEvent>,
     pub decision: Decision,
+    /// A new halt may call for a way back, which only the next pass can aim at.
+    pub needs_another_pass: bool,
+}
+
+/// What a pool is to run.
+struct Aim {
+    record: Record,
+    configuration: Option<Configuration>,
+    keeps_its_pin: bool,
 }
 
 impl PoolPlan {
     /// `None` if the pool's config could not be stored. That is the controller's failure, and is tried again.
-    pub(super) fn of(mirror: &Mirror, catalog: &Catalog, pool: &Pool, nodes: &[&Node], now: Timestamp) -> Option<Self> {
-        let render = catalog.renders.get(pool.name())?;
-        let is_stored = |config: &str| catalog.is_stored(mirror, config);
-        let mut record = pool.record_or_default();
-        let mut configuration = pool.spec.configuration.clone();
+    pub(super) fn of(
+        mirror: &Mirror,
+        catalog: &Catalog,
+        pool: &Pool,
+        nodes: &[&Node],
+        probes: Probes,
+        now: Timestamp,
+    ) -> Option<Self> {
+        let exists = &|config: &str| catalog.is_stored(mirror, config);
+        let mut aim = Aim {
+            record: pool.record_or_default(),
+            configuration: pool.spec.configuration.clone(),
+            keeps_its_pin: true,
+        };
         // A broken selector would look like a withdrawal. The status says what to correct.
         if pool.pace.is_ok() {
-            record.inputs = render.fingerprint.clone();
-            match render.target() {
-                Err(error) => record.error = Some(error),
-                Ok(target)
-                    if render.sources.is_empty()
-                        && record.would_undo_a_predecessor(pool.name(), &target.name, nodes) =>
-                {
-                    record.error = Some(rollout::HAS_A_PREDECESSOR.to_owned());
-                }
-                Ok(target) if !is_stored(&target.name) => return None,
-                Ok(target) => {
-                    record.aim_at(&target.name, target.effect(), pool.halt.as_ref(), nodes);
-                    record.error = None;
-                    let uids = SOURCE_KINDS.map(|kind| (kind.to_owned(), mirror.definition_uid(kind).to_owned()));
-                    record.definitions.extend(uids);
-                    let source = Some(render.sources.clone());
-                    configuration = Some(Configuration { name: target.name.clone(), source });
-                }
-            }
+            aim.follow(mirror, catalog.renders.get(pool.name())?, Facts { pool, nodes, exists, probes, now })?;
         }
-        let decision = rollout::decide(pool, record, nodes, &is_stored, now);
-        Some(Self { record: recording(pool, &decision, configuration), decision })
+        let mut decision = decision::decide(Facts { pool, nodes, exists, probes, now }, aim.record.clone());
+        let history = history(mirror, pool, &decision, now);
+        if let Some(Halt::Failure(failure)) = &mut decision.halt
+            && pool.halt.as_ref().and_then(Halt::failure).is_none_or(|old| old.config != failure.config)
+        {
+            failure.edited = history.last_edited();
+        }
+        Some(Self {
+            pool: pool.name().to_owned(),
+            record: recording(pool, &decision, aim, &history),
+            events: news::events(pool, &decision),
+            needs_another_pass: decision.halt.is_some() && decision.halt != pool.halt,
+            decision,
+        })
     }
+}
+
+impl Aim {
+    /// `None` if the config is yet to be stored.
+    fn follow(&mut self, mirror: &Mirror, render: &Render, Facts { pool, nodes, exists, .. }: Facts) -> Option<()> {
+        let record = &mut self.record;
+        record.inputs = render.fingerprint.clone();
+        let target = render.target();
+        record.error = target.as_ref().err().cloned();
+        // Sources that do not render have not changed their mind.
+        let last_asked_for = pool.pin.as_ref().map_or(record.asked_for(), |pin| &pin.instead_of);
+        let asked_for = target.as_ref().map_or(last_asked_for, |target| &target.name).to_owned();
+        self.keeps_its_pin = pool.pin.as_ref().is_some_and(|pin| pin.instead_of == asked_for);
+
+        let mut source = self.configuration.as_ref().and_then(|configuration| configuration.source.clone());
+        if target.is_ok() {
+            source = Some(render.sources.clone());
+        }
+        match (pool.runs_instead_of(&asked_for), target) {
+            (Some(earlier), _) if !exists(earlier) => {
+                record.error = Some(format!(
+                    "it is to go back to {earlier}, which is no longer stored; choose another revision with \
+                     `kubelet-agent rollout undo`, or correct the sources"
+                ));
+                return Some(());
+            }
+            (Some(earlier), _) => record.go_back_to(earlier, &asked_for),
+            (None, Err(_)) => return Some(()),
+            (None, Ok(target))
+                if render.sources.is_empty() && record.would_undo_a_predecessor(pool.name(), &target.name, nodes) =>
+            {
+                record.error = Some(HAS_A_PREDECESSOR.to_owned());
+                return Some(());
+            }
+            (None, Ok(target)) if !exists(&target.name) => return None,
+            (None, Ok(target)) => record.aim_at(&target.name, target.effect(), pool.halt.as_ref(), nodes),
+        }
+        if record.error.is_none() {
+            record
+                .definitions
+                .extend(SOURCE_KINDS.map(|kind| (kind.to_owned(), mirror.definition_uid(kind).to_owned())));
+        }
+        self.configuration = Some(Configuration { name: record.config.clone(), source });
+        Some(())
+    }
+}
+
+fn history(mirror: &Mirror, pool: &Pool, Decision { record, halt, .. }: &Decision, now: Timestamp) -> History {
+    let mut history = pool.history.clone();
+    if pool.pace.is_err() || record.config.is_empty() {
+        return history;
+    }
+    if !history.is_at(&record.config) {
+        let cause = match (&record.instead_of, &pool.pin) {
+            (None, _) => Cause::Sources,
+            (Some(_), Some(_)) => Cause::Undo,
+            (Some(_), None) => Cause::Revert,
+        };
+        // What most nodes run, and so what this rollout changes.
+        let last_good = record.last_good.as_deref().filter(|_| !record.is_proven());
+        let [old, new] = [last_good.unwrap_or(pool.target()), &record.config].map(|it| mirror.machine_configs.get(it));
+        history.begin(record, cause, changes::revisions(&mirror.inputs(pool)), changes::between(old, new), now);
+    }
+    history.follow(record, halt.as_ref(), now);
+    history
 }
 
 /// `None` if the pool says all that already.
-fn recording(pool: &Pool, decision: &Decision, configuration: Option<Configuration>) -> Option<Write> {
+fn recording(pool: &Pool, decision: &Decision, aim: Aim, history: &History) -> Option<Write> {
+    let is_promotion_spent = !pool.meta.annotation(controller::PROMOTED).is_empty()
+        && pool.pace.is_ok()
+        && pool.policy.is_usable()
+        && !pool.is_promoted(&decision.record);
+    let spent =
+        [(controller::PINNED, pool.pin.is_some() && !aim.keeps_its_pin), (controller::PROMOTED, is_promotion_spent)];
+    let spent: Vec<&str> = spent.into_iter().filter_map(|(key, is_spent)| is_spent.then_some(key)).collect();
     if pool.record.as_ref() == Some(&decision.record)
         && pool.halt == decision.halt
-        && pool.spec.configuration == configuration
+        && pool.spec.configuration == aim.configuration
+        && pool.history == *history
+        && spent.is_empty()
     {
         return None;
     }
-    let annotations = json!({
+    let mut annotations = json!({
         controller::ROLLOUT: json!(decision.record).to_string(),
         controller::HALTED: decision.halt.as_ref().map(Halt::annotation),
     });
+    if pool.history != *history {
+        annotations[controller::HISTORY] = history.annotation().into();
+    }
+    spent.into_iter().for_each(|key| annotations[key] = json!(null));
     let patch = json!({
         "metadata": {"resourceVersion": pool.meta.resource_version, "annotations": annotations},
-        "spec": {"configuration": configuration},
+        "spec": {"configuration": aim.configuration},
     });
-    Some(Write { news: news(pool, decision), ..Write::new(Collection::Pools, pool.name(), Edit::Patch(patch)) })
-}
-
-/// The log lines for a change of a pool's record.
-fn news(pool: &Pool, Decision { record: new, halt, .. }: &Decision) -> Vec<(log::Level, String)> {
-    use log::Level::{Info, Warn};
-    let old = pool.record_or_default();
-    let config = &new.config;
-    let mut lines = Vec::new();
-    let mut say = |level, line: &str| lines.push((level, format!("pool {}: {line}", pool.name())));
-    if new.error != old.error
-        && let Some(error) = &new.error
-    {
-        say(Warn, &format!("stays on its last good config: {error}"));
-    }
-    if *config != old.config {
-        say(Info, &format!("rolling out {config}"));
-    } else if new.stage != old.stage {
-        match &new.stage {
-            Stage::Canary => say(Info, "the canary is gone or unwell, so its soak does not count"),
-            Stage::Soaking { node, .. } => say(Info, &format!("the canary {node} runs {config}, and soaks")),
-            Stage::Rolling => say(Info, &format!("the canary has soaked; {config} goes to the rest")),
-            Stage::Unknown(_) => {}
-        }
-    }
-    if *halt != pool.halt {
-        match halt {
-            Some(halt) => say(Warn, &halt.message()),
-            None => say(Info, "no longer halted"),
-        }
-    }
-    if new.finished && !(old.finished && old.config == *config) {
-        say(Info, &format!("every node in reach runs {config}"));
-    }
-    lines
+    Some(Write::new(Collection::Pools, pool.name(), Edit::Patch(patch)))
 }

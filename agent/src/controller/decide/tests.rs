@@ -72,7 +72,7 @@ impl World {
         for ((collection, _), object) in &self.objects {
             mirror.put(*collection, serde_json::from_value(object.clone()).unwrap());
         }
-        for collection in health::needed() {
+        for collection in health::needed().into_iter().chain([Collection::RolloutPolicies]) {
             mirror.set_state(collection, State::Live);
         }
         if let Some(collection) = self.forbidden {
@@ -87,7 +87,15 @@ impl World {
         let health = &Health::of(mirror, &self.role, now);
         self.catalog.refresh(mirror, health);
         let Self { catalog, role, default_pool_note, .. } = self;
-        decide(&Facts { mirror, catalog, health, role, default_pool_note: default_pool_note.clone(), now })
+        decide(&Facts {
+            mirror,
+            catalog,
+            health,
+            role,
+            default_pool_note: default_pool_note.clone(),
+            probes: Probes::Off,
+            now,
+        })
     }
 
     fn write(&mut self, write: Write) -> String {
@@ -124,7 +132,7 @@ impl World {
                     let mut outbox = Outbox::default();
                     for plan in plans {
                         done.extend(plan.record.map(|write| self.write(write)));
-                        outbox.fill(plan.decision, &self.mirror());
+                        outbox.fill(plan.pool, plan.decision, &self.mirror());
                     }
                     done.extend(outbox.next_batch().into_iter().map(|write| self.write(write)));
                     return done;
@@ -232,4 +240,32 @@ fn a_status_keeps_what_a_later_release_put_in_it_and_is_written_once() {
         let conditions = world.objects[&(collection, name.to_owned())]["status"]["conditions"].as_array().unwrap();
         assert_eq!((&conditions[0], &conditions.last().unwrap()["type"]), (&later, &json!(last)));
     }
+}
+
+#[test]
+fn policies_that_cannot_be_read_hold_only_a_pool_that_had_one() {
+    for (had_one, expected) in [(false, &[STORE, RECORD, ASSIGN][..]), (true, &[STORE, RECORD])] {
+        let mut world = World::rolling();
+        if had_one {
+            world.patch(Collection::RolloutPolicies, "worker", json!({}));
+            world.pass();
+        }
+        world.forbidden = Some(Collection::RolloutPolicies);
+        world.set_max_pods(60);
+        assert_eq!(world.pass(), expected);
+    }
+}
+
+#[test]
+fn the_history_is_bounded_and_hides_credentials() {
+    let mut world = World::rolling();
+    for count in 60..80 {
+        world.set_max_pods(count);
+        let header = json!({"staticPodURLHeader": {"Authorization": [format!("secret-{count}")]}});
+        world.patch(Collection::KubeletConfigs, "pods", json!({"spec": {"kubeletConfig": header}}));
+        world.pass();
+    }
+    let history = world.mirror().pools.only().unwrap().history.clone();
+    assert_eq!(history.entries.iter().map(|entry| entry.revision).collect::<Vec<_>>(), Vec::from_iter(12..=21));
+    assert!(history.annotation().contains("staticPodURLHeader") && !history.annotation().contains("secret-"));
 }

@@ -10,8 +10,8 @@ use crate::contract::crd::{kubelet_config, machine_config, pool};
 use crate::inventory::member::Member;
 use crate::kubelet::problem::Problem;
 use crate::render::{self, verdict};
-use crate::rollout::HAS_A_PREDECESSOR;
 use crate::rollout::pool::Pool;
+use crate::rollout::record::HAS_A_PREDECESSOR;
 
 /// The cluster before and after, and what follows for each pool.
 pub(crate) struct Change {
@@ -111,6 +111,11 @@ fn our_target(pool: &Pool, after: &Views, members: &[Member], findings: &mut Vec
             && pool.record_or_default().would_undo_a_predecessor(pool.name(), &rendered.name, &nodes)
         {
             return Err(HAS_A_PREDECESSOR.to_owned());
+        }
+        if let Some(earlier) = pool.runs_instead_of(&rendered.name) {
+            let message = format!("it stays pinned to {earlier}, since its sources still render to the same config");
+            add(findings, pool::KIND, pool.name(), Problem::warning("", &message));
+            return after.machine_config(earlier).and_then(|config| config.content.clone().ok()).ok_or(message);
         }
         rendered.content().map_err(|problem| problem.to_string())
     });

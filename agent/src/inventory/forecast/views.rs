@@ -34,7 +34,7 @@ impl Views {
     }
 
     pub(super) fn inputs(&self, pool: &Pool) -> Inputs<'_> {
-        Inputs::select(&pool.meta, &pool.spec, self.machine_configs.iter(), self.kubelet_configs.iter())
+        pool.inputs(&self.pools.iter().collect::<Vec<_>>(), self.machine_configs.iter(), self.kubelet_configs.iter())
     }
 
     /// With more than one, none manages it.

@@ -107,6 +107,8 @@ fn node() -> Node {
         retry: None,
         cordoned_by_us: false,
         owner_is_stuck: false,
+        doubts: Default::default(),
+        verdict_due_in: None,
     };
     let mut memory = Memory::default();
     memory.original_kept = true;

@@ -9,7 +9,9 @@ use crate::kubelet::problem::{Problem, Severity};
 use crate::kubelet::validate::shape::HEADER;
 use crate::kubelet::validate::{self, harm, pod_logs};
 use crate::kubelet::{document, gates, value};
+use crate::machine_config::desired::Desired;
 use crate::plan::facts::{KubeletVerdict, LogFolder};
+use crate::plan::target::target;
 use crate::plan::{capacity, host_checks, protected};
 
 impl Planner<'_> {
@@ -146,7 +148,11 @@ impl Planner<'_> {
             Effective::despite_bad_values(&Inputs { args: self.target.inputs.args.clone(), ..inputs.clone() })
         };
         let running = self.observed.earlier();
-        let baselines: Vec<_> = [running].into_iter().chain(&self.observed.accepted).filter_map(with_flags).collect();
+        // Going back to the host's own value hands over nothing. Only a node knows its files without our overlay.
+        let own = target(&Desired::default(), running, self.observed.merged.as_ref(), None).ok();
+        let own = own.as_ref().map(|own| &own.inputs).filter(|_| self.setting == Setting::Node);
+        let baselines = [running].into_iter().chain(&self.observed.accepted).chain(own);
+        let baselines: Vec<_> = baselines.filter_map(with_flags).collect();
         let mut refused = protected::check(&self.to, &baselines.iter().collect::<Vec<_>>(), &self.observed.allowed);
         // So is a drop-in that we did not write.
         refused.retain(|problem| !self.is_foreign(self.to.origin(&problem.field)));

@@ -141,3 +141,14 @@ fn a_base_that_does_not_parse_is_the_hosts_fault_and_the_only_problem() {
     let plan = plan(&overlays(&["maxPods: 2"]), &node);
     assert_eq!((plan.problems.len(), plan.changes.len(), plan.host_at_fault), (1, 0, true), "{plan:#?}");
 }
+
+#[test]
+fn hardening_can_be_withdrawn_but_the_hosts_own_cannot_be_turned_off() {
+    let (on, off) = ("rotateCertificates: true", "rotateCertificates: false");
+    for disk in [host("", &[], ""), without_folder("")] {
+        let applied = target(&overlays(&[on]), &disk, None, None).unwrap();
+        let hardened = Observed { merged: applied.merged, ..running(applied.inputs) };
+        assert_eq!(plan(&Desired::default(), &hardened).disruption, Disruption::Restart);
+    }
+    assert_has(&plan(&overlays(&[off]), &node(on)), Error, "rotateCertificates", "protected change");
+}

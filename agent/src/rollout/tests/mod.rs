@@ -4,27 +4,43 @@ mod blame;
 mod halts;
 mod joining;
 mod pace;
+mod policy;
+mod probation;
+mod properties;
 mod releases;
+mod trials;
 
 use std::collections::BTreeMap;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use super::decision::{Decision, Facts, decide};
+use super::node::{Node, Progress};
+use super::policy::{Policy, RolloutPolicy};
+use super::pool::Pool;
+use super::probe::{Finding, Probes, Request};
+use super::queue::Queue;
+use super::record::{Halt, Record};
 use super::*;
 use crate::contract::annotations::{self, controller, openshift};
 use crate::contract::crd::condition::{self, Condition};
 use crate::contract::object::{View, view};
+use crate::render::rendered::Effect;
 
 const A: &str = "rendered-worker-a";
 const B: &str = "rendered-worker-b";
 const C: &str = "rendered-worker-c";
 
 /// One pool, with the controller's part played by `step` and the agents' by the test.
+#[derive(Clone)]
 struct World {
     pool: Value,
     nodes: BTreeMap<String, Value>,
     now: Timestamp,
+    policy: Policy,
+    /// `None` while probes are off.
+    findings: Option<Vec<(Request, Finding)>>,
 }
 
 fn node(name: &str, created: Timestamp) -> Value {
@@ -38,7 +54,13 @@ fn pool(name: &str, label: &str) -> Value {
 impl World {
     /// Nodes n0, n1, … with idle agents.
     fn new(nodes: usize, max_unavailable: Value) -> Self {
-        let mut world = Self { pool: pool("worker", "pool"), nodes: BTreeMap::new(), now: Timestamp::UNIX_EPOCH };
+        let mut world = Self {
+            pool: pool("worker", "pool"),
+            nodes: BTreeMap::new(),
+            now: Timestamp::UNIX_EPOCH,
+            policy: Policy::Absent,
+            findings: None,
+        };
         world.pool["spec"]["maxUnavailable"] = max_unavailable;
         for name in (0..nodes).map(|index| format!("n{index}")) {
             world.add(&name);
@@ -86,6 +108,35 @@ impl World {
         self.report(name, "Done", "");
     }
 
+    /// `Done`, and on probation with these doubts.
+    fn done_with(&mut self, name: &str, doubts: Value) {
+        self.done(name);
+        let mut probation = json!({"config": self.desired(name)});
+        json_patch::merge(&mut probation, &doubts);
+        self.annotate(name, annotations::PROBATION, &probation.to_string());
+    }
+
+    /// Returns the nodes that are next.
+    fn all_done(&mut self) -> Vec<String> {
+        self.nodes.clone().keys().for_each(|name| self.done(name));
+        self.step()
+    }
+
+    fn promote(&mut self) {
+        let wait = self.record().promotable(self.policy.rules()).unwrap();
+        self.pool["metadata"]["annotations"][controller::PROMOTED] = wait.into();
+    }
+
+    fn undo(&mut self, max_unavailable: Option<&str>) {
+        let mut record = self.record();
+        let config = undo::target(&self.views().0, &record, None).unwrap();
+        let instead_of = record.asked_for().to_owned();
+        record.go_back_to(&config, &instead_of);
+        let pin = pin::Pin { config, instead_of, max_unavailable: max_unavailable.map(str::to_owned) };
+        self.pool["metadata"]["annotations"][controller::PINNED] = json!(pin).to_string().into();
+        self.store(&record);
+    }
+
     fn fail(&mut self, name: &str) {
         self.report(name, "Degraded", "RolledBack: the kubelet exited");
     }
@@ -100,6 +151,10 @@ impl World {
         self.node(name)["status"] = json!({"conditions": [condition]});
     }
 
+    fn set_policy(&mut self, spec: Value) {
+        self.policy = view::<RolloutPolicy>(json!({"metadata": {"name": "worker"}, "spec": spec})).meaning();
+    }
+
     fn record(&self) -> Record {
         self.views().0.record_or_default()
     }
@@ -109,7 +164,10 @@ impl World {
     }
 
     fn views(&self) -> (Pool, Vec<Node>) {
-        (view(self.pool.clone()), self.nodes.values().cloned().map(view).collect())
+        (
+            Pool { policy: self.policy.clone(), ..view(self.pool.clone()) },
+            self.nodes.values().cloned().map(view).collect(),
+        )
     }
 
     fn store(&mut self, record: &Record) {
@@ -118,6 +176,7 @@ impl World {
     }
 
     fn aim(&mut self, config: &str) {
+        self.pool["metadata"]["annotations"][controller::PINNED] = "".into();
         let (pool, nodes) = self.views();
         let mut record = pool.record_or_default();
         let effect = if config.ends_with("empty") { Effect::SetsNothing } else { Effect::SetsSomething };
@@ -128,7 +187,11 @@ impl World {
     fn decide(&self, exists: &dyn Fn(&str) -> bool) -> Decision {
         let (pool, nodes) = self.views();
         let members = membership::members(&[&pool], nodes.iter());
-        decide(&pool, pool.record_or_default(), &members["worker"].nodes, exists, self.now)
+        let probes = self.findings.as_deref().map_or(Probes::Off, Probes::Available);
+        decide(
+            Facts { pool: &pool, nodes: &members["worker"].nodes, exists, probes, now: self.now },
+            pool.record_or_default(),
+        )
     }
 
     /// Returns the nodes that were written to.

@@ -5,7 +5,9 @@ use jiff::Timestamp;
 use super::census::{Census, Member};
 use super::membership::{self, Members};
 use super::node::{Node, Progress};
+use super::policy::Policy;
 use super::pool::Pool;
+use super::record::Record;
 use super::status::{self, named};
 use crate::contract::crd::condition::{self, Condition};
 use crate::contract::text::some_of;
@@ -76,7 +78,7 @@ impl<'a> Cluster<'a> {
     /// `None` once the pool's target is made from the inputs as they are now.
     fn unrendered(&self, pool: &Pool) -> Option<Verdict> {
         let (machine_configs, kubelet_configs) = (self.machine_configs.iter(), self.kubelet_configs.iter());
-        let inputs = Inputs::select(&pool.meta, &pool.spec, machine_configs.copied(), kubelet_configs.copied());
+        let inputs = pool.inputs(&self.pools, machine_configs.copied(), kubelet_configs.copied());
         let pending = match controller_failure(pool) {
             Some(failure) => Verdict::Stuck(failure),
             None => Verdict::Waiting("waiting for a controller to render the last change".to_owned()),
@@ -85,9 +87,9 @@ impl<'a> Cluster<'a> {
             (Err(flaw), _) => Some(Verdict::Failed(flaw.message().to_owned())),
             (_, None) => self.unrendered_by_openshift(pool, &inputs, pending),
             (_, Some(record)) if record.inputs != inputs.fingerprint() => Some(pending),
-            (_, Some(record)) => match &record.error {
-                Some(error) => Some(Verdict::Failed(error.clone())),
-                None => (record.config != pool.target() || record.config.is_empty()).then_some(pending),
+            (_, Some(record)) => match (&record.error, &pool.policy) {
+                (Some(error), _) | (_, Policy::Invalid(error)) => Some(Verdict::Failed(error.clone())),
+                _ => (record.config != pool.target() || !follows_its_pin(pool, record)).then_some(pending),
             },
         }
     }
@@ -150,6 +152,16 @@ pub(crate) fn conditions(pool: &Pool, members: &Members, now: Timestamp) -> Vec<
     rest.chain(&fresh).cloned().collect()
 }
 
+/// Whether the controller has seen the pin or the revert come, or go.
+fn follows_its_pin(pool: &Pool, record: &Record) -> bool {
+    let pinned_to = pool.pin.as_ref().map(|pin| &pin.config);
+    let is_reverted = pool.halt.as_ref().is_some_and(|halt| halt.reverts(record.asked_for()).is_some());
+    match pinned_to {
+        Some(config) => *config == record.config,
+        None => !record.config.is_empty() && (record.instead_of.is_none() || is_reverted),
+    }
+}
+
 fn controller_failure(pool: &Pool) -> Option<String> {
     let health = condition::find(pool.status.conditions(), "ControllerAvailable")?;
     (health.status == "False").then(|| format!("the controller is failing: {}", health.message))
@@ -159,9 +171,16 @@ fn rollout(pool: &Pool, members: &Members, now: Timestamp) -> Verdict {
     // A node that is trying again may yet end the halt.
     let retries = |node: &Node| match node.progress() {
         Progress::Done => !node.is_paused(),
-        Progress::Busy => !node.is_paused() && !node.is_rolling_back(),
+        Progress::Busy | Progress::Probation => !node.is_paused() && !node.is_failing(),
         _ => false,
     };
+    let record = pool.record_or_default();
+    // However well a revert has gone, what was applied has failed.
+    if let Some(halt) =
+        pool.halt.as_ref().filter(|halt| pool.pin.is_none() && halt.reverts(record.asked_for()).is_some())
+    {
+        return Verdict::Failed(halt.message());
+    }
     if let Some(halt) = &pool.halt
         && halt.stops(pool.target())
         && !members
@@ -178,25 +197,42 @@ fn rollout(pool: &Pool, members: &Members, now: Timestamp) -> Verdict {
         let takes_pods = node.unready.is_none() && node.taints_once_started.is_none();
         *joining && *targeted && *progress == Progress::NoAgent && !takes_pods
     };
-    let census = Census::take(pool, &pool.record_or_default(), &members.nodes, now);
+    let census = Census::take(pool, &record, &members.nodes, now);
     let (booting, present): (Vec<&Member>, Vec<&Member>) = census.members.iter().partition(is_booting);
     let present: Vec<&Node> = present.iter().map(|member| member.node).collect();
     let contested = members.contested.iter();
     let contested = contested.map(|(node, pools)| format!("{} (in the pools {})", node.name, pools.join(" and ")));
-    let verdict = progress(&present, Some(pool.target()), contested.collect());
+    // Our controller never gives these a config. OpenShift's does, and then an agent reports all the same.
+    let is_passed_by = |node: &&Node| node.foreign && pool.record.is_some() && node.desired != pool.target();
+    let (foreign, present): (Vec<&Node>, Vec<&Node>) = present.into_iter().partition(is_passed_by);
+    let foreign = foreign.iter().map(|node| format!("{} ({})", node.name, node.out_of_reach().unwrap_or_default()));
+    let verdict = progress(&present, Some(pool.target()), contested.chain(foreign).collect());
     let mut text = verdict.text().to_owned();
     text.extend(named(booting.iter().map(|member| member.node)).map(|names| format!("; still joining: {names}")));
 
-    let idle = present.iter().all(|node| node.progress() != Progress::Busy || node.is_paused());
+    let is_at_work =
+        |node: &&Node| matches!(node.progress(), Progress::Busy | Progress::Probation) && !node.is_paused();
+    let idle = !present.iter().any(is_at_work);
     let conditions = conditions(pool, members, now);
     let stage =
-        condition::find(&conditions, "Updating").filter(|stage| matches!(&*stage.reason, "Soaking" | "Blocked"));
-    match (&verdict, stage.and_then(|stage| stage.message.split_once("; "))) {
+        condition::find(&conditions, "Updating").filter(|stage| !matches!(&*stage.reason, "Waiting" | "Updated"));
+    let needs_a_person = stage.is_some_and(|stage| matches!(&*stage.reason, "AwaitingPromotion" | "NoCanary"))
+        && !pool.is_promoted(&record);
+    let detail = stage.filter(|_| pool.record.is_some()).and_then(|stage| stage.message.split_once("; "));
+    match (&verdict, detail) {
+        (Verdict::Done(_), _) if let Some(trial) = record.open_trial() => {
+            let text = format!("{text}; a probe pod runs on {}", trial.node);
+            match controller_failure(pool) {
+                Some(failure) => Verdict::Stuck(format!("{text}; {failure}")),
+                None => Verdict::Waiting(text),
+            }
+        }
         (Verdict::Waiting(_), _) if !idle => Verdict::Waiting(text),
         (Verdict::Waiting(_), _) if pool.is_paused() => Verdict::Stuck(format!("{text}; the pool is paused")),
         (Verdict::Waiting(_), _) if let Some(failure) = controller_failure(pool) => {
             Verdict::Stuck(format!("{text}; {failure}"))
         }
+        (Verdict::Waiting(_), Some((_, detail))) if needs_a_person => Verdict::Stuck(format!("{text}; {detail}")),
         (Verdict::Waiting(_), Some((_, detail))) => Verdict::Waiting(format!("{text}; {detail}")),
         (Verdict::Waiting(_), None) => Verdict::Waiting(format!("{text}; waiting for the controller")),
         _ => verdict.with(text),
@@ -218,7 +254,7 @@ fn progress(nodes: &[&Node], target: Option<&str>, mut skipped: Vec<String>) -> 
             // Its pod may be on its way back. If it is not, the agent soon says `NotFollowing`.
             (Progress::Busy, _) if node.has_lost_its_pod() && !node.is_paused() => busy.push(node),
             (_, Some(why)) => skipped.push(format!("{} ({why})", node.name)),
-            (Progress::Busy, _) => busy.push(node),
+            (Progress::Busy | Progress::Probation, _) => busy.push(node),
             _ => queued += 1,
         }
     }

@@ -191,3 +191,27 @@ fn a_node_without_its_pod_is_never_green() {
         assert!(is_named(&world), "outside every pool");
     }
 }
+
+#[test]
+fn a_wait_ends_only_once_the_pods_are_proven() {
+    let mut world = World::settled();
+    world.annotate(annotations::PROBATION, r#"{"config": "one", "pods": "pending"}"#);
+    assert!(matches!(world.verdict(), Verdict::Waiting(text) if text.contains("n (its pods have yet to be proven)")));
+    world.annotate(annotations::PROBATION, r#"{"config": "one", "pods": "proven"}"#);
+    assert!(matches!(world.verdict(), Verdict::Done(_)));
+}
+
+#[test]
+fn a_node_that_openshifts_daemon_manages_is_named_and_not_waited_for() {
+    let mut world = World::settled();
+    world.annotate(annotations::MODE, "observe");
+    world.render("two", None);
+    assert!(matches!(world.verdict(), Verdict::Stuck(text) if text.contains("n (managed by OpenShift's daemon)")));
+}
+
+#[test]
+fn a_pin_that_the_controller_has_yet_to_see_is_waited_for() {
+    let mut world = World::settled();
+    world.pool["metadata"]["annotations"][controller::PINNED] = r#"{"config": "zero", "insteadOf": "one"}"#.into();
+    assert!(matches!(world.verdict(), Verdict::Waiting(_)));
+}

@@ -1,0 +1,42 @@
+//! The mirror of the cluster that `nodes` and `rollout` look at.
+
+use anyhow::{Context as _, bail};
+use kube::Client;
+
+use super::output;
+use crate::cluster::collection::Collection;
+use crate::cluster::fleet::Fleet;
+use crate::cluster::fleet::mirror::{Mirror, State};
+use crate::rollout::pool::Pool;
+
+pub(super) const ALL: [Collection; 4] =
+    [Collection::Nodes, Collection::Pools, Collection::MachineConfigs, Collection::KubeletConfigs];
+
+/// Policies are watched too. A pool says for itself when it has one that cannot be read.
+pub(super) fn watch(client: &Client, collections: &[Collection]) -> Fleet {
+    Fleet::watch(client, &[collections, &[Collection::RolloutPolicies]].concat())
+}
+
+/// Fails if one of `needed` cannot be listed, and warns of the others.
+pub(super) async fn load(fleet: &mut Fleet, watched: &[Collection], needed: &[Collection]) -> anyhow::Result<()> {
+    while watched.iter().chain([&Collection::RolloutPolicies]).any(|it| *fleet.mirror.state(*it) == State::Loading) {
+        fleet.next().await;
+    }
+    for &collection in watched.iter().filter(|collection| !fleet.mirror.is_known(**collection)) {
+        let State::Failed(failure) = fleet.mirror.state(collection) else { continue };
+        if needed.contains(&collection) {
+            let remedy = match failure.is_denied() {
+                true => "use credentials that may list and watch them",
+                false => "check the kubeconfig, and that its API server is up",
+            };
+            bail!("cannot list {}: {failure}; {remedy}", collection.plural());
+        }
+        output::tell(&format!("warning: shown without {}, which cannot be listed: {failure}", collection.plural()));
+    }
+    Ok(())
+}
+
+pub(super) fn pool<'a>(mirror: &'a Mirror, name: &str) -> anyhow::Result<&'a Pool> {
+    let pool = mirror.pools.get(name);
+    pool.with_context(|| format!("there is no pool named {name}; `kubectl get machineconfigpools` lists them"))
+}

@@ -1,0 +1,83 @@
+//! `rollout history`.
+
+use serde::Serialize;
+
+use super::session::Session;
+use crate::cli::output::{Exit, Output, table};
+use crate::contract::report::rfc3339;
+use crate::contract::text::{inert, some_of};
+use crate::render::changes::Change;
+use crate::rollout::history::{Cause, Edit, Entry, Source};
+
+#[derive(Serialize)]
+struct Listing<'a> {
+    pool: &'a str,
+    revisions: Vec<Row<'a>>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    #[serde(flatten)]
+    entry: &'a Entry,
+    /// Its config has not been pruned.
+    stored: bool,
+}
+
+pub(super) fn show(session: &Session, output: Output) -> anyhow::Result<Exit> {
+    let pool = session.pool()?;
+    let is_stored = |entry: &Entry| session.mirror().machine_configs.get(&entry.config).is_some();
+    let revisions = pool.history.entries.iter().map(|entry| Row { entry, stored: is_stored(entry) }).collect();
+    let listing = Listing { pool: pool.name(), revisions };
+    output.show(&listing, || listing.text())?;
+    Ok(Exit::Done)
+}
+
+impl Listing<'_> {
+    fn text(&self) -> String {
+        let header = ["REV", "STARTED", "ENDED", "OUTCOME", "CONFIG", "EDITS", "FIELDS"].map(String::from).to_vec();
+        let rows: Vec<_> = [header].into_iter().chain(self.revisions.iter().map(Row::cells)).collect();
+        let halted = self.revisions.iter().map(|row| row.entry).filter(|entry| !entry.detail.is_empty());
+        let halts: String =
+            halted.map(|it| format!("revision {} halted on {}\n", it.revision, inert(&it.detail))).collect();
+        table(&rows) + if halts.is_empty() { "" } else { "\n" } + &halts
+    }
+}
+
+impl Row<'_> {
+    fn cells(&self) -> Vec<String> {
+        let Self { entry, stored } = self;
+        let edits: Vec<_> = entry.sources.iter().filter_map(edit).collect();
+        let mut fields: Vec<_> = entry.changes.iter().map(change).collect();
+        fields.resize(fields.len() + entry.more_changes.min(1000), String::new());
+        let cells = [
+            entry.revision.to_string(),
+            entry.started.map(rfc3339).unwrap_or_default(),
+            entry.ended.map(rfc3339).unwrap_or_default(),
+            format!("{:?}", entry.outcome),
+            format!("{}{}", entry.config, if *stored { "" } else { " (pruned)" }),
+            match entry.cause {
+                Cause::Sources => some_of(&edits, 3),
+                Cause::Undo => "rollout undo".to_owned(),
+                Cause::Revert => "onFailure: Revert".to_owned(),
+            },
+            some_of(&fields, 4),
+        ];
+        cells.map(|cell| if cell.is_empty() { "-".to_owned() } else { cell }).to_vec()
+    }
+}
+
+fn edit(Source { revision, edit }: &Source) -> Option<String> {
+    let verb = match edit {
+        Edit::Added => "added",
+        Edit::Changed => "changed",
+        Edit::Removed => "removed",
+        Edit::Unchanged => return None,
+    };
+    let by = if revision.manager.is_empty() { String::new() } else { format!(" by {}", revision.manager) };
+    Some(format!("{} {verb}{by}", revision.title()))
+}
+
+fn change(Change { field, from, to }: &Change) -> String {
+    let [from, to] = [from, to].map(|value| value.as_deref().unwrap_or("unset"));
+    format!("{field}: {from} -> {to}")
+}

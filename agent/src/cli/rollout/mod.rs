@@ -1,0 +1,69 @@
+//! `rollout`: look at one pool's rollout, and steer it.
+
+mod history;
+mod session;
+mod status;
+mod steer;
+
+use std::path::PathBuf;
+
+use self::session::Session;
+use super::output::{Exit, Output};
+use crate::rollout::amounts::Share;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The credentials. Without it: KUBECONFIG, ~/.kube/config, or the pod's
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(clap::Subcommand)]
+enum Verb {
+    /// Show where a pool's rollout stands, and what it waits for. Exit 1 if it has failed
+    Status(Look),
+    /// List a pool's last rollouts: when, which objects, who wrote them, which fields, and how each ended
+    History(Look),
+    /// End the pause or the soak that a pool's rollout is in
+    Promote {
+        /// The MachineConfigPool
+        pool: String,
+    },
+    /// Take a pool back to an earlier config at once, and pin it there until its sources change
+    Undo {
+        /// The MachineConfigPool
+        pool: String,
+        /// A revision from `rollout history`. Without it, the last good config
+        #[arg(long, value_name = "REV")]
+        to: Option<String>,
+        /// How many nodes go back at once, such as 10 or 25%. Without it, the pool's maxUnavailable
+        #[arg(long, value_name = "NODES", value_parser = share)]
+        max_unavailable: Option<Share>,
+    },
+}
+
+#[derive(clap::Args)]
+struct Look {
+    /// The MachineConfigPool
+    pool: String,
+    #[command(flatten)]
+    output: Output,
+}
+
+fn share(text: &str) -> Result<Share, &'static str> {
+    Share::parse(text).filter(|share| share.is_sensible()).ok_or("use a number from 1, or a percentage from 1% to 100%")
+}
+
+pub(super) async fn run(Args { kubeconfig, verb }: Args) -> anyhow::Result<Exit> {
+    let kubeconfig = kubeconfig.as_deref();
+    match verb {
+        Verb::Status(Look { pool, output }) => status::show(&Session::with_nodes(kubeconfig, pool).await?, output),
+        Verb::History(Look { pool, output }) => history::show(&Session::open(kubeconfig, pool).await?, output),
+        Verb::Promote { pool } => steer::promote(Session::open(kubeconfig, pool).await?).await,
+        Verb::Undo { pool, to, max_unavailable } => {
+            steer::undo(Session::open(kubeconfig, pool).await?, to.as_deref(), max_unavailable).await
+        }
+    }
+}

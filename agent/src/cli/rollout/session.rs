@@ -1,0 +1,92 @@
+//! One pool, watched for as long as a command runs.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use kube::Client;
+use serde_json::json;
+
+use crate::cli::fleet_view;
+use crate::cluster::client;
+use crate::cluster::collection::Collection;
+use crate::cluster::fleet::Fleet;
+use crate::cluster::fleet::api::{self, Edit};
+use crate::cluster::fleet::mirror::Mirror;
+use crate::rollout::pool::Pool;
+use crate::rollout::record::Record;
+
+/// Long enough for a standby to take over.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(super) struct Session {
+    client: Client,
+    fleet: Fleet,
+    name: String,
+}
+
+impl Session {
+    /// Without the Nodes, whose list takes long in a large cluster.
+    pub(super) async fn open(kubeconfig: Option<&Path>, name: String) -> anyhow::Result<Self> {
+        Self::watch(kubeconfig, name, &Collection::CONFIGS).await
+    }
+
+    pub(super) async fn with_nodes(kubeconfig: Option<&Path>, name: String) -> anyhow::Result<Self> {
+        Self::watch(kubeconfig, name, &fleet_view::ALL).await
+    }
+
+    async fn watch(kubeconfig: Option<&Path>, name: String, needed: &[Collection]) -> anyhow::Result<Self> {
+        let client = client::for_operator(kubeconfig).await?;
+        let mut fleet = fleet_view::watch(&client, needed);
+        fleet_view::load(&mut fleet, needed, needed).await?;
+        let session = Self { client, fleet, name };
+        session.record()?;
+        Ok(session)
+    }
+
+    pub(super) fn mirror(&self) -> &Mirror {
+        &self.fleet.mirror
+    }
+
+    pub(super) fn pool(&self) -> anyhow::Result<&Pool> {
+        fleet_view::pool(self.mirror(), &self.name)
+    }
+
+    pub(super) fn record(&self) -> anyhow::Result<&Record> {
+        self.pool()?.record.as_ref().with_context(|| {
+            format!(
+                "our controller has not rendered the pool {}; check that it runs. Under OpenShift's controller, change \
+                 the KubeletConfig instead",
+                self.name
+            )
+        })
+    }
+
+    /// Returns false if that did not come about in time.
+    pub(super) async fn until(&mut self, holds: impl Fn(&Mirror, &Pool, &Record) -> bool) -> bool {
+        let Self { fleet, name, .. } = self;
+        let has_come = |mirror: &Mirror| {
+            let pool = mirror.pools.get(name).filter(|_| Collection::CONFIGS.iter().all(|it| mirror.is_live(*it)));
+            pool.is_some_and(|pool| pool.record.as_ref().is_some_and(|record| holds(mirror, pool, record)))
+        };
+        let wait = async {
+            while !has_come(&fleet.mirror) {
+                fleet.next().await;
+            }
+        };
+        tokio::time::timeout(PATIENCE, wait).await.is_ok()
+    }
+
+    /// The value names the config that it is meant for, so a pool that has moved on ignores it.
+    pub(super) async fn annotate(&mut self, key: &str, value: &str) -> anyhow::Result<()> {
+        let patch = Edit::Patch(json!({"metadata": {"annotations": {key: value}}}));
+        match api::edit(&self.client, Collection::Pools, &self.name, &patch).await {
+            Ok(pool) => drop(self.fleet.mirror.put(Collection::Pools, pool)),
+            Err(failure) if failure.is_denied() => {
+                bail!("cannot annotate the pool {}: {failure}; use credentials that may patch it", self.name)
+            }
+            Err(failure) => bail!("cannot annotate the pool {}: {failure}; try again", self.name),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! `rollout status`.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::session::Session;
+use crate::cli::output::{Exit, Output, table};
+use crate::contract::crd::condition::{self, Condition};
+use crate::contract::text::some_of;
+use crate::rollout::census::Census;
+use crate::rollout::membership;
+use crate::rollout::policy::Step;
+use crate::rollout::verdict::{self, Verdict};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Status<'a> {
+    pool: &'a str,
+    revision: Option<u64>,
+    config: &'a str,
+    last_good: Option<&'a str>,
+    /// The reason of the pool's `Updating` condition.
+    stage: String,
+    /// `done`, `waiting`, `stuck` or `failed`, as `nodes --wait` would have it.
+    verdict: &'static str,
+    message: String,
+    pinned: bool,
+    halted: bool,
+    /// From 1, while the rollout is in one of the policy's steps.
+    step: Option<usize>,
+    steps: Vec<String>,
+    nodes: usize,
+    updated: usize,
+    unavailable: usize,
+    on_probation: Vec<&'a str>,
+    conditions: Vec<Condition>,
+}
+
+pub(super) fn show(session: &Session, output: Output) -> anyhow::Result<Exit> {
+    let (pool, record, now) = (session.pool()?, session.record()?, Timestamp::now());
+    let cluster = session.mirror().snapshot();
+    let members = membership::members(&cluster.pools, cluster.nodes.iter().copied()).remove(pool.name());
+    let members = members.unwrap_or_default();
+    let census = Census::take(pool, record, &members.nodes, now);
+    let conditions = verdict::conditions(pool, &members, now);
+    let (verdict, message) = match cluster.verdict(Some(pool.name()), now) {
+        Verdict::Done(text) => ("done", text),
+        Verdict::Waiting(text) => ("waiting", text),
+        Verdict::Stuck(text) => ("stuck", text),
+        Verdict::Failed(text) => ("failed", text),
+    };
+    let rules = pool.policy.rules();
+    let status = Status {
+        pool: pool.name(),
+        revision: pool.history.entries.last().filter(|last| last.config == record.config).map(|last| last.revision),
+        config: &record.config,
+        last_good: record.last_good.as_deref(),
+        stage: condition::find(&conditions, "Updating").map(|it| it.reason.clone()).unwrap_or_default(),
+        verdict,
+        message: message.strip_prefix(&format!("pool {}: ", pool.name())).unwrap_or(&message).to_owned(),
+        pinned: record.instead_of.is_some(),
+        halted: pool.halt.is_some(),
+        step: record.current_step(rules).map(|_| record.step + 1),
+        steps: rules.steps.iter().map(describe).collect(),
+        nodes: members.nodes.len(),
+        updated: census.updated().count(),
+        unavailable: census.unavailable().count(),
+        on_probation: members.nodes.iter().filter(|node| node.probation().is_some()).map(|node| &*node.name).collect(),
+        conditions,
+    };
+    output.show(&status, || status.text())?;
+    Ok(if verdict == "failed" { Exit::Failed } else { Exit::Done })
+}
+
+fn describe(step: &Step) -> String {
+    match step {
+        Step::Nodes(share) => format!("nodes {share}"),
+        Step::Pause(length) => format!("pause {length:?}"),
+        Step::AwaitPromotion => "pause".to_owned(),
+    }
+}
+
+impl Status<'_> {
+    fn text(&self) -> String {
+        let mark = |(index, step): (usize, &String)| match self.step {
+            Some(current) if current == index + 1 => format!("[{step}]"),
+            _ => step.clone(),
+        };
+        let said = |kind| condition::find(&self.conditions, kind).map(|it| it.message.clone()).unwrap_or_default();
+        let revision = self.revision.map(|number| format!(" (revision {number})")).unwrap_or_default();
+        let rows = [
+            ("Pool", self.pool.to_owned()),
+            ("Config", format!("{}{revision}", self.config)),
+            ("Last good", self.last_good.unwrap_or_default().to_owned()),
+            ("Stage", self.stage.clone()),
+            ("Steps", self.steps.iter().enumerate().map(mark).collect::<Vec<_>>().join(", ")),
+            ("Progress", self.message.clone()),
+            ("Pinned", said("Pinned")),
+            ("Probe", said("WorkloadUnproven")),
+            ("On probation", some_of(&self.on_probation, 5)),
+            ("Skipped", said("NodesSkipped")),
+            ("Overridden", said("FieldsOverridden")),
+            ("Warnings", said("NodeWarnings")),
+            ("Ignored", said("UnknownAnnotations")),
+        ];
+        let rows = rows.into_iter().filter(|(_, text)| !text.is_empty());
+        table(&rows.map(|(label, text)| vec![format!("{label}:"), text]).collect::<Vec<_>>())
+    }
+}

@@ -1,0 +1,89 @@
+//! `rollout promote` and `rollout undo`. Each leaves an annotation, and waits for the controller to act on it.
+
+use anyhow::{anyhow, bail};
+use serde_json::json;
+
+use super::session::Session;
+use crate::cli::output::{self, Exit};
+use crate::contract::annotations::controller::{PINNED, PROMOTED};
+use crate::contract::text::inert;
+use crate::rollout::amounts::Share;
+use crate::rollout::pin::Pin;
+use crate::rollout::policy::Policy;
+use crate::rollout::pool::Flaw;
+use crate::rollout::record::Stage;
+use crate::rollout::undo;
+
+const CHECK_THE_CONTROLLER: &str = "check that the controller runs, and is of this release";
+
+pub(super) async fn promote(mut session: Session) -> anyhow::Result<Exit> {
+    let (pool, record) = (session.pool()?, session.record()?);
+    let name = pool.name().to_owned();
+    match (&pool.halt, &pool.pace, &pool.policy) {
+        (Some(halt), ..) => bail!("a promotion does not end a halt: {}", halt.message()),
+        (_, Err(flaw), _) => bail!("the pool {name} is held: {}", flaw.message()),
+        (.., Policy::Invalid(why) | Policy::Unknown(why)) => bail!("the pool {name} is held: {why}"),
+        _ => {}
+    }
+    let Some(wait) = record.promotable(pool.policy.rules()) else {
+        bail!("the pool {name} is in no pause and no soak; `kubelet-agent rollout status {name}` says where it stands");
+    };
+    let (what, config) = match record.stage {
+        Stage::Soaking { .. } => ("its soak".to_owned(), record.config.clone()),
+        _ => (format!("step {}", record.step + 1), record.config.clone()),
+    };
+    session.annotate(PROMOTED, &wait).await?;
+    // A soak also waits for its probe, which the promotion outlasts.
+    if !session.until(|_, pool, record| !pool.is_promoted(record) || record.open_trial().is_some()).await {
+        bail!("the promotion is on the pool {name}, but the rollout has not gone on; {CHECK_THE_CONTROLLER}");
+    }
+    output::print(&format!("pool {name}: {} is promoted past {what}\n", inert(&config)))?;
+    Ok(Exit::Done)
+}
+
+pub(super) async fn undo(mut session: Session, to: Option<&str>, budget: Option<Share>) -> anyhow::Result<Exit> {
+    let name = session.pool()?.name().to_owned();
+    // A pin ends when the sources change, so it must be about the sources as they are.
+    if !session
+        .until(|mirror, pool, record| pool.pace.is_err() || record.inputs == mirror.inputs(pool).fingerprint())
+        .await
+    {
+        bail!(
+            "the last change to the sources of {name} is not rendered yet, so nothing was undone; {CHECK_THE_CONTROLLER}"
+        );
+    }
+    let (pool, record) = (session.pool()?, session.record()?);
+    match &pool.pace {
+        // A pin that cannot be read is about to be replaced.
+        Err(Flaw::InvalidPool(_)) if pool.pin.is_none() && !pool.meta.annotation(PINNED).is_empty() => {}
+        Err(flaw) => bail!("the pool {name} is held, so nothing was undone: {}", flaw.message()),
+        Ok(_) => {}
+    }
+    let config = undo::target(pool, record, to).map_err(|why| anyhow!(why))?;
+    if session.mirror().machine_configs.get(&config).is_none() {
+        bail!("{config} has been pruned; choose a later revision, or put its values in a KubeletConfig");
+    }
+    let earlier_budget = pool.pin.as_ref().and_then(|pin| pin.max_unavailable.clone());
+    let max_unavailable = budget.map(|share| share.to_string()).or(earlier_budget);
+    let pin = Pin { config, instead_of: record.asked_for().to_owned(), max_unavailable };
+    session.annotate(PINNED, &json!(pin).to_string()).await?;
+
+    if !session.until(|_, pool, record| record.config == pin.config || pool.pin.as_ref() != Some(&pin)).await {
+        bail!("the pin is on the pool {name}, but no node goes back yet; {CHECK_THE_CONTROLLER}");
+    }
+    if session.record()?.config != pin.config {
+        bail!(
+            "the sources of {name} changed meanwhile, so nothing was undone; see `kubelet-agent rollout status {name}`"
+        );
+    }
+    if session.pool()?.is_paused() {
+        output::tell(&format!(
+            "warning: the pool {name} is paused; no node goes back until you set spec.paused to false"
+        ));
+    }
+    output::print(&format!(
+        "pool {name}: pinned to {} until its sources change\nTo follow it: kubelet-agent nodes --wait --pool {name}\n",
+        inert(&pin.config)
+    ))?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,202 @@
+//! RolloutPolicy and `rollout`, on the real API server, with simulated agents.
+
+use std::time::Duration;
+
+use super::objects::*;
+use super::watch::{FleetWatch, SIMULATED_FAILURE, UNLUCKY_MAX_PODS};
+use crate::support::annotations::controller;
+use crate::support::*;
+
+const NAMES: [&str; 6] = ["n0", "n1", "n2", "n3", "n4", "n5"];
+
+fn rollout(lab: &Lab, arguments: &[&str]) -> Output {
+    lab.cli(&[&["rollout"], arguments, &["worker"]].concat())
+}
+
+fn outcomes(lab: &Lab) -> Vec<String> {
+    let history = rollout(lab, &["history", "-o", "json"]).exits(0).json();
+    let text = |entry: &Value, key: &str| entry[key].as_str().unwrap().to_owned();
+    history["revisions"].as_array().unwrap().iter().map(|it| text(it, "cause") + " " + &text(it, "outcome")).collect()
+}
+
+fn wait_all_on(lab: &Lab, config: &str) {
+    wait_for("every node", || NAMES.iter().all(|name| lab.annotations_of(name).is_done(config)));
+}
+
+/// Six nodes that run `max_pods(50)`, whose config is returned.
+fn settled(lab: &Lab) -> String {
+    lab.simulate(&NAMES);
+    lab.apply(&max_pods(50));
+    lab.wait_kubelet_config("pods", "Failure", "could not find any MachineConfigPool");
+    lab.apply(&pool("worker", 1, "0s"));
+    lab.wait_for_fleet().exits(0);
+    lab.target_of("worker")
+}
+
+fn closed_window() -> Value {
+    let in_three_days = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(72);
+    json!({"days": [in_three_days.strftime("%a").to_string()], "timeZone": "Europe/Berlin"})
+}
+
+#[test]
+fn a_policy_sets_the_pace_through_a_change_of_leader_and_an_undo_waits_for_nothing() {
+    let (lab, mut controller) = Lab::with_controller(0);
+    let fleet = FleetWatch::start(&lab, Duration::from_millis(100));
+    let first = settled(&lab);
+    rollout(&lab, &["undo"]).exits(1).says("no earlier good config");
+    rollout(&lab, &["promote"]).exits(1).says("no pause");
+
+    lab.set_policy(json!({"window": {"timeZone": "Mars/Olympus"}}), "False");
+    let second = lab.retarget(&max_pods(60));
+    lab.wait_pool("worker", "Degraded", "True", "timeZone is \"Mars/Olympus\"");
+    lab.wait_for_fleet().exits(1).says("the RolloutPolicy worker is invalid");
+    lab.set_policy(json!({"window": closed_window()}), "True");
+    lab.wait_pool("worker", "Updating", "True", "the window opens at");
+    assert_eq!(fleet.given(&second), [""; 0]);
+
+    lab.patch(&format!("{NODES}/n4"), &json!({"metadata": {"labels": {"canary": "true"}}}));
+    let canary = json!({"nodeSelector": {"matchLabels": {"canary": "true"}}});
+    let steps = json!([{"pause": {}}, {"nodes": "50%"}, {"pause": {"duration": "1s"}}, {"pause": {}}]);
+    lab.set_policy(json!({"canary": canary, "steps": steps}), "True");
+    lab.wait_pool("worker", "Updating", "True", "step 1 of 4 waits");
+    assert_eq!(fleet.given(&second), ["n4"]);
+    rollout(&lab, &["promote"]).exits(0).says("past step 1");
+    lab.wait_pool("worker", "Updating", "True", "step 4 of 4 waits");
+    assert_eq!(complaints(&controller.log()), [""; 0]);
+    controller.signal(nix::sys::signal::SIGTERM);
+    assert_eq!(controller.wait(), 0);
+    let _successor = lab.controller(&[]);
+    // Only a running controller says this.
+    lab.patch(&format!("{POOLS}/worker"), &json!({"metadata": {"annotations": {"kubelet-agent.io/sook": "1d"}}}));
+    lab.wait_pool("worker", "UnknownAnnotations", "True", "kubelet-agent.io/sook");
+    let status = rollout(&lab, &["status", "-o", "json"]).exits(0).json();
+    assert_eq!(json!([status["stage"], status["step"], status["updated"]]), json!(["AwaitingPromotion", 4, 3]));
+    rollout(&lab, &["status"]).exits(0).says("pause, nodes 50%, pause 1s, [pause]");
+    rollout(&lab, &["promote"]).exits(0);
+    lab.wait_for_fleet().exits(0).says("kubelet-agent.io/sook");
+    assert_eq!(fleet.books().most_at_once, 1);
+    rollout(&lab, &["history"]).exits(0).says("KubeletConfig pods changed by e2e").says("maxPods: 50 -> 60");
+
+    lab.set_policy(json!({"steps": [{"pause": {}}], "window": closed_window()}), "True");
+    lab.apply(&pool("worker", 1, "1d"));
+    lab.patch(&format!("{NODES}/n0"), &json!({"spec": {"unschedulable": true}}));
+    rollout(&lab, &["undo", "--to", "9"]).exits(1).says("no revision 9");
+    rollout(&lab, &["undo", "--max-unavailable", "50%"]).exits(0).says(&format!("pinned to {first}"));
+    lab.wait_for_fleet().exits(0).says(&format!("6 of 6 nodes run {first}")).says("pinned");
+    assert!((2..=3).contains(&fleet.books().most_at_once));
+    // What a GitOps tool does, an edit that changes nothing, and a second undo all leave the pin where it is.
+    lab.apply(&pool("worker", 1, "1d"));
+    lab.apply(&kubelet_config("empty", "worker", json!({})));
+    lab.wait_kubelet_config("empty", "Success", "is pinned to");
+    rollout(&lab, &["undo"]).exits(0).says(&format!("pinned to {first}"));
+    lab.simulate(&["joins"]);
+    wait_for("the joining node", || lab.annotations_of("joins").is_done(&first));
+    lab.wait_pool("worker", "Pinned", "True", &format!("They ask for {second}"));
+
+    lab.retarget(&max_pods(70));
+    let unpinned = lab.wait_pool("worker", "Pinned", "False", "");
+    assert!(!Annotations::of(&unpinned).has(controller::PINNED));
+    assert_eq!(outcomes(&lab), ["Sources Completed", "Sources Undone", "Undo Completed", "Sources InProgress"]);
+    wait_for("the Events", || {
+        let events = lab.list("/api/v1/namespaces/default/events?fieldSelector=involvedObject.name=worker");
+        let turns = ["RolloutStarted", "AwaitingPromotion", "Promoted", "Step", "Completed", "Undo", "Unpinned"];
+        turns.iter().all(|turn| events.iter().any(|event| event["reason"] == *turn))
+    });
+}
+
+#[test]
+fn a_halt_names_its_kubelet_config_and_reverts_and_a_typo_withdraws_nothing() {
+    let (lab, _controller) = Lab::with_controller(0);
+    let fleet = FleetWatch::start(&lab, Duration::ZERO);
+    let first = settled(&lab);
+
+    lab.apply(&kubelet_config("pods", "wroker", json!({"maxPods": 50})));
+    lab.wait_for_fleet().exits(1).says("though its values are in use");
+    lab.wait_kubelet_config("pods", "Failure", "could not find any MachineConfigPool");
+    assert_eq!(lab.target_of("worker"), first);
+    lab.apply(&max_pods(50));
+
+    lab.set_policy(json!({"onFailure": "Revert", "steps": [{"nodes": 4}, {"pause": {}}]}), "True");
+    let second = lab.retarget(&kubelet_config("burst", "worker", json!({"eventBurst": 60})));
+    lab.wait_pool("worker", "Updating", "True", "step 2 of 2 waits");
+    let lost = json!({annotations::REASON: "PodsLost: the restarted kubelet ended default/a"});
+    lab.patch(&format!("{NODES}/n2"), &json!({"metadata": {"annotations": lost}}));
+    wait_all_on(&lab, &first);
+    assert_eq!(fleet.given(&second).len(), 4);
+    lab.wait_for_fleet().exits(1).says("until KubeletConfig burst is corrected").says("reverted");
+    lab.wait_kubelet_config("burst", "Failure", "n2 reported PodsLost");
+    lab.wait_kubelet_config("pods", "Success", "");
+    rollout(&lab, &["status"]).exits(1).says("by its policy");
+    rollout(&lab, &["undo", "--to", "2"]).exits(1).says("never ran on the whole pool");
+    lab.delete(&format!("{KUBELET_CONFIGS}/burst"));
+    lab.wait_for_fleet().exits(0);
+    assert_eq!(outcomes(&lab), ["Sources Completed", "Sources Reverted", "Revert Completed"]);
+
+    // A pool's first config has no earlier one to go back to, but the host's own values.
+    lab.apply(&kubelet_config("gpu", "gpu", json!({"maxPods": UNLUCKY_MAX_PODS})));
+    lab.wait_kubelet_config("gpu", "Failure", "could not find any MachineConfigPool");
+    lab.apply(&rollout_policy("gpu", json!({"onFailure": "Revert"})));
+    lab.wait_condition(&format!("{POLICIES}/gpu"), "Accepted", "False", "no MachineConfigPool named gpu");
+    lab.apply(&pool("gpu", 1, "0s"));
+    let mut node = bare_node("g");
+    node["metadata"]["labels"]["gpu"] = "".into();
+    lab.apply(&node);
+    lab.patch(&format!("{NODES}/g"), &json!({"metadata": {"annotations": idle_agent()}}));
+    lab.wait_pool("gpu", "Degraded", "True", SIMULATED_FAILURE);
+    lab.wait_pool("gpu", "Pinned", "True", "");
+    wait_for("the way back", || lab.annotations_of("g").is_done(&lab.target_of("gpu")));
+    let blank = lab.get(&format!("{MACHINE_CONFIGS}/{}", lab.desired_of("g")));
+    assert_eq!(blank["spec"]["config"]["storage"]["files"], json!([]));
+}
+
+#[test]
+fn a_large_fleet_stays_readable_and_joining_it_costs_no_pass() {
+    let lab = Lab::up(0);
+    lab.install_rbac(&["--crds", "--no-default-pool"]);
+    lab.wait_for_crds();
+    let _controller = lab.controller(&["--listen", "127.0.0.1:9090"]);
+    let _fleet = FleetWatch::start(&lab, Duration::ZERO);
+    settled(&lab);
+    let config = lab.wait_pool("worker", "Updated", "True", "")["spec"]["configuration"]["name"].take();
+    let metrics = || lab.control().sh("curl -fsS http://127.0.0.1:9090/metrics");
+    let passes = || -> u64 {
+        metrics()
+            .lines()
+            .find_map(|line| line.strip_prefix("kubelet_agent_controller_passes_total ")?.parse().ok())
+            .unwrap()
+    };
+    // Times of creation hold whole seconds, and a joining node must be younger than the pool.
+    let founded = jiff::Timestamp::now().as_second();
+    wait_for("the next second", || jiff::Timestamp::now().as_second() > founded);
+    let (before, began) = (passes(), std::time::Instant::now());
+    for name in (0..50).map(|index| format!("joins-{index:02}")) {
+        lab.simulate(&[&name]);
+        wait_for("its config", || lab.annotations_of(&name).is_done(config.as_str().unwrap()));
+    }
+    // The counts are due every 2 s, and their write may be put off once.
+    assert!(
+        passes() - before <= began.elapsed().as_secs() + 3,
+        "{} passes in {:?}",
+        passes() - before,
+        began.elapsed()
+    );
+
+    let annotate = |node: &str, annotations: Value| {
+        lab.patch(&format!("{NODES}/{node}"), &json!({"metadata": {"annotations": annotations}}));
+    };
+    annotate("n1", json!({annotations::OVERRIDDEN: "maxPods (99-later.conf)"}));
+    annotate("n2", json!({annotations::PROBATION: json!({"config": config, "pods": "proven"}).to_string()}));
+    lab.wait_pool("worker", "FieldsOverridden", "True", "maxPods (99-later.conf) on n1");
+    assert!(metrics().contains("pool_nodes{pool=\"worker\",state=\"overridden\"} 1\n"));
+    lab.wait_for_fleet().exits(0).says("not in effect: maxPods").says("still on probation: n2");
+    let listing = lab.cli(&["nodes"]).exits(0).says("joins-00 and 54 more").stdout;
+    assert!(listing.ends_with("\n56 nodes: 56 Done; 1 on probation; 1 with a problem\n"), "{listing}");
+    assert!(listing.lines().count() < 8 && lab.cli(&["nodes", "--all"]).ok().lines().count() > 56);
+    let names = |flags: &[&str]| {
+        let listing = lab.cli(&[&["nodes", "-o", "json"], flags].concat()).exits(0).json();
+        listing["nodes"].as_array().unwrap().iter().map(|node| node["name"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(names(&["--problems"]), ["n1"]);
+    assert_eq!(names(&["-l", "kubernetes.io/hostname in (n0,n5)"]), ["n0", "n5"]);
+    lab.cli(&["nodes", "-l", "a=b=c"]).exits(2).says("a selector looks like");
+}
