@@ -81,5 +81,7 @@ fn under_openshifts_controller_only_its_own_formula_works() {
     let old = saved(HEAD);
     let flags = ["--against", old.to_str().unwrap(), "--controller", "openshift"];
     check(example("gke"), &flags).exits(REFUSED).says("only autoSizingReserved follows");
+    check(example("gke"), &["--controller", "kubelet-agent"]).exits(0).says("Valid: no problems");
+    check(example("gke"), &["--controller", "openshift"]).exits(2).says("--against");
     check(example("openshift"), &flags).exits(0).says("Disruption: reboot");
 }

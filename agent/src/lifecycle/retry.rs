@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::facts::{Facts, Kubelet};
+use super::facts::{Facts, Kubelet, Wanted};
 use super::outcome::Outcome;
 use crate::cluster::backoff::Backoff;
 use crate::contract::condition::Condition;
@@ -25,6 +25,8 @@ pub(crate) struct Circumstances {
     binary: Option<String>,
     healthy: bool,
     retries: u64,
+    /// Its labels and pod CIDRs bear on a review.
+    node_is_known: bool,
 }
 
 impl Circumstances {
@@ -37,6 +39,7 @@ impl Circumstances {
             binary: kubelet.binary.clone(),
             healthy: kubelet.is_healthy(),
             retries: facts.state.retries,
+            node_is_known: facts.wanted != Wanted::Unknown,
         }
     }
 }

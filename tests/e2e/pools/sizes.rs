@@ -34,6 +34,7 @@ fn a_node_resolves_its_own_values_and_gets_new_ones_only_by_booting_at_another_s
     node.write("/etc/systemd/system/sizer.service", SIZER);
     set_memory(&node, 100_000);
     node.sh("systemctl enable --now sizer; systemctl restart kubelet");
+    lab.patch(&node.path(), &json!({"metadata": {"labels": {"karpenter.sh/nodepool": "default"}}}));
     node.install_agent();
     let threshold = kept_from_pods(&node);
     lab.apply(&pool("worker", 1, "0s"));
@@ -47,7 +48,8 @@ fn a_node_resolves_its_own_values_and_gets_new_ones_only_by_booting_at_another_s
     let foretold =
         "x100000Mi (node1): maxPods 110 -> 100, systemReserved.memory (unset) -> 1000Mi, with memory_mib=100000";
     wait_for("a plan", || Some(plan()).filter(|it| it.stdout.contains(foretold)))
-        .says("formula: systemReserved.memory = 1%");
+        .says("formula: systemReserved.memory = 1%")
+        .says("of the NodeClass");
     let config = lab.retarget(&sized);
     let settles_on = |pods, reserved| {
         node.wait_done(&config);
@@ -60,6 +62,7 @@ fn a_node_resolves_its_own_values_and_gets_new_ones_only_by_booting_at_another_s
         wait_for("a look at the new kubelet", || node.try_sh(LOOKED).success());
     };
     boots_with(99_990);
+    wait_for("Karpenter's warning", || node.sh("kubelet-agent status").contains("of the NodeClass"));
     settles_on(100, 1000);
 
     boots_with(150_000);

@@ -42,7 +42,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "SIZE")]
     pub size: Vec<Size>,
     /// Whose controller merges FILE into OLD [default: OpenShift's, if OLD is its config]
-    #[arg(long, value_name = "WHOSE", requires = "against")]
+    #[arg(long, value_name = "WHOSE", requires_if("openshift", "against"))]
     pub(super) controller: Option<Controller>,
     /// Let a protected change of this field pass; may be repeated
     #[arg(long, value_name = "FIELD", value_delimiter = ',')]

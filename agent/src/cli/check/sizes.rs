@@ -56,9 +56,10 @@ impl Plans {
             return plan_view::render_effects(&self.overall, compared);
         }
         let of = |it: &AtSize| match plan_view::render_effects(&it.plan, compared) {
-            effects if compared || it.plan.sizing.is_none() => {
-                format!("On {}\n{}\n", it.size, plan_view::indented(effects.trim_end()))
+            effects if it.plan.sizing.is_none() => {
+                format!("On a node of {}\n{}\n", it.size, plan_view::indented(effects.trim_end()))
             }
+            effects if compared && !effects.ends_with("\n\n") => effects + "\n",
             effects => effects,
         };
         self.sizes.iter().map(of).collect()

@@ -105,7 +105,8 @@ fn manifest(node: &Node) -> Result<Option<Manifest>, Problem> {
             _ if !version.starts_with(GROUP) => Ok(None),
             None => Err(Problem::error("kind", format!("it is missing; add one of {}", KINDS.join(", ")))),
             Some(Some(meant)) => Err(Problem::error("kind", format!("there is no such kind; did you mean {meant}?"))),
-            Some(None) => Ok(None),
+            Some(None) if kind_of(node).is_some_and(|kind| kind.chars().all(|c| c.is_ascii_alphanumeric())) => Ok(None),
+            Some(None) => Err(Problem::error("kind", "a kind has only ASCII letters and digits; type it again")),
         };
     };
     if version != API_VERSION {
@@ -152,6 +153,7 @@ mod tests {
     fn an_object_that_is_nearly_ours_is_never_skipped() {
         for (from, to, field, line) in [
             ("kind: KubeletConfig", "kind: kubeletconfig", "kind", 2),
+            ("kind: KubeletConfig", "kind: ＫＣ", "kind", 2),
             ("kind: KubeletConfig", "", "kind", 1),
             ("/v1", "/v2", "apiVersion", 1),
             ("name: a", "name: 7", "metadata.name", 4),
