@@ -130,6 +130,7 @@ impl Engine {
             status: survey.status.clone(),
             trouble: if survey.healthy { None } else { Some(survey.kubelet_down(host).await) },
             disk: survey.disk.inputs.clone(),
+            next_flags: survey.next_flags.args.clone(),
             loaded: survey.loaded.clone(),
             binary: host.layout.binary_stamp(),
             awaits_its_guard: matches!(survey.status.life, Life::Stopped | Life::Changing { .. })

@@ -210,6 +210,7 @@ impl World {
                 disk: self.host.disk(),
                 loaded,
                 binary: None,
+                next_flags: None,
                 awaits_its_guard: false,
                 overridden: vec![],
             })),

@@ -41,7 +41,7 @@ pub(super) fn observed(host: &Host, state: &State, survey: &Survey) -> Observed 
     let (disk, merged) = (&survey.disk.inputs, state.standing.merged.as_ref());
     let last_good = || state.baseline.as_ref().map(|baseline| baseline.inputs.clone());
     Observed {
-        disk: disk.clone(),
+        disk: survey.at_next_start(),
         running: survey.loaded.clone().map_or_else(|| Running::Unknown { last_good: last_good() }, Running::Loaded),
         merged: merged.cloned(),
         sizing: state.standing.sizing.clone(),

@@ -26,8 +26,8 @@ impl Engine {
         let upgraded =
             standing.is_some() && binary.is_some() && self.state().applied().is_some_and(|it| it.binary != binary);
         let (program, root) = (host.layout.binary.as_deref(), &host.layout.root_dir);
-        observed.host = Some(if upgraded || survey.loaded.as_ref() != Some(disk) {
-            facts::gather(program, root, disk).await
+        observed.host = Some(if upgraded || survey.loaded.as_ref() != Some(&observed.disk) {
+            facts::gather(program, root, &observed.disk).await
         } else {
             facts::gather_for_accepted(program, root, disk).await
         });

@@ -1,6 +1,6 @@
 //! What is on disk, and what the running kubelet loaded. The two need not be the same.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
@@ -9,6 +9,7 @@ use super::proof::SETTLE;
 use super::running::running_config;
 use crate::contract::reason::{Code, Reason};
 use crate::host::layout::{Launch, Layout, rancher};
+use crate::host::next_flags::NextFlags;
 use crate::host::service::{Life, Process, Status};
 use crate::host::snapshot::Snapshot;
 use crate::host::{clock, kubelet_log, probes};
@@ -28,6 +29,7 @@ pub(crate) struct Survey {
     /// `None` if the kubelet is down, or a file is newer than it and we have no record.
     pub loaded: Option<Inputs>,
     pub healthy: bool,
+    pub next_flags: NextFlags,
 }
 
 impl Survey {
@@ -54,8 +56,12 @@ impl Survey {
         let known = state.baseline.as_ref().map(|baseline| baseline.process.as_str());
         let disk = Snapshot::take(&host.layout)?;
         let Some(process) = status.process().cloned() else {
-            return Ok(Self { disk, status, loaded: None, healthy: false });
+            return Ok(Self { disk, status, loaded: None, healthy: false, next_flags: NextFlags::default() });
         };
+        let unit = host.systemd.unit(&host.layout.unit).await.map_err(|error| {
+            Reason::new(Code::HostError, format!("{error:#}. Check systemd; the agent tries again"))
+        })?;
+        let next_flags = NextFlags::of(&host.layout, &unit, &process);
         let mut loaded = loaded(&process, &disk, state.baseline.as_ref());
         if known == Some(&process.id) {
             state.failed.retain(|failed| !failed.provisional);
@@ -63,7 +69,11 @@ impl Survey {
                 baseline.boot = Some(clock::boot_id());
                 baseline.layout = Some(host.layout.clone());
             }
-            return Ok(Self { disk, status, loaded, healthy: true });
+            return Ok(Self { disk, status, loaded, healthy: true, next_flags });
+        }
+        // A drop-in may have come and gone between two looks.
+        if (process.started..SystemTime::now()).contains(&disk.newest_folder) {
+            loaded = None;
         }
         if loaded.is_none() && confirmed_by_configz(host, &disk.inputs).await {
             loaded = Some(disk.inputs.clone());
@@ -74,7 +84,14 @@ impl Survey {
             state.failed.retain(|failed| !failed.provisional);
             state.baseline = Some(baseline(process.id, Snapshot { inputs, ..disk.clone() }, &host.layout));
         }
-        Ok(Self { disk, status, loaded, healthy })
+        Ok(Self { disk, status, loaded, healthy, next_flags })
+    }
+
+    /// The files and flags that the kubelet would have if it started now.
+    pub(crate) fn at_next_start(&self) -> Inputs {
+        let mut inputs = self.disk.inputs.clone();
+        self.next_flags.args.iter().for_each(|args| inputs.args.clone_from(args));
+        inputs
     }
 
     /// Why the kubelet is not healthy, in its own words where it left any.
@@ -170,8 +187,6 @@ pub(super) async fn confirmed_by_configz(host: &Host, inputs: &Inputs) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::time::SystemTime;
-
     use super::*;
     use crate::contract::digest::Digest;
 

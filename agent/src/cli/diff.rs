@@ -28,7 +28,7 @@ struct Answer<'a> {
     nodes: [&'a str; 2],
     kubelet_versions: [&'a str; 2],
     differences: Vec<Difference>,
-    /// Fields whose running value is not known on one of them.
+    /// Fields whose running value is secret, or not known on one of them.
     unknown: Vec<String>,
 }
 
@@ -60,13 +60,13 @@ impl Answer<'_> {
         let mut notes = Vec::new();
         if self.differences.is_empty() {
             rows.clear();
-            notes.push(format!("No running value differs between {one} and {other}."));
+            notes.push(format!("No value that can be compared differs between {one} and {other}."));
         }
         if version != other_version {
             notes.push(format!("Their kubelets differ: {version} on {one}, {other_version} on {other}."));
         }
         if !self.unknown.is_empty() {
-            notes.push(format!("Not known on both: {}.", self.unknown.join(", ")));
+            notes.push(format!("Not compared, being secret or not known on both: {}.", self.unknown.join(", ")));
         }
         output::table(&rows) + &output::table(&notes.into_iter().map(|note| vec![note]).collect::<Vec<_>>())
     }

@@ -15,6 +15,7 @@ use crate::apply::{Scene, not_started_of_those_set, outward, running_config, why
 use crate::cluster::link::with_short_deadline;
 use crate::cluster::own_node::OwnNode;
 use crate::contract::text::inert;
+use crate::inventory::masking::MaskedInputs;
 use crate::inventory::member::Doubt;
 use crate::inventory::report::{KubeletState, NodeReport};
 use crate::kubelet::effective::{Effective, Origin, in_file, same_meaning};
@@ -59,6 +60,8 @@ struct Evidence {
     /// What shows without it.
     outward: Outward,
     not_started: BTreeMap<String, String>,
+    /// `disk` as a report has it.
+    masked: Option<MaskedInputs>,
     sizing: Option<Sizing>,
 }
 
@@ -85,7 +88,7 @@ impl Evidence {
         let open = OpenHost::new(&ChangeOptions { dry_run: true, ..Default::default() }).await?;
         let sizing = open.engine.state().standing.sizing.clone();
         let Scene { host, survey } = open.scene;
-        let (disk, loaded) = (survey.disk.inputs, survey.loaded);
+        let (disk, loaded) = (survey.at_next_start(), survey.loaded);
         let (config, _) = Effective::as_far_as_possible(loaded.as_ref().unwrap_or(&disk));
         let configz = with_short_deadline(running_config(&host, &config)).await;
         Ok(Self {
@@ -95,6 +98,7 @@ impl Evidence {
             sizing,
             disk,
             loaded,
+            masked: None,
         })
     }
 
@@ -109,6 +113,7 @@ impl Evidence {
             outward: if shows { node.outward(kubelet.host.recorded_policies()) } else { Outward::default() },
             configz,
             not_started: kubelet.not_started,
+            masked: Some(kubelet.disk),
             sizing: kubelet.sizing,
         })
     }
@@ -116,9 +121,13 @@ impl Evidence {
     fn answer(&self, is_wanted: impl Fn(&Explanation) -> bool) -> Answer {
         let (config, unloadable) = Effective::as_far_as_possible(&self.disk);
         let mut notes: Vec<_> = unloadable.into_iter().map(|(path, it)| in_file(&path, it).to_string()).collect();
+        if let Some(masked) = &self.masked {
+            notes = notes.into_iter().map(|note| masked.with_true_errors(note)).collect();
+        }
         if self.loaded.as_ref().is_some_and(|loaded| !same_meaning(loaded, &self.disk)) {
             notes.push(
-                "the files have changed since the kubelet started; the values are those of its next start".into(),
+                "the files or flags have changed since the kubelet started; the values are those of its next start"
+                    .into(),
             );
         }
         if let Err(why) = &self.configz {

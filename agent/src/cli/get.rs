@@ -2,9 +2,9 @@
 
 use anstyle::Style;
 
-use super::laptop::{self, Cluster, MOST_NAMED, Scope};
+use super::laptop::{self, Cluster, Scope, some_names};
 use super::output::{self, Exit, Output};
-use crate::contract::text::{shorten, some_of};
+use crate::contract::text::shorten;
 use crate::inventory::spread::{self, Spread};
 use crate::kubelet::field_name;
 use crate::kubelet::value::{quote, show};
@@ -24,7 +24,9 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
-    if let Some(complaint) = args.fields.iter().find_map(|asked| field_name::flaw(asked)) {
+    if let Some(complaint) =
+        args.fields.iter().find_map(|asked| field_name::flaw(asked).or_else(|| field_name::flaw_of_entry(asked)))
+    {
         output::complain(&complaint);
         return Ok(Exit::Usage);
     }
@@ -39,7 +41,7 @@ fn text(spread: &Spread) -> String {
         let row = |group: &spread::Group| {
             let value = shorten(&show(&it.field, group.value.as_ref()), 60);
             let count = laptop::thousands(group.nodes.len());
-            vec![format!("  {value}"), count, group.source.clone(), some_of(&group.nodes, MOST_NAMED)]
+            vec![format!("  {value}"), count, group.source.clone(), some_names(&group.nodes)]
         };
         let heading = ["  VALUE", "NODES", "SET BY", "NAMES"].map(String::from).to_vec();
         let rows: Vec<_> = [heading].into_iter().chain(it.values.iter().take(MOST_ROWS).map(row)).collect();

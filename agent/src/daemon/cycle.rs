@@ -55,7 +55,8 @@ impl<'a> Cycle<'a> {
                 (Step::Wait { until }, lock) => {
                     drop(lock);
                     let audited = AuditedFiles::of(scene.as_ref()).await;
-                    let coverage = self.watches.follow(&self.engine, &self.source, &audited);
+                    let flag_files = scene.iter().flat_map(|scene| scene.survey.next_flags.files.clone());
+                    let coverage = self.watches.follow(&self.engine, &self.source, audited.paths().chain(flag_files));
                     self.note_own_trouble().await;
                     self.announcer.announce(&facts, &self.memory);
                     if self.shared.is_stopping() {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::shared::Shared;
 use super::source::Source;
-use crate::apply::{AuditedFiles, Engine};
+use crate::apply::Engine;
 use crate::host::facts::ADMINISTRATORS_SYSCTLS;
 use crate::host::file_watch::{Coverage, FileWatch};
 use crate::host::layout::{self, owner};
@@ -30,14 +30,13 @@ impl Watches {
     }
 
     /// Watches what the last look has found.
-    pub(super) fn follow(&mut self, engine: &Engine, source: &Source, audited: &AuditedFiles) -> Coverage {
+    pub(super) fn follow(&mut self, engine: &Engine, source: &Source, more: impl Iterator<Item = PathBuf>) -> Coverage {
         let units = layout::candidate_units(engine.settings());
         if units != self.units {
             self.unit_changes = engine.systemd.changes(units.clone());
             self.units = units;
         }
-        let only_reported = audited.paths().chain(ADMINISTRATORS_SYSCTLS.map(PathBuf::from));
-        let paths = paths(engine, source).into_iter().chain(only_reported);
+        let paths = paths(engine, source).into_iter().chain(more).chain(ADMINISTRATORS_SYSCTLS.map(PathBuf::from));
         let followed = match &mut self.files {
             Some(files) => files.follow(paths),
             None => FileWatch::new().and_then(|new| self.files.insert(new).follow(paths)),

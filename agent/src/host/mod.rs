@@ -13,6 +13,7 @@ pub(crate) mod kubelet_log;
 mod kubelet_version;
 pub(crate) mod layout;
 pub(crate) mod machine;
+pub(crate) mod next_flags;
 pub(crate) mod pinned_pods;
 pub(crate) mod pod_tokens;
 pub(crate) mod probes;

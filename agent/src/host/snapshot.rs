@@ -88,7 +88,7 @@ fn walk(folder: &Path, drop_ins: &mut Vec<PathBuf>, folders: &mut Vec<PathBuf>) 
     Ok(())
 }
 
-fn changed_at(metadata: &Metadata) -> SystemTime {
+pub(super) fn changed_at(metadata: &Metadata) -> SystemTime {
     let (seconds, nanos) = (metadata.ctime().try_into(), metadata.ctime_nsec().try_into());
     SystemTime::UNIX_EPOCH + Duration::new(seconds.unwrap_or(0), nanos.unwrap_or(0))
 }

@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::kubelet::content::Content;
+use crate::kubelet::effective::in_file;
 use crate::kubelet::inputs::{Inputs, flag_values};
 use crate::kubelet::merge::Object;
+use crate::kubelet::problem::Problem;
 use crate::kubelet::validate::shape::HEADER;
 use crate::kubelet::version::Version;
 use crate::kubelet::{document, fields, flags, value};
@@ -31,9 +33,16 @@ const PLAIN_FLAGS: [&str; 12] = [
 /// Stands for a file that does not parse, and does not parse either.
 const UNREADABLE: &str = "the node cannot parse this file";
 
-/// One file, as JSON on one line.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct MaskedFile(String);
+#[serde(untagged)]
+pub(crate) enum MaskedFile {
+    /// On one line.
+    Json(String),
+    Unreadable {
+        line: Option<usize>,
+        why: String,
+    },
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,14 +57,17 @@ pub(crate) struct MaskedInputs {
 
 impl MaskedFile {
     pub(crate) fn of(content: &Content) -> Self {
-        Self(match document::parse(content.bytes()) {
-            Ok(document) => Value::from(fields_of(&document.value)).to_string(),
-            Err(_) => UNREADABLE.to_owned(),
-        })
+        match document::parse(content.bytes()) {
+            Ok(document) => Self::Json(Value::from(fields_of(&document.value)).to_string()),
+            Err(Problem { line, message, .. }) => Self::Unreadable { line, why: message },
+        }
     }
 
     pub(crate) fn content(&self) -> Content {
-        self.0.as_str().into()
+        match self {
+            Self::Json(text) => text.as_str().into(),
+            Self::Unreadable { .. } => UNREADABLE.into(),
+        }
     }
 }
 
@@ -68,6 +80,19 @@ impl MaskedInputs {
             files: inputs.files.iter().map(|(path, content)| (path.clone(), MaskedFile::of(content))).collect(),
             version: inputs.version,
         }
+    }
+
+    /// `message` with what is really wrong with a file, where it speaks of that file's stand-in.
+    pub(crate) fn with_true_errors(&self, mut message: String) -> String {
+        for (path, file) in &self.files {
+            if let MaskedFile::Unreadable { line, why } = file
+                && let Err(of_stand_in) = document::parse(UNREADABLE.as_bytes())
+            {
+                let real = in_file(path, Problem::error("", why).at(*line));
+                message = message.replace(&in_file(path, of_stand_in).message, &real.message);
+            }
+        }
+        message
     }
 
     pub(crate) fn inputs(&self) -> Inputs {
@@ -154,7 +179,8 @@ mod tests {
         inputs.set("/k/d/b.conf".as_ref(), Some("{token: hunter2".into()));
         let masked = MaskedInputs::of(&inputs);
         assert!(!serde_json::to_string(&masked).unwrap().contains("hunter2"));
-        assert!(Effective::of(&masked.inputs()).is_err());
+        let [said, real] = [masked.inputs(), inputs].map(|it| Effective::of(&it).err().unwrap().message);
+        assert_eq!(masked.with_true_errors(said), real);
     }
 
     #[test]

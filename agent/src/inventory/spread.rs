@@ -104,6 +104,9 @@ pub(crate) fn between(one: &Values, other: &Values) -> (Vec<Difference>, Vec<Str
     let (mut differences, mut unknown) = (Vec::new(), Vec::new());
     for field in one.names().union(&other.names()).cloned() {
         match (one.get(&field), other.get(&field)) {
+            (Ok(a), Ok(b)) if a.value == b.value && a.value.iter().any(|it| it.to_string().contains(value::MASK)) => {
+                unknown.push(field);
+            }
             (Ok(a), Ok(b)) if value::meaning(&field, a.value.as_ref()) == value::meaning(&field, b.value.as_ref()) => {}
             (Ok(a), Ok(b)) => {
                 let sources = [a.source.to_string(), b.source.to_string()];

@@ -1,6 +1,7 @@
 //! A field's name as a person has typed it.
 
-use super::fields::{self, FIELDS, ValueType};
+use super::fields::{self, EVICTION_SIGNALS, FIELDS, Rule, ValueType};
+use super::gates;
 use super::validate::closest;
 use super::value::quote;
 
@@ -15,6 +16,22 @@ pub(crate) fn flaw(asked: &str) -> Option<String> {
             Some(meant) => format!("there is no field {}; did you mean {meant}?", quote(asked)),
             None => format!("there is no field {}; `explain --all` lists them", quote(asked)),
         }),
+    }
+}
+
+/// A slip in the key of a map. A gate that is like none that we know may be a distribution's own.
+pub(crate) fn flaw_of_entry(asked: &str) -> Option<String> {
+    const RESOURCES: [&str; 4] = ["cpu", "memory", "ephemeral-storage", "pid"];
+    let (field, Some(entry)) = fields::containing(asked)? else { return None };
+    let among = |what: &str, known: &[&str]| {
+        (!known.contains(&entry)).then(|| format!("{} is no {what}; use one of {}", quote(entry), known.join(", ")))
+    };
+    match field.rule {
+        Rule::Thresholds | Rule::Reclaims | Rule::GracePeriods => among("eviction signal", &EVICTION_SIGNALS[..]),
+        Rule::Reservations => among("resource that can be reserved", &RESOURCES),
+        _ if field.path == "featureGates" && gates::find(entry).is_none() => closest(entry, gates::names())
+            .map(|meant| format!("{} is no feature gate; did you mean {meant}?", quote(entry))),
+        _ => None,
     }
 }
 

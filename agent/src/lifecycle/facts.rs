@@ -78,6 +78,8 @@ pub(crate) struct Kubelet {
     /// Why it is not healthy, in its own words where it left any.
     pub trouble: Option<Reason>,
     pub disk: Inputs,
+    /// Those of its next start, if they are not the running ones.
+    pub next_flags: Option<Vec<String>>,
     /// `None` if it is down, or a file is newer than it and we have no record.
     pub loaded: Option<Inputs>,
     /// Changes when it is upgraded.

@@ -20,6 +20,7 @@ pub(crate) struct Circumstances {
     pub desired: Option<Desired>,
     settings: Settings,
     disk: Inputs,
+    next_flags: Option<Vec<String>>,
     /// The kubelet has read what is on disk.
     loaded: bool,
     binary: Option<String>,
@@ -35,6 +36,7 @@ impl Circumstances {
             desired: desired.cloned(),
             settings: facts.settings.clone(),
             disk: kubelet.disk.clone(),
+            next_flags: kubelet.next_flags.clone(),
             loaded: kubelet.loaded.as_ref() == Some(&kubelet.disk),
             binary: kubelet.binary.clone(),
             healthy: kubelet.is_healthy(),

@@ -60,6 +60,8 @@ pub(crate) struct Pod {
     /// Neither a DaemonSet's nor static.
     pub evictable: bool,
     pub is_static: bool,
+    /// No controller would make it again.
+    pub is_bare: bool,
     /// The kubelet has admitted it.
     pub started: bool,
     /// It is being deleted.

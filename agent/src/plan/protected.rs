@@ -33,7 +33,9 @@ pub(super) fn is_allowed(field: &str, allowed: &[String]) -> bool {
 }
 
 pub(super) fn how_to_allow(field: &str) -> String {
-    format!("If it is meant, pass --allow {field}, or add it to `allow` in the host's settings")
+    format!(
+        "If it is meant, add it to `allow` in the node's settings; on the node or with `check`, pass --allow {field}"
+    )
 }
 
 fn violated(field: &Field, from: &Effective, to: &Effective) -> Option<&'static str> {

@@ -2,7 +2,6 @@
 
 use super::facts::HostFacts;
 use super::host_checks;
-use crate::contract::text::some_of;
 use crate::kubelet::diff::{self, Change};
 use crate::kubelet::effective::{Effective, in_file};
 use crate::kubelet::inputs::Inputs;
@@ -19,11 +18,13 @@ pub(crate) struct Upgrade {
     pub gates: Vec<String>,
 }
 
-pub(crate) fn upgrade(inputs: &Inputs, host: &HostFacts, version: Version) -> Upgrade {
-    let (from, old) = judge(inputs, host, inputs.version);
+/// `running` is what the kubelet is known to run on, and `inputs` what the next one would find.
+pub(crate) fn upgrade(running: Option<&Inputs>, inputs: &Inputs, host: &HostFacts, version: Version) -> Upgrade {
+    let (from, mut old) = judge(running.unwrap_or(inputs), host, inputs.version);
+    old.retain(|problem| running.is_some() || !problem.is_error());
     let (to, mut problems) = judge(inputs, host, Some(version));
     // The kubelet lives with these today, so our rule is wrong for it, as for a distribution's own gates.
-    let stands = |it: &Problem| old.iter().any(|old| (old.severity, &old.field) == (it.severity, &it.field));
+    let stands = |it: &Problem| old.iter().any(|old| is_the_same(old, it));
     problems.retain(|problem| !stands(problem));
     if !gates::unknown_in(&from).is_empty() {
         for problem in problems.iter_mut().filter(|it| it.is_error() && it.field.starts_with("featureGates")) {
@@ -42,6 +43,11 @@ pub(crate) fn upgrade(inputs: &Inputs, host: &HostFacts, version: Version) -> Up
     Upgrade { changes: diff::changes(&from, &to), problems, gates: gates::new_defaults(&from, version) }
 }
 
+/// Messages name the version.
+fn is_the_same(old: &Problem, new: &Problem) -> bool {
+    (old.severity, &old.field) == (new.severity, &new.field) && (!old.field.is_empty() || old.message == new.message)
+}
+
 fn judge(inputs: &Inputs, host: &HostFacts, version: Option<Version>) -> (Effective, Vec<Problem>) {
     let inputs = Inputs { version, ..inputs.clone() };
     let (config, unloadable) = Effective::as_far_as_possible(&inputs);
@@ -56,10 +62,8 @@ fn judge(inputs: &Inputs, host: &HostFacts, version: Option<Version>) -> (Effect
 
 impl Upgrade {
     pub(crate) fn note_on_gates(&self) -> Option<String> {
-        let which = some_of(&self.gates, 6);
-        (!self.gates.is_empty()).then(|| {
-            format!("feature gates that nothing sets get a new default, some in other components only: {which}")
-        })
+        let count = Some(self.gates.len()).filter(|count| *count > 0)?;
+        Some(format!("{count} of Kubernetes' feature gates get a new default; -o json lists them"))
     }
 }
 
@@ -70,7 +74,7 @@ mod tests {
 
     fn on(main: &str, drop_in: &str, flags: &str, [from, to]: [u16; 2], cgroup_v1: bool) -> Upgrade {
         let inputs = Inputs { version: Some(Version::new(from)), ..host(main, &[("a", drop_in)], flags) };
-        upgrade(&inputs, &HostFacts { cgroup_v1, ..HostFacts::default() }, Version::new(to))
+        upgrade(Some(&inputs), &inputs, &HostFacts { cgroup_v1, ..HostFacts::default() }, Version::new(to))
     }
 
     fn errors(upgrade: &Upgrade) -> Vec<&str> {
@@ -91,6 +95,17 @@ mod tests {
         assert!(upgrade.problems[0].message.ends_with("(set by /k/d/a.conf)"), "{:?}", upgrade.problems);
         assert_eq!(errors(&on("failCgroupV1: false", "", "--pod-infra-container-image=a", [33, 34], true)), [""; 0]);
         assert_eq!(errors(&on("failCgroupV1: false", "", "", [34, 35], true)), [""; 0]);
+    }
+
+    #[test]
+    fn an_edit_that_no_kubelet_has_run_on_is_judged_too() {
+        let with = |drop_in| Inputs { version: Some(Version::new(34)), ..host("", &[("a", drop_in)], "") };
+        for edit in ["maxPods: [5", "maxPods: -1"] {
+            for running in [Some(&with("")), None] {
+                let upgrade = upgrade(running, &with(edit), &HostFacts::default(), Version::new(35));
+                assert_eq!(errors(&upgrade).len(), 1, "{edit}");
+            }
+        }
     }
 
     #[test]

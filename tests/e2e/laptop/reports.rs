@@ -69,6 +69,9 @@ fn nodes_in_no_pool_report_what_they_run_and_nothing_stale_is_believed() {
     refresh(&two);
     reader.wait_until_all_are_known();
 
+    flags_that_wait_for_a_restart_are_planned_with(&two, &reader);
+    a_drop_in_that_came_and_went_is_no_default(&one, &reader);
+
     // The report that stays behind would say 77.
     lab.kubectl(&["delete", "clusterrolebinding", "kubelet-agent-reports"]);
     one.write(&format!("{DROP_IN_DIR}/10-site.conf"), overlay("maxPods: 78"));
@@ -111,8 +114,34 @@ fn answers_are_those_of_the_hosts(lab: &Lab, reader: &Reader) {
     assert!(differences.as_array().unwrap().contains(&expected), "{differences:#}");
     assert_eq!(reader.json(&["diff", "node1", "node1"])["differences"], json!([]));
     reader.run(&["get", "maxpods"]).exits(2).says("did you mean maxPods?");
+    reader.run(&["get", "featureGates.NodeSwop"]).exits(2).says("did you mean NodeSwap?");
+    assert_eq!(reader.json(&["diff", "node1", "node1"])["unknown"], json!(["staticPodURLHeader.X-Token"]));
     reader.run(&["get", "maxPods", "--pool", "gpu"]).exits(1).says("no pool named gpu");
     reader.run(&["status", "--node", "node9"]).exits(1).says("there is no node node9");
+}
+
+fn flags_that_wait_for_a_restart_are_planned_with(node: &Node, reader: &Reader) {
+    node.run_pod("one");
+    node.run_pod("two");
+    let upgrade = || reader.run(&["plan", "--kubelet-version", "1.35", "-l", "kubernetes.io/hostname=node2"]);
+    upgrade().exits(3).says("--pod-infra-container-image: was removed");
+    node.sh("sed -i 's/--pod-infra-container-image=[^ \"]*/--max-pods=1/' /var/lib/kubelet/kubeadm-flags.env");
+    node.wait_annotations("a warning", |seen| seen.get(annotations::WARNINGS).contains("maxPods: 110 -> 1"));
+    reader.wait_until_all_are_known();
+    upgrade().exits(0).says("110 -> 1");
+    let planned = node.agent_with_input(&["apply", "--merge", "--dry-run", "-"], "eventBurst: 7");
+    planned.exits(0).says("Disruption: drain").says("for good: default/one, default/two");
+    assert_eq!(reader.json(&["get", "maxPods"])["fields"][0]["values"][0]["value"], 110);
+}
+
+/// Without `/configz`, only the folder's time tells.
+fn a_drop_in_that_came_and_went_is_no_default(node: &Node, reader: &Reader) {
+    node.lab.kubectl(&["delete", "clusterrolebinding", "kubelet-agent-configz"]);
+    let path = format!("{DROP_IN_DIR}/20-brief.conf");
+    node.sh("systemctl stop kubelet-agent");
+    node.write(&path, overlay("readOnlyPort: 10255"));
+    node.sh(&format!("systemctl restart kubelet; rm {path}; systemctl start kubelet-agent"));
+    wait_unknown(reader, "node1", "/configz is closed");
 }
 
 fn a_node_touches_no_other_report(lab: &Lab) {

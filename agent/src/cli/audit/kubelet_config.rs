@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::cli::laptop::{MOST_NAMED, count_nodes};
-use crate::contract::text::{inert, some_of};
+use crate::cli::laptop::{count_nodes, some_names};
+use crate::contract::text::inert;
 use crate::inventory::audit::mend::{Left, Mending, PoolsObject};
 use crate::inventory::member::Unknown;
 use crate::kubelet::document;
@@ -39,7 +39,7 @@ fn object(PoolsObject { pool, object, mends, care }: &PoolsObject) -> String {
 }
 
 fn named(nodes: &[&str]) -> String {
-    format!("{}: {}", count_nodes(nodes.len()), some_of(nodes, MOST_NAMED))
+    format!("{}: {}", count_nodes(nodes.len()), some_names(nodes))
 }
 
 /// A node's text cannot leave its line, and so cannot become an object.

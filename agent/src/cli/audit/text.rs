@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::cli::laptop::{self, MOST_NAMED, count_nodes};
+use crate::cli::laptop::{self, count_nodes, some_names};
 use crate::cli::output::{BAD, FAINT, GOOD, NOTICE};
-use crate::contract::text::{inert, shorten, some_of};
+use crate::contract::text::{inert, shorten};
 use crate::inventory::audit::control::Check;
 use crate::inventory::audit::judge::Seen;
 use crate::inventory::audit::verdicts::{Audit, Grade, Verdict};
@@ -48,7 +48,7 @@ fn of_control(verdict: &Verdict, width: usize) -> String {
     let mut details = failures(verdict);
     let unknown: Vec<_> = verdict.nodes(Grade::Unknown).collect();
     if !unknown.is_empty() {
-        details.push(format!("unknown on {}: {}", count_nodes(unknown.len()), some_of(&unknown, MOST_NAMED)));
+        details.push(format!("unknown on {}: {}", count_nodes(unknown.len()), some_names(&unknown)));
     }
     details.iter().for_each(|line| text += &format!("{:11}{}\n", "", inert(line)));
     text
@@ -64,9 +64,8 @@ fn failures(verdict: &Verdict) -> Vec<String> {
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, nodes)| Reverse(nodes.len()));
     let rest: Vec<_> = groups.iter().skip(MOST_GROUPS).flat_map(|(_, nodes)| nodes.iter().copied()).collect();
-    let line = |finding: &str, nodes: &[&str]| {
-        format!("{finding}, on {}: {}", count_nodes(nodes.len()), some_of(nodes, MOST_NAMED))
-    };
+    let line =
+        |finding: &str, nodes: &[&str]| format!("{finding}, on {}: {}", count_nodes(nodes.len()), some_names(nodes));
     let shown = groups.iter().take(MOST_GROUPS).map(|(finding, nodes)| line(finding, nodes));
     shown.chain((!rest.is_empty()).then(|| line("other values, which -o csv lists", &rest))).collect()
 }
@@ -74,6 +73,7 @@ fn failures(verdict: &Verdict) -> Vec<String> {
 fn finding(Seen { check, value, source }: &Seen) -> String {
     let found = value.as_ref().and_then(|it| it.as_str()).unwrap_or_default();
     match check {
+        Check::Field(field) if value.is_none() && source == "default" => format!("{} is not set", field.name),
         Check::Field(field) => {
             format!("{} is {} ({source})", field.name, shorten(&value::show(&field.name, value.as_ref()), MOST_BYTES))
         }

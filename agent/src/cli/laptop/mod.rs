@@ -10,4 +10,4 @@ mod words;
 pub(super) use self::load::{Cluster, require_pool};
 pub(super) use self::remote::Remote;
 pub(super) use self::scope::{Credentials, Scope};
-pub(super) use self::words::{MOST_NAMED, count_nodes, thousands, unknown_text};
+pub(super) use self::words::{count_nodes, some_names, thousands, unknown_text};

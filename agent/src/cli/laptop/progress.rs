@@ -26,13 +26,13 @@ impl Progress {
         Self(Mutex::new(Counts { by_words: BTreeMap::new(), next_line, is_shown: false }))
     }
 
-    /// `words` follow the count, as in `pods read`.
+    /// `words` say what is counted, as in `pods read`.
     pub(crate) fn add(&self, words: &'static str, more: usize) {
         let mut counts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         *counts.by_words.entry(words).or_default() += more;
         if counts.next_line.is_some_and(|time| time <= Instant::now()) {
             let parts: Vec<_> =
-                counts.by_words.iter().map(|(words, it)| format!("{} {words}", thousands(*it))).collect();
+                counts.by_words.iter().map(|(words, it)| format!("{words}: {}", thousands(*it))).collect();
             replace_line(&parts.join(", "));
             (counts.next_line, counts.is_shown) = (Some(Instant::now() + INTERVAL), true);
         }

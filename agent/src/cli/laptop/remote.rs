@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::load::Cluster;
 use super::scope::Credentials;
 use crate::cluster::own_node::OwnNode;
+use crate::contract::annotations::{REASON, STATE};
 use crate::inventory::member::Member;
 use crate::inventory::report::NodeReport;
 
@@ -26,7 +27,11 @@ impl Remote {
         let credentials = Credentials { kubeconfig: self.kubeconfig.clone() };
         let believed = |Member { node, report, .. }| match report {
             Ok(report) => Ok((node, report)),
-            Err(doubt) => Err(anyhow::anyhow!("{name} is unknown: {doubt}")),
+            Err(doubt) => {
+                let [state, reason] = [STATE, REASON].map(|key| node.annotation(key).unwrap_or_default());
+                let says = if state.is_empty() { String::new() } else { format!(". Its Node says: {state}. {reason}") };
+                Err(anyhow::anyhow!("{name} is unknown: {doubt}{}", says.trim_end()))
+            }
         };
         Cluster::named(&credentials, &[name]).await?.pop().map(believed).transpose()
     }

@@ -6,8 +6,16 @@ use crate::cli::output::NOTICE;
 use crate::contract::text::{inert, some_of};
 use crate::inventory::member::Unknown;
 
-/// So many nodes are named in a line of text. JSON names all.
-pub(crate) const MOST_NAMED: usize = 5;
+/// As many of them as fit in a line of text, and how many more there are. JSON names all.
+pub(crate) fn some_names<T: AsRef<str>>(names: &[T]) -> String {
+    const MOST: usize = 5;
+    const ROOM: usize = 60;
+    let ends = names.iter().take(MOST).scan(0, |end, name| {
+        *end += name.as_ref().len();
+        Some(*end)
+    });
+    some_of(names, ends.filter(|end| *end <= ROOM).count().max(1))
+}
 
 /// Such as `2,000 nodes`.
 pub(crate) fn count_nodes(count: usize) -> String {
@@ -26,7 +34,7 @@ pub(crate) fn unknown_text(unknown: &[Unknown]) -> String {
     let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     unknown.iter().for_each(|it| by_reason.entry(&it.reason).or_default().push(&it.node));
     let group = |(reason, nodes): (&str, Vec<&str>)| {
-        let names = inert(&some_of(&nodes, MOST_NAMED));
+        let names = inert(&some_names(&nodes));
         format!("\n{NOTICE}unknown{NOTICE:#}, {}: {names}\n  {}\n", count_nodes(nodes.len()), inert(reason))
     };
     by_reason.into_iter().map(group).collect()

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::answer::Answer;
 use super::sizes;
-use crate::cli::laptop::{MOST_NAMED, count_nodes, thousands};
-use crate::contract::text::some_of;
+use crate::cli::laptop::{count_nodes, some_names, thousands};
 use crate::inventory::forecast::{Class, NodeForecast, Summary};
 use crate::kubelet::diff::Change;
 
@@ -79,7 +78,8 @@ fn outcome(node: &NodeForecast) -> String {
     if node.disruption == Class::Unknown {
         return node.cause.clone().unwrap_or_default();
     }
-    let changes = sizes::fixed_changes(node).map(Change::to_string).chain(sizes::formulas(node));
+    let changes = sizes::fixed_changes(node).map(|it| format!("{} {}", it.field, it.shown_to()));
+    let changes = changes.chain(sizes::formulas(node)).chain(node.waits.map(str::to_owned));
     let problems = node.problems.iter().map(|it| {
         let first_words = it.message.split(' ').take(if it.field.is_empty() { 3 } else { 0 });
         format!("{:?} {} {:?}", it.severity, it.field, first_words.collect::<Vec<_>>())
@@ -88,8 +88,16 @@ fn outcome(node: &NodeForecast) -> String {
     node.pool.iter().cloned().chain(changes).chain(problems).chain(overridden).collect::<Vec<_>>().join("\n")
 }
 
+fn with_every_old_value(change: &Change, nodes: &[&NodeForecast]) -> Change {
+    let of_field = nodes.iter().flat_map(|node| &node.changes).filter(|it| it.field == change.field);
+    match of_field.map(Change::shown_from).collect::<BTreeSet<_>>().len() {
+        1 => change.clone(),
+        count => Change { from: Some(format!("({count} different values)").into()), ..change.clone() },
+    }
+}
+
 fn names(nodes: &[&NodeForecast]) -> String {
-    some_of(&nodes.iter().map(|it| &it.node).collect::<Vec<_>>(), MOST_NAMED)
+    some_names(&nodes.iter().map(|it| &it.node).collect::<Vec<_>>())
 }
 
 impl Group {
@@ -121,17 +129,18 @@ impl Group {
             node.problems.iter().map(|it| (label(it.is_error()), it.to_string())).collect()
         });
         add(&|node| node.overridden.iter().map(|it| (Label::Plain("not in effect"), it.to_string())).collect());
+        add(&|node| node.waits.iter().map(|why| (Label::Plain("not yet"), (*why).to_owned())).collect());
         add(&|node| plain("note", &node.notes));
         let pods: Vec<_> = nodes.iter().flat_map(|node| &node.pods_at_risk).collect();
         if !pods.is_empty() {
-            remarks.push((Label::Plain("pods at risk"), some_of(&pods, MOST_NAMED)));
+            remarks.push((Label::Plain("pods at risk"), some_names(&pods)));
         }
         let extent = count_nodes(nodes.len()) + &place;
         Some(Self {
             class: first.disruption,
             extent,
             names: names(nodes),
-            changes: sizes::fixed_changes(first).cloned().collect(),
+            changes: sizes::fixed_changes(first).map(|change| with_every_old_value(change, nodes)).collect(),
             remarks,
         })
     }
@@ -161,5 +170,9 @@ pub(super) fn last_line(answer: &Answer) -> String {
     ];
     let parts =
         counts.iter().filter(|(count, _)| *count > 0).map(|(it, class)| format!("{} {}", thousands(*it), word(*class)));
-    format!("{}: {}", count_nodes(answer.nodes.len()), parts.collect::<Vec<_>>().join(", "))
+    let waiting = match answer.nodes.iter().filter(|it| it.waits.is_some() && it.disruption != Class::None).count() {
+        0 => String::new(),
+        count => format!(" ({} of them not yet)", thousands(count)),
+    };
+    format!("{}: {}{waiting}", count_nodes(answer.nodes.len()), parts.collect::<Vec<_>>().join(", "))
 }

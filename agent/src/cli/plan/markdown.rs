@@ -9,7 +9,7 @@ pub(super) fn render(answer: &Answer) -> String {
         .problems
         .iter()
         .map(|it| item(if it.problem.is_error() { Label::Error } else { Label::Warning }, &it.to_string()));
-    let pruned = answer.pruned.iter().map(|object| item(Label::Plain("deleted"), object));
+    let pruned = answer.pruned.iter().map(|object| item(Label::Plain("would be deleted"), object));
     let mut blocks = vec![format!("### {}\n", groups::last_line(answer)), problems.chain(pruned).collect()];
     blocks.extend(groups::of(answer).iter().flat_map(group));
     let checks: String = groups::left_to_nodes(answer).iter().map(|check| format!("- {}\n", literal(check))).collect();
@@ -34,7 +34,17 @@ fn group(group: &Group) -> [String; 4] {
 }
 
 fn item(label: Label, text: &str) -> String {
-    format!("- **{}:** {}\n", label.word(), literal(text))
+    format!("- **{}:** {}\n", label.word(), with_code(text))
+}
+
+/// What a message has between backticks is shown as code, in which nothing acts.
+fn with_code(text: &str) -> String {
+    let parts: Vec<_> = text.split('`').collect();
+    if parts.len() % 2 == 0 || text.contains("``") {
+        return literal(text);
+    }
+    let part = |(index, part): (usize, &str)| if index % 2 == 0 { literal(part) } else { format!("`{}`", inert(part)) };
+    parts.into_iter().enumerate().map(part).collect()
 }
 
 /// Text from a node must not become a link, a mention, HTML or the end of a table's cell.
@@ -57,5 +67,9 @@ mod tests {
     #[test]
     fn a_nodes_text_stays_text() {
         assert_eq!(literal("a|b\n<img> [x](y) @all"), "a\\|b\\\\n\\<img\\> \\[x\\](y) @\u{2060}all");
+        assert_eq!(
+            ["run `a <b>` <c>", "`<b>", "`a``<b>`"].map(with_code),
+            ["run `a <b>` \\<c\\>", "\\`\\<b\\>", "\\`a\\`\\`\\<b\\>\\`"]
+        );
     }
 }

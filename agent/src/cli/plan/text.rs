@@ -16,7 +16,7 @@ pub(super) fn render(answer: &Answer) -> String {
         .problems
         .iter()
         .map(|it| remark(if it.problem.is_error() { Label::Error } else { Label::Warning }, &it.to_string()));
-    let pruned = answer.pruned.iter().map(|object| remark(Label::Plain("deleted"), object));
+    let pruned = answer.pruned.iter().map(|object| remark(Label::Plain("would be deleted"), object));
     let mut paragraphs: Vec<Vec<String>> = vec![problems.chain(pruned).collect()];
     paragraphs.extend(groups::of(answer).iter().map(group));
     let checks: Vec<_> = groups::left_to_nodes(answer).iter().map(|check| format!("  {}", inert(check))).collect();

@@ -152,6 +152,7 @@ impl Pod {
             ephemeral_bytes: spec.request("ephemeral-storage", quantity::units, allocated),
             evictable: self.evictable(),
             is_static: metadata.annotations.mirror.is_some(),
+            is_bare: metadata.owner_references.is_empty(),
             started: status.start_time.is_some(),
             leaving: metadata.deletion_timestamp.is_some(),
             qos: match status.qos_class.as_str() {

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use crate::host::processes::is_kubelet;
 use crate::host::systemd::Unit;
 
-pub(super) type Environment = HashMap<String, String>;
+pub(crate) type Environment = HashMap<String, String>;
 
-pub(super) fn environment_of(unit: &Unit) -> Environment {
+pub(crate) fn environment_of(unit: &Unit) -> Environment {
     let files: Vec<String> = unit.environment_files.iter().flat_map(std::fs::read_to_string).collect();
     environment(&unit.environment, &files)
 }
@@ -55,7 +55,7 @@ pub(super) fn expand(command: &[String], environment: &Environment) -> Vec<Strin
 }
 
 /// The kubelet's own words, without those of a wrapper or of `sh -c`.
-pub(super) fn kubelet_words(command: &[String], environment: &Environment) -> Option<Vec<String>> {
+pub(crate) fn kubelet_words(command: &[String], environment: &Environment) -> Option<Vec<String>> {
     let from_kubelet =
         |words: Vec<String>| words.iter().position(|word| is_kubelet(word)).map(|at| words[at..].to_vec());
     let words = expand(command, environment);

@@ -1,6 +1,6 @@
 //! Where this host keeps its kubelet, learnt from the kubelet's real arguments.
 
-mod command_line;
+pub(super) mod command_line;
 pub(crate) mod owner;
 pub(crate) mod rancher;
 

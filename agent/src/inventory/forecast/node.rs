@@ -41,6 +41,8 @@ pub(crate) struct NodeForecast {
     pub disruption: Class,
     /// Why it is that class, or why it is unknown.
     pub cause: Option<String>,
+    /// Why the change would not reach it for now.
+    pub waits: Option<&'static str>,
     pub changes: Vec<diff::Change>,
     /// What the values that follow the node's size come to.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,6 +80,7 @@ impl NodeForecast {
             pool: member.pool.clone(),
             disruption: if doubt.is_some() { Class::Unknown } else { Class::None },
             cause: doubt.as_ref().map(Doubt::to_string),
+            waits: None,
             changes: Vec::new(),
             sizing: None,
             problems: Vec::new(),
@@ -97,7 +100,7 @@ impl NodeForecast {
         let Some(version) = version else { return self };
         let Ok((_, kubelet)) = member.kubelet() else { return Self { is_a_blind_spot: true, ..self } };
         let files = files.unwrap_or_else(|| kubelet.disk.inputs());
-        let upgrade = plan::upgrade(&files, &kubelet.host, version);
+        let upgrade = plan::upgrade(kubelet.loaded().as_ref(), &files, &kubelet.host, version);
         self.notes.extend(upgrade.note_on_gates().into_iter().chain(version.missing_facts()));
         for change in upgrade.changes {
             match self.changes.iter_mut().find(|earlier| earlier.field == change.field) {
@@ -111,7 +114,7 @@ impl NodeForecast {
             (self.disruption, self.cause) =
                 (Class::Restart, Some(format!("the kubelet goes from {from} to {version}")));
         }
-        upgrade.problems.into_iter().for_each(|problem| self.add(problem));
+        upgrade.problems.into_iter().for_each(|problem| self.add(as_on_the_node(problem, kubelet)));
         self
     }
 
@@ -214,23 +217,19 @@ impl Change {
     /// Warns of what a move between pools takes away, and of what the change would wait for.
     fn add_context(&self, member: &Member, forecast: &mut NodeForecast, withdrawn: Vec<String>) {
         let Some(pool) = forecast.pool.as_ref().and_then(|name| self.after.pool(name)) else { return };
+        let joined = pool.name();
         if let [left] = self.before.claimants(member)[..]
-            && left != pool.name()
+            && left != joined
             && !withdrawn.is_empty()
         {
             forecast.warn(format!(
-                "it moves from the pool {left} to {}, and so loses {}. A pool inherits no KubeletConfig; to keep \
-                 them, have theirs select {1} too",
-                pool.name(),
+                "it moves from the pool {left} to {joined}, and so loses {}. A pool inherits no KubeletConfig; to keep \
+                 them, have theirs select {joined} too",
                 some_of(&withdrawn, 8)
             ));
         }
-        if pool.is_paused() {
-            forecast.warn(format!("the pool {} is paused, so the change waits", pool.name()));
-        }
-        if let Some(why) = member.for_rollout.out_of_reach().filter(|_| !member.for_rollout.foreign) {
-            forecast.warn(format!("the change waits until the node is in reach again ({why})"));
-        }
+        let of_node = member.for_rollout.out_of_reach().filter(|_| !member.for_rollout.foreign);
+        forecast.waits = of_node.or(pool.is_paused().then_some("its pool is paused"));
     }
 }
 
@@ -269,5 +268,10 @@ fn plan_for(
         ));
     }
     refusals.into_iter().for_each(|message| plan.refuse(Problem::error("", message)));
+    plan.problems = plan.problems.into_iter().map(|problem| as_on_the_node(problem, kubelet)).collect();
     plan
+}
+
+fn as_on_the_node(problem: Problem, kubelet: &Kubelet) -> Problem {
+    Problem { message: kubelet.disk.with_true_errors(problem.message), ..problem }
 }

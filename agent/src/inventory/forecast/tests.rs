@@ -69,6 +69,7 @@ fn a_node_that_changes_pools_is_told_what_it_loses() {
     let forecast = forecast(before, &given, &node);
     assert_eq!((forecast.disruption, forecast.pool.as_deref()), (Class::Restart, Some("gpu")));
     assert!(said(&forecast).contains("from the pool worker to gpu, and so loses maxPods."), "{forecast:?}");
+    assert!(said(&forecast).ends_with("select gpu too"), "{forecast:?}");
 }
 
 #[test]

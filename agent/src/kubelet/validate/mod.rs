@@ -7,7 +7,7 @@ mod managers;
 pub(crate) mod pod_logs;
 mod relations;
 pub(crate) mod shape;
-mod sizes;
+pub(crate) mod sizes;
 mod spelling;
 #[cfg(test)]
 mod tests;

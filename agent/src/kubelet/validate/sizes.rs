@@ -41,7 +41,7 @@ pub(super) fn size_meant(dotted: &str, written: &str) -> Option<String> {
 }
 
 /// What is wrong with how this amount is written, if it is one.
-pub(super) fn fault(dotted: &str, written: &str) -> Option<String> {
+pub(crate) fn fault(dotted: &str, written: &str) -> Option<String> {
     if let Some(meant) = size_meant(dotted, written) {
         let amount = match written.strip_suffix('m') {
             _ if dotted.ends_with(".cpu") => format!("{} CPUs", quantity::units(written)?),

@@ -85,6 +85,7 @@ fn node() -> Node {
         loaded: Some(files(STANDING)),
         binary: None,
         overridden: vec![],
+        next_flags: None,
         awaits_its_guard: false,
     };
     let standing = Standing::default().with(&desired("old", STANDING), None, None);

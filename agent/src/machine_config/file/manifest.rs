@@ -117,6 +117,14 @@ fn manifest(node: &Node) -> Result<Option<Manifest>, Problem> {
     if metadata["name"].as_str().is_none_or(str::is_empty) {
         return Err(Problem::error("metadata.name", format!("a {kind} needs a name, as text; add one")));
     }
+    let is_a_label = |part: &str| {
+        let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+        !part.is_empty() && part.trim_matches('-') == part && part.chars().all(is_allowed)
+    };
+    if metadata["name"].as_str().is_some_and(|name| name.len() > 253 || !name.split('.').all(is_a_label)) {
+        let message = "the API server would refuse it; use lower-case letters and digits, with - or . between them";
+        return Err(Problem::error("metadata.name", message));
+    }
     if !spec.is_object() {
         return Err(Problem::error("spec", "it is missing, or is no map; check that the file was not cut off"));
     }

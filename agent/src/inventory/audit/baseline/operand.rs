@@ -3,25 +3,20 @@
 use serde_json::Value;
 
 use crate::inventory::audit::trial::nested;
-use crate::kubelet::fields::{self, EVICTION_SIGNALS, Field, Rule, ValueType};
+use crate::kubelet::fields::{self, Field, Rule, ValueType};
 use crate::kubelet::validate::shape::{self, Role};
+use crate::kubelet::validate::sizes;
 use crate::kubelet::{field_name, value};
 
 /// The field that `name` is, or is an entry of.
 pub(super) fn field(name: &str) -> Result<&'static Field, String> {
-    if let Some(flaw) = field_name::flaw(name) {
+    if let Some(flaw) = field_name::flaw(name).or_else(|| field_name::flaw_of_entry(name)) {
         return Err(flaw);
     }
     match fields::containing(name) {
         None => Err(format!("{name} is a section; name one of its fields")),
         Some((field, None)) if matches!(field.kind, ValueType::Map(_)) => {
             Err(format!("{name} is a map; name one of its entries, as in {name}.KEY"))
-        }
-        Some((field, Some(entry)))
-            if matches!(field.rule, Rule::Thresholds | Rule::Reclaims | Rule::GracePeriods)
-                && !EVICTION_SIGNALS.contains(&entry) =>
-        {
-            Err(format!("{} is no eviction signal; use one of {}", value::quote(entry), EVICTION_SIGNALS.join(", ")))
         }
         Some((field, _)) => Ok(field),
     }
@@ -32,6 +27,9 @@ pub(super) fn check(name: &str, given: &Value) -> Result<(), String> {
     let field = field(name)?;
     if let Some(problem) = shape::typed(&nested(name, given), Role::Overlay).1.into_iter().next() {
         return Err(format!("{} {}", value::quote(name), problem.message));
+    }
+    if let Some(fault) = sizes::fault(name, &value::quantity_text(given)) {
+        return Err(format!("{} {fault}", value::quote(name)));
     }
     if value::masked(name, given) != *given {
         return Err(format!("reports mask the secrets in {}, so no audit can compare them; leave it out", field.path));
