@@ -19,9 +19,13 @@ pub fn create(lab: &Lab, collection: &str, object: &Value) -> Value {
     lab.api.request("POST", collection, "application/json", Some(object)).unwrap()
 }
 
+pub fn node_name(index: usize) -> String {
+    format!("ip-10-0-{}-{}.eu-west-1.compute.internal", index / 250, index % 250)
+}
+
 /// About 13 KB with its managed fields, like a cloud node with the kubelet's default of 50 listed images.
 pub fn realistic_node(index: usize) -> Value {
-    let name = format!("ip-10-0-{}-{}.eu-west-1.compute.internal", index / 250, index % 250);
+    let name = node_name(index);
     let mut node = bare_node(&name);
     node["metadata"]["labels"]["topology.kubernetes.io/zone"] =
         format!("eu-west-1{}", ["a", "b", "c"][index % 3]).into();

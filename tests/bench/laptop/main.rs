@@ -2,6 +2,7 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a measurement fails by panicking")]
 
+mod etcd;
 #[path = "../fleet.rs"]
 mod fleet;
 mod models;
@@ -51,8 +52,13 @@ fn main() {
         sizes = if std::env::args().any(|argument| argument == "--quick") { vec![30, 100] } else { vec![500, 5000] };
     }
     let models = Models::from_real_nodes();
-    let results: Vec<Measured> = sizes.into_iter().map(|nodes| measure(&models, nodes)).collect();
-    results.iter().for_each(|result| print!("\n{}", table(&result.rows(&results[0]))));
+    let mut smallest = None;
+    sizes.sort_unstable();
+    for nodes in sizes {
+        let measured = measure(&models, nodes);
+        println!("{}", table(&measured.rows(smallest.as_ref().unwrap_or(&measured))));
+        smallest.get_or_insert(measured);
+    }
 }
 
 fn measure(models: &Models, nodes: usize) -> Measured {
@@ -61,8 +67,8 @@ fn measure(models: &Models, nodes: usize) -> Measured {
     lab.install_rbac(&["--crds", "--no-default-pool"]);
     lab.wait_for_crds();
     models.create_pool(&lab);
-    pods::prepare(&lab);
-    fleet::for_each_index(nodes, |index| pods::create_on(&lab, &models.create_node(&lab, index), index));
+    fleet::for_each_index(nodes, |index| models.create_node(&lab, index));
+    pods::create(&lab, &(0..nodes).map(fleet::node_name).collect::<Vec<_>>());
 
     // The reservation makes the planner weigh each node's pods.
     let change = json!({"systemReserved": {"cpu": "200m", "memory": "512Mi"}, "containerLogMaxFiles": 7});
@@ -79,7 +85,7 @@ fn measure(models: &Models, nodes: usize) -> Measured {
     ];
     check_answers(GOALS.map(|(command, _)| lab.cli(&commands[command][1..]).json()), nodes);
 
-    eprintln!("{nodes} nodes: measuring in {}", lab.dir().display());
+    eprintln!("{nodes} nodes: measuring");
     let mut costs = NAMES.map(|_| Vec::new());
     for _ in 0..ROUNDS {
         for ((name, command), costs) in NAMES.iter().zip(commands).zip(&mut costs) {

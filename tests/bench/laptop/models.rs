@@ -51,11 +51,11 @@ impl Models {
         }
     }
 
-    /// With its report. Returns its name.
-    pub fn create_node(&self, lab: &Lab, index: usize) -> String {
+    /// With its report.
+    pub fn create_node(&self, lab: &Lab, index: usize) {
         let (model, status) = &self.nodes[index % self.nodes.len()];
         let mut node = fleet::realistic_node(index);
-        let name = node["metadata"]["name"].as_str().unwrap().to_owned();
+        let name = fleet::node_name(index);
         let annotations = node["metadata"]["annotations"].as_object_mut().unwrap();
         annotations.retain(|key, _| !key.starts_with(annotations::PREFIX));
         annotations.extend(model["metadata"]["annotations"].as_object().unwrap().clone());
@@ -77,7 +77,6 @@ impl Models {
             "metadata": {"name": name, "ownerReferences": [owner]}, "status": status,
         });
         fleet::create(lab, REPORTS, &report);
-        name
     }
 }
 

@@ -1,5 +1,11 @@
-//! Running pods as a Deployment or a DaemonSet makes them: about 7 KB each with their managed fields.
+//! Running pods as a Deployment or a DaemonSet makes them: about 7 KB of JSON each, with their managed fields.
+//!
+//! Creating 50,000 through the API server takes it ten minutes. So only the first nodes' go that way, and what it has
+//! stored of them is copied in etcd for the other nodes, with new names and UIDs.
 
+use std::collections::BTreeMap;
+
+use crate::etcd;
 use crate::fleet;
 use crate::support::*;
 
@@ -8,33 +14,83 @@ const OF_DAEMON_SETS: usize = 3;
 const NAMESPACES: usize = 20;
 const STARTED: &str = "2026-01-01T00:00:00Z";
 
-pub fn prepare(lab: &Lab) {
+/// So many pods go into one of etcd's transactions.
+const BATCH: usize = 100;
+
+/// A pod as the API server has stored it.
+struct Original {
+    namespace: String,
+    app: String,
+    bytes: Vec<u8>,
+    /// Where its name, its UID and its node's name stand in those.
+    places: [Vec<usize>; 3],
+}
+
+pub fn create(lab: &Lab, nodes: &[String]) {
     for namespace in (0..NAMESPACES).map(|number| format!("team-{number}")) {
         fleet::create(lab, "/api/v1/namespaces", &json!({"metadata": {"name": namespace}}));
         let accounts = format!("/api/v1/namespaces/{namespace}/serviceaccounts");
         fleet::create(lab, &accounts, &json!({"metadata": {"name": "default"}}));
     }
+    // In protobuf, a text can be replaced only by one of the same length.
+    let mut by_name_length: BTreeMap<usize, Vec<Original>> = BTreeMap::new();
+    let mut copies = Vec::new();
+    for (index, node) in nodes.iter().enumerate() {
+        let numbers = index * PER_NODE..(index + 1) * PER_NODE;
+        match by_name_length.get(&node.len()) {
+            Some(originals) => copies.extend(originals.iter().zip(numbers).map(|(it, number)| it.copy(node, number))),
+            None => {
+                drop(by_name_length.insert(node.len(), numbers.map(|it| Original::create(lab, node, it)).collect()))
+            }
+        }
+    }
+    let batches: Vec<_> = copies.chunks(BATCH).collect();
+    fleet::for_each_index(batches.len(), |index| etcd::put(lab, batches[index]));
+    let listed = lab.get("/api/v1/pods?limit=1")["metadata"]["remainingItemCount"].take();
+    assert_eq!(listed, nodes.len() * PER_NODE - 1);
 }
 
-pub fn create_on(lab: &Lab, node: &str, index: usize) {
-    for slot in 0..PER_NODE {
-        let number = index * PER_NODE + slot;
+impl Original {
+    fn create(lab: &Lab, node: &str, number: usize) -> Self {
+        let slot = number % PER_NODE;
         let (kind, owner) = if slot < OF_DAEMON_SETS { ("DaemonSet", slot) } else { ("ReplicaSet", 3 + number % 397) };
-        let (app, collection) =
-            (format!("service-{owner}"), format!("/api/v1/namespaces/team-{}/pods", owner % NAMESPACES));
-        let name = format!("{app}-7d9f8c6b54-{number:05x}");
+        let (app, namespace) = (format!("service-{owner}"), format!("team-{}", owner % NAMESPACES));
+        let (name, collection) = (name(&app, number), format!("/api/v1/namespaces/{namespace}/pods"));
+        let labels = json!({"app.kubernetes.io/name": app, "app.kubernetes.io/version": "v1.2.3", "pod-template-hash": "7d9f8c6b54"});
         let metadata = json!({
             "name": name,
-            "labels": {"app.kubernetes.io/name": app, "app.kubernetes.io/version": "v1.2.3", "pod-template-hash": "7d9f8c6b54"},
+            "labels": labels,
             "annotations": {"prometheus.io/scrape": "true", "checksum/config": format!("{owner:064x}")},
-            "ownerReferences": [{
-                "apiVersion": "apps/v1", "kind": kind, "name": app, "controller": true,
-                "uid": format!("{owner:08x}-0000-4000-8000-000000000000"),
-            }],
+            "ownerReferences": [{"apiVersion": "apps/v1", "kind": kind, "name": app, "controller": true, "uid": uid(owner)}],
         });
-        fleet::create(lab, &collection, &json!({"metadata": metadata, "spec": spec(node, &app)}));
+        let pod = fleet::create(lab, &collection, &json!({"metadata": metadata, "spec": spec(node, &app)}));
         lab.patch(&format!("{collection}/{name}/status"), &json!({"status": status(&app, number)}));
+        let bytes = etcd::get(lab, &key(&namespace, &name));
+        let places = [&name, pod["metadata"]["uid"].as_str().unwrap(), node]
+            .map(|text| (0..bytes.len()).filter(|at| bytes[*at..].starts_with(text.as_bytes())).collect());
+        Self { namespace, app, bytes, places }
     }
+
+    /// Its key and value in etcd.
+    fn copy(&self, node: &str, number: usize) -> (String, Vec<u8>) {
+        let (name, mut bytes) = (name(&self.app, number), self.bytes.clone());
+        for (text, places) in [&name, &uid(number), node].into_iter().zip(&self.places) {
+            places.iter().for_each(|at| bytes[*at..][..text.len()].copy_from_slice(text.as_bytes()));
+        }
+        (key(&self.namespace, &name), bytes)
+    }
+}
+
+fn name(app: &str, number: usize) -> String {
+    format!("{app}-7d9f8c6b54-{number:05x}")
+}
+
+fn uid(number: usize) -> String {
+    format!("{number:08x}-0000-4000-8000-000000000000")
+}
+
+fn key(namespace: &str, name: &str) -> String {
+    format!("/registry/pods/{namespace}/{name}")
 }
 
 fn image(app: &str) -> String {

@@ -17,6 +17,8 @@ pub(crate) fn definition() -> Value {
         "description": "The kubelet's files, flags and running values with secrets masked, facts of the host, the \
                         agent's conditions, and a short history. `kubelet-agent get`, `plan` and `audit` read it.",
         "x-kubernetes-preserve-unknown-fields": true,
+        // Otherwise the API server records an owner for each key, which doubles its work to list the reports.
+        "x-kubernetes-map-type": "atomic",
     });
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",

@@ -92,14 +92,13 @@ pub(crate) fn mend<'a>(audit: &Audit<'a>, sources: &'a Sources, is_asked_for: im
 
 /// The node's pool and what to set there, or why no overlay can help.
 fn mendable<'a>(member: &'a Member, seen: &Seen<'a>) -> Result<(&'a str, &'a FieldCheck), String> {
-    let files = || seen.source.replace(", ", " ");
     let field = match seen.check {
         Check::Field(field) => field,
         Check::Mode(_, most) => {
-            return Err(format!("no overlay sets a mode; on the host, run `chmod {most:o} {}`", files()));
+            return Err(format!("no overlay sets a mode; on the host, set {most:o} on {}", seen.source));
         }
         Check::Owner(_) => {
-            return Err(format!("no overlay sets an owner; on the host, run `chown root:root {}`", files()));
+            return Err(format!("no overlay sets an owner; on the host, set root:root on {}", seen.source));
         }
         Check::NoFlag(flag) if flag == "hostname-override" => {
             return Err("no overlay removes a flag, and without this one the Node may get another name; change it \

@@ -120,7 +120,9 @@ fn list<'a>(root: &'a Node, key: &str) -> Result<&'a [Node], Problem> {
 }
 
 fn text<'a>(key: &str, node: &'a Node) -> Result<&'a str, Problem> {
-    node.as_str().ok_or_else(|| fault(key, node, "it must be text; put it in quotes"))
+    let advice =
+        if node.is_null() { "it is empty; fill it in, or remove it" } else { "it must be text; put it in quotes" };
+    node.as_str().ok_or_else(|| fault(key, node, advice))
 }
 
 fn fault(key: &str, node: &Node, message: impl Into<String>) -> Problem {

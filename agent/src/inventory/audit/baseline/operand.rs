@@ -6,7 +6,7 @@ use crate::inventory::audit::trial::nested;
 use crate::kubelet::fields::{self, Field, Rule, ValueType};
 use crate::kubelet::validate::shape::{self, Role};
 use crate::kubelet::validate::sizes;
-use crate::kubelet::{field_name, value};
+use crate::kubelet::{field_name, sizing, value};
 
 /// The field that `name` is, or is an entry of.
 pub(super) fn field(name: &str) -> Result<&'static Field, String> {
@@ -25,7 +25,14 @@ pub(super) fn field(name: &str) -> Result<&'static Field, String> {
 /// Whether a kubelet could run with this value, and its report would show it.
 pub(super) fn check(name: &str, given: &Value) -> Result<(), String> {
     let field = field(name)?;
-    if let Some(problem) = shape::typed(&nested(name, given), Role::Overlay).1.into_iter().next() {
+    let document = nested(name, given);
+    if !sizing::requests(&document).is_empty() {
+        return Err(format!(
+            "{} follows the node's size here, and an audit needs one value; give one, or min and max",
+            value::quote(name)
+        ));
+    }
+    if let Some(problem) = shape::typed(&document, Role::Overlay).1.into_iter().next() {
         return Err(format!("{} {}", value::quote(name), problem.message));
     }
     if let Some(fault) = sizes::fault(name, &value::quantity_text(given)) {
