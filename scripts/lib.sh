@@ -3,7 +3,8 @@
 
 cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." || exit
 TARGET=$(readlink -m "${CARGO_TARGET_DIR:-target}")
-export TARGET PATH=$PATH:/usr/sbin:/sbin
+TOOLS=$TARGET/tools
+export TARGET PATH=$PATH:/usr/sbin:/sbin:$TOOLS/bin
 
 die() { echo "${0##*/}: $*" >&2; exit 1; }
 is_root() { ((EUID == 0)); }
@@ -38,6 +39,40 @@ need_rust() {
 	need curl:curl update-ca-certificates:ca-certificates
 	curl --proto '=https' -fsS https://sh.rustup.rs | sh -s -- -y --no-modify-path
 	export PATH=$HOME/.cargo/bin:$PATH
+}
+
+# These four take amd64 or arm64.
+is_foreign() { [[ $1 != "$(dpkg --print-architecture)" ]]; }
+machine_of() { if [[ $1 == arm64 ]]; then echo aarch64; else echo x86_64; fi; }
+
+# The command, if any, that goes before a program of that architecture.
+runner_of() {
+	! is_foreign "$1" || echo "qemu-$(machine_of "$1")-static -L /usr/$(machine_of "$1")-linux-gnu"
+}
+
+need_cross() {
+	local machine
+	machine=$(machine_of "$1")
+	need "$machine-linux-gnu-gcc:gcc-${machine/_/-}-linux-gnu" "qemu-$machine-static:qemu-user-static"
+	[[ -f /usr/$machine-linux-gnu/include/stdio.h ]] || need "absent:libc6-dev-$1-cross"
+}
+
+# Debian has no Helm.
+need_helm() {
+	local archive sum
+	command -v helm >/dev/null && return
+	mkdir -p "$TOOLS/bin"
+	if command -v micromamba >/dev/null; then
+		micromamba create -q -y -p "$TOOLS/helm" -c conda-forge 'kubernetes-helm>=4'
+		ln -s ../helm/bin/helm "$TOOLS/bin/"
+		return
+	fi
+	need curl:curl
+	archive=https://get.helm.sh/helm-v4.2.0-linux-$(dpkg --print-architecture).tar.gz
+	curl -fsSL -o "$TOOLS/helm.tar.gz" "$archive"
+	sum=$(curl -fsSL "$archive.sha256sum")
+	sha256sum --quiet -c <<<"${sum%% *} $TOOLS/helm.tar.gz"
+	tar -xzf "$TOOLS/helm.tar.gz" -C "$TOOLS/bin" --strip-components=1 --wildcards '*/helm'
 }
 
 # Gives this run a TMPDIR of its own, and takes down every lab in it at the end, also after Ctrl-C.

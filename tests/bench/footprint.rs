@@ -26,6 +26,8 @@ impl Memory {
 pub struct Traffic {
     pub watches: usize,
     pub unfiltered_watches: usize,
+    /// Of one agent in a second, by the timeouts that its watches ask for.
+    pub renewals: f64,
     pub first_requests: usize,
     pub idle_writes: usize,
     pub idle_reads: usize,
@@ -48,11 +50,17 @@ impl Traffic {
         Self {
             watches: watches.len(),
             unfiltered_watches: watches.iter().filter(|entry| entry["objectRef"]["name"].is_null()).count(),
+            renewals: watches.iter().map(|watch| 1.0 / timeout_seconds(watch)).sum(),
             first_requests: first.len(),
             idle_writes: writes.len(),
             idle_reads: reads.len(),
         }
     }
+}
+
+fn timeout_seconds(watch: &Value) -> f64 {
+    let mut parameters = watch["requestURI"].as_str().unwrap().split(['?', '&']);
+    parameters.find_map(|parameter| parameter.strip_prefix("timeoutSeconds=")).unwrap().parse().unwrap()
 }
 
 /// The first entry of each request that was made with the kubelet's credentials, but not by the kubelet.

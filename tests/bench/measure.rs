@@ -18,6 +18,7 @@ fn main() {
     let (rounds, changes) = if quick { (3, 10) } else { (15, 100) };
     let mut table = Table::default();
     on_one_node(&mut table, rounds, changes);
+    on_a_node_with_pods(&mut table, rounds, if quick { 5 } else { 50 });
     table.amount("Binary", binary().metadata().unwrap().len() as f64 / 1e6, "MB", 12.0);
     check_large_config(&mut table, rounds);
     table.print();
@@ -77,9 +78,35 @@ fn on_one_node(table: &mut Table, rounds: u32, changes: u32) {
     }
     table.count("Watches", traffic.watches, 2);
     table.count("  not filtered by name", traffic.unfiltered_watches, 0);
-    table.count("Requests in the first 30 s", traffic.first_requests, 8);
+    table.amount("  renewed by 5,000 idle agents", 5000.0 * traffic.renewals, "a second", 40.0);
+    table.count("Requests in the first 30 s, two for the report among them", traffic.first_requests, 10);
     table.count("Writes in the next 60 s", traffic.idle_writes, 0);
     table.note("Other requests in the next 60 s", &traffic.idle_reads.to_string());
+}
+
+fn on_a_node_with_pods(table: &mut Table, rounds: u32, pods: u32) {
+    let lab = Lab::up(1);
+    let node = lab.node(1);
+    lab.install_api();
+    eprintln!("the same with {pods} pods");
+    let names: Vec<_> = (0..pods).map(|number| format!("pod-{number}")).collect();
+    names.iter().for_each(|name| drop(node.run_pod(name)));
+    let bare_restarts = || (0..rounds).map(|round| latency::bare_restart(&node, 60 + round));
+    let mut floor: Samples = bare_restarts().collect();
+    node.install_agent();
+    node.wait_reason("NoDesiredConfig");
+    let timed: Vec<_> = (0..rounds).map(|round| latency::change(&node, 90 + round)).collect();
+    let memory = footprint::Memory::of_agent(&node);
+    let rollbacks: Samples = (0..rounds).map(|round| latency::rollback(&node, 200 + round)).collect();
+    node.agent(&["uninstall"]).ok();
+    floor.extend(bare_restarts());
+    assert!(names.iter().all(|name| node.container_of(name).is_some()), "a pod was lost");
+
+    table.time(&format!("With {pods} pods: floor"), &floor, None);
+    table.ratio("  value live", &timed.iter().map(|change| change.live).collect(), &floor, 1.25);
+    table.ratio("  Done", &timed.iter().map(|change| change.done).collect(), &floor, 4.5);
+    table.ratio("  old config running again", &rollbacks, &floor, 4.0);
+    table.amount("  agent RSS", memory.resident, "MiB", 12.0);
 }
 
 fn check_large_config(table: &mut Table, rounds: u32) {

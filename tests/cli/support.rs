@@ -6,7 +6,10 @@ use std::process::{Command, Output};
 use kubelet_agent::for_tests::{COMPLETE_PATH, data_url};
 use serde_json::{Value, json};
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_kubelet-agent");
+pub const BINARY: &str = match option_env!("CLI_TESTS_BINARY") {
+    Some(other) => other,
+    None => env!("CARGO_BIN_EXE_kubelet-agent"),
+};
 pub const HEAD: &str = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n";
 pub const REFUSED: i32 = 3;
 

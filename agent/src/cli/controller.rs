@@ -1,22 +1,20 @@
 //! `controller`: renders pools and rolls them out.
 
 use std::net::{AddrParseError, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context as _;
 use tokio::net::TcpListener;
 
+use super::credentials::Credentials;
 use super::output::Exit;
-use crate::cluster::client;
 use crate::controller::{self, Options, ProbeImage};
 use crate::telemetry::logging;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The credentials. Without it: KUBECONFIG, ~/.kube/config, or the pod's
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    credentials: Credentials,
     /// Also report on a ClusterOperator named kubelet-agent (OpenShift)
     #[arg(long)]
     cluster_operator: bool,
@@ -51,7 +49,7 @@ fn addresses(text: &str) -> Result<Addresses, AddrParseError> {
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     logging::init()?;
-    let client = client::for_operator(args.kubeconfig.as_deref()).await?;
+    let client = args.credentials.connect().await?;
     let listener = match &args.listen {
         Some(Addresses(addresses)) => Some(TcpListener::bind(&addresses[..]).await.context("cannot use --listen")?),
         None => None,

@@ -3,7 +3,8 @@
 use anyhow::anyhow;
 use serde::Serialize;
 
-use super::laptop::{Cluster, Credentials};
+use super::credentials::Credentials;
+use super::laptop::Cluster;
 use super::output::{self, Exit, Output};
 use crate::contract::text::shorten;
 use crate::inventory::spread::{self, Difference};

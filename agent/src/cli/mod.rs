@@ -2,8 +2,10 @@
 
 mod apply;
 mod audit;
+mod await_removal;
 mod check;
 mod controller;
+mod credentials;
 mod diff;
 mod explain;
 mod fleet_view;
@@ -107,6 +109,9 @@ enum Command {
     /// Write man pages and shell completions
     #[command(hide = true)]
     Generate(generate::Args),
+    /// Wait until the uninstalling DaemonSet has cleaned every node
+    #[command(hide = true)]
+    AwaitRemoval(await_removal::Args),
     /// Wait for ever, since a DaemonSet's pod may not end
     #[command(hide = true)]
     Idle,
@@ -142,6 +147,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Install(args) => install::run(args).await,
         Command::Uninstall(args) => uninstall::run(args).await,
         Command::Generate(args) => generate::run(args, Cli::command()).await,
+        Command::AwaitRemoval(args) => await_removal::run(args).await,
         Command::Idle => std::future::pending().await,
     }
 }

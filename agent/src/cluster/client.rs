@@ -1,5 +1,6 @@
 //! Building clients from credentials.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use base64::engine::general_purpose::STANDARD;
 use http::Uri;
 use hyper::body::Incoming;
 use hyper::rt::{Read, Write};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_timeout::TimeoutConnector;
 use hyper_util::client::legacy;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
@@ -25,23 +27,36 @@ use tower::{BoxError, Service, ServiceBuilder};
 use super::error::{ApiError, root_cause};
 use super::plugin_cache::PluginCache;
 
-/// The server ends each watch after this long, so that silence for any longer means a dead connection.
+/// The server ends a watch after this long, so that silence for any longer means a dead connection.
 pub(crate) const WATCH_SECONDS: u32 = 45;
 const READ_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 3);
+/// For the two watches that every node keeps open. Pings break their silence, and cost the API server no request.
+/// kube allows none longer.
+pub(super) const NODE_WATCH_SECONDS: RangeInclusive<u32> = 270..=294;
+/// Both the time between pings, and the wait for an answer.
+const PING: Duration = Duration::from_secs(20);
 const USER_AGENT: &str = concat!("kubelet-agent/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
+#[derive(Clone, Copy)]
+pub(crate) enum Protocol {
+    /// A connection for each request, so that none waits behind a large list.
+    Http1,
+    /// One connection with pings, where the server offers that.
+    Http2,
+}
+
 /// A client from `kubeconfig`, or else as kubectl finds one: `KUBECONFIG`, `~/.kube/config`, in-cluster credentials.
-pub(crate) async fn for_operator(kubeconfig: Option<&Path>) -> anyhow::Result<Client> {
-    let mut config = configure(kubeconfig).await?;
+pub(crate) async fn for_operator(kubeconfig: Option<&Path>, context: Option<&str>) -> anyhow::Result<Client> {
+    let mut config = configure(kubeconfig, context).await?;
     // Their watches keep kube's own, longer timeout unless they ask for ours.
     config.read_timeout = None;
-    build(config).await.context("cannot use the credentials")
+    build(config, Protocol::Http1).await.context("cannot use the credentials")
 }
 
 /// Every client is built here. kube's own builder cannot turn Nagle's algorithm off, which makes the first request on
 /// each connection wait 40 ms for an ACK.
-pub(crate) async fn build(mut config: Config) -> Result<Client, ApiError> {
+pub(crate) async fn build(mut config: Config, protocol: Protocol) -> Result<Client, ApiError> {
     let user = &mut config.auth_info;
     // As in kubectl, a credential in the file beats a plugin.
     let in_file = user.token.is_some() || user.token_file.is_some() || user.password.is_some();
@@ -53,39 +68,58 @@ pub(crate) async fn build(mut config: Config) -> Result<Client, ApiError> {
             user.client_key_data = Some(STANDARD.encode(key).into());
         }
     }
-    connect(&config, plugin)
+    connect(&config, protocol, plugin)
 }
 
-fn connect(config: &Config, plugin: Option<PluginCache>) -> Result<Client, ApiError> {
+fn connect(config: &Config, protocol: Protocol, plugin: Option<PluginCache>) -> Result<Client, ApiError> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    let Some(url) = &config.proxy_url else { return Ok(over(tcp, config, plugin)?) };
+    let Some(url) = &config.proxy_url else { return Ok(over(with_tls(tcp, config, protocol)?, config, plugin)?) };
     let proxy = Matcher::builder().all(url.to_string()).build().intercept(&config.cluster_url);
     let Some(proxy) = proxy.filter(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https"))) else {
         // Without the URL, which may hold a password.
         return Err(ApiError::Unreachable("the proxy's URL must start with http:// or https://".into()));
     };
-    let mut tunnel = Tunnel::new(proxy.uri().clone(), config.rustls_https_connector_with_connector(tcp)?);
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), with_tls(tcp, config, Protocol::Http1)?);
     if let Some(credentials) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(credentials.clone());
     }
-    Ok(over(tunnel, config, plugin)?)
+    Ok(over(with_tls(tunnel, config, protocol)?, config, plugin)?)
 }
 
-fn over<T>(transport: T, config: &Config, plugin: Option<PluginCache>) -> kube::Result<Client>
+fn with_tls<T>(transport: T, config: &Config, protocol: Protocol) -> Result<HttpsConnector<T>, ApiError> {
+    let mut builder = HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config()?).https_or_http();
+    if let Some(name) = &config.tls_server_name {
+        let invalid = |_| ApiError::Unreachable(format!("{name:?} is not a name that a certificate can have"));
+        builder =
+            builder.with_server_name_resolver(FixedServerNameResolver::new(name.clone().try_into().map_err(invalid)?));
+    }
+    Ok(match protocol {
+        Protocol::Http1 => builder.enable_http1().wrap_connector(transport),
+        Protocol::Http2 => builder.enable_http1().enable_http2().wrap_connector(transport),
+    })
+}
+
+fn over<T>(transport: HttpsConnector<T>, config: &Config, plugin: Option<PluginCache>) -> kube::Result<Client>
 where
     T: Service<Uri> + Clone + Send + Sync + 'static,
     T::Response: Connection + Read + Write + Send + Unpin + 'static,
     T::Future: Send + 'static,
     T::Error: Into<BoxError>,
 {
-    let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(transport)?);
+    let mut connector = TimeoutConnector::new(transport);
     connector.set_connect_timeout(config.connect_timeout);
     connector.set_read_timeout(config.read_timeout);
     connector.set_write_timeout(config.write_timeout);
     connector.set_reset_reader_on_write(config.reset_reader_on_write);
-    let http = legacy::Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector);
+    let http = legacy::Builder::new(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .timer(TokioTimer::new())
+        .http2_keep_alive_interval(PING)
+        .http2_keep_alive_timeout(PING)
+        .http2_keep_alive_while_idle(true)
+        .build(connector);
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.default_retry.then(|| RetryLayer::new(RetryPolicy::server_retry())))
@@ -115,16 +149,21 @@ async fn send<C: Connect + Clone + Send + Sync + 'static>(
     Ok(response)
 }
 
-pub(crate) async fn configure(kubeconfig: Option<&Path>) -> anyhow::Result<Config> {
-    let mut config = match kubeconfig {
-        Some(path) => from_file(path).await.map_err(|error| match error {
-            // The parser quotes the lines around its complaint, and they hold keys.
-            KubeconfigError::Parse(_) => anyhow::anyhow!("{} is not a valid kubeconfig", path.display()),
-            error => anyhow::anyhow!("cannot use {}: {}", path.display(), root_cause(&error)),
-        })?,
-        None => Config::infer().await.map_err(|_| {
+pub(crate) async fn configure(kubeconfig: Option<&Path>, context: Option<&str>) -> anyhow::Result<Config> {
+    let mut config = if kubeconfig.is_none() && context.is_none() {
+        Config::infer().await.map_err(|_| {
             anyhow::anyhow!("found no usable credentials for a cluster; pass --kubeconfig, or set KUBECONFIG")
-        })?,
+        })?
+    } else {
+        let file = kubeconfig.map_or("the default kubeconfig".into(), Path::to_string_lossy);
+        from_file(kubeconfig, context).await.map_err(|error| match error {
+            // The parser quotes the lines around its complaint, and they hold keys.
+            KubeconfigError::Parse(_) => anyhow::anyhow!("{file} is not a valid kubeconfig"),
+            KubeconfigError::LoadContext(name) => {
+                anyhow::anyhow!("{file} has no context {name:?}; `kubectl config get-contexts` lists them")
+            }
+            error => anyhow::anyhow!("cannot use {file}: {}", root_cause(&error)),
+        })?
     };
     config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(USER_AGENT)));
     config.connect_timeout = Some(CONNECT_TIMEOUT);
@@ -132,8 +171,9 @@ pub(crate) async fn configure(kubeconfig: Option<&Path>) -> anyhow::Result<Confi
     Ok(config)
 }
 
-async fn from_file(path: &Path) -> Result<Config, KubeconfigError> {
-    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await
+async fn from_file(path: Option<&Path>, context: Option<&str>) -> Result<Config, KubeconfigError> {
+    let options = KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };
+    Config::from_custom_kubeconfig(path.map_or_else(Kubeconfig::read, Kubeconfig::read_from)?, &options).await
 }
 
 #[cfg(test)]
@@ -165,7 +205,7 @@ mod tests {
         config.root_cert = Some(Vec::new());
         config.proxy_url = Some(format!("http://me:p%40ss@{address}").parse().unwrap());
         config.auth_info.exec = Some(serde_json::from_value(plugin).unwrap());
-        let client = build(config).await.unwrap();
+        let client = build(config, Protocol::Http1).await.unwrap();
 
         let proxy = async {
             let (mut stream, _) = listener.accept().await.unwrap();

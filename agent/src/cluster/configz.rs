@@ -8,6 +8,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject as _;
 use serde_json::Value;
 
+use super::client::Protocol;
 use super::error::ApiError;
 use super::link::Link;
 use super::{client, deadline};
@@ -35,7 +36,7 @@ pub(crate) async fn fetch(
         let mut config = config.clone();
         config.tls_server_name = Some(name.to_owned());
         let request = http::Request::get("/configz").body(Vec::new()).map_err(kube::Error::HttpError)?;
-        let text = client::build(config).await?.request_text(request).await?;
+        let text = client::build(config, Protocol::Http1).await?.request_text(request).await?;
         let body: Value = serde_json::from_str(&text)?;
         body.get("kubeletconfig").cloned().ok_or_else(|| ApiError::Unreachable("the answer holds no config".into()))
     };

@@ -7,6 +7,7 @@ use kube::{Client, Config};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, watch};
 
+use super::client::Protocol;
 use super::error::ApiError;
 use super::{client, deadline};
 use crate::contract::credentials::Credentials;
@@ -44,7 +45,7 @@ impl Link {
 
     pub(crate) async fn config(&self) -> Result<Config, ApiError> {
         let kubeconfig = self.credentials.borrow().kubeconfig.clone();
-        let mut config = client::configure(kubeconfig.as_deref())
+        let mut config = client::configure(kubeconfig.as_deref(), None)
             .await
             .map_err(|error| ApiError::Unreachable(format!("{error:#}")))?;
         // Unseen retries would hide a PodDisruptionBudget's 429, and outlast our deadlines.
@@ -60,7 +61,7 @@ impl Link {
         {
             return Ok(client.clone());
         }
-        let client = client::build(self.config().await?).await?;
+        let client = client::build(self.config().await?, Protocol::Http2).await?;
         *slot = Some((current, client.clone()));
         Ok(client)
     }

@@ -5,6 +5,7 @@ pub(crate) mod client;
 pub(crate) mod collection;
 pub(crate) mod configz;
 pub(crate) mod cordon;
+pub(crate) mod daemon_set;
 mod deadline;
 pub(crate) mod desired_config;
 pub(crate) mod drain;

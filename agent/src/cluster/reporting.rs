@@ -49,7 +49,7 @@ pub(crate) async fn publish_once(link: &Link, report: impl FnOnce(&OwnNode) -> R
 pub(crate) async fn publish(link: &Link, report: &Report, last: &Gist) -> Result<(), ApiError> {
     own_node::patch(link, json!({"metadata": {"annotations": report.annotations()}})).await?;
     let code = report.reason.as_ref().map(|reason| reason.code.clone());
-    if *last != Gist::of(report) && code != Some(Code::NoDesiredConfig) {
+    if *last != Gist::of(report) && !matches!(code, Some(Code::NoDesiredConfig | Code::ReportOnly)) {
         let warning = matches!(report.state, NodeState::Degraded | NodeState::Unreconcilable)
             || matches!(code, Some(Code::Drift | Code::PodsLost | Code::StateReset | Code::RollingBack));
         let name = code.map_or_else(|| "Applied".to_owned(), |code| code.to_string());

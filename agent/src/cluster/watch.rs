@@ -13,12 +13,14 @@ use serde::Deserialize;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-use super::client::WATCH_SECONDS;
+use super::client::{NODE_WATCH_SECONDS, WATCH_SECONDS};
 use super::collection::Collection;
 use super::error::ApiError;
 use super::link::Link;
 use super::{backoff, deadline};
 use crate::contract::object::Object;
+
+const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64);
 
 pub(super) struct Watch {
     pub source: Source,
@@ -35,6 +37,13 @@ pub(super) enum Source {
     /// Asked for a client before each list, and told of each failure.
     Link(Link),
     Client(Client),
+}
+
+/// How much of each object is delivered.
+#[derive(Clone, Copy)]
+pub(super) enum Extent {
+    Whole,
+    Metadata,
 }
 
 #[derive(Clone, Copy)]
@@ -62,6 +71,8 @@ pub(super) struct Interruption {
     pub during: Phase,
     /// Failures in a row, with this one.
     pub count: u32,
+    /// Of the objects from here on.
+    pub extent: Extent,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,25 +84,48 @@ pub(super) enum Phase {
 impl Watch {
     /// The stream never ends, and waiting for its next item is safe to cancel.
     pub(super) fn start(self) -> LocalBoxStream<'static, Update> {
-        let supervisor = Supervisor { watch: self, events: None, listed_at: None, failures: 0, pause: None };
+        self.start_with(Extent::Whole, Extent::Whole)
+    }
+
+    /// `extent_later` holds from the first interruption in the phase `Watching`.
+    pub(super) fn start_with(self, extent: Extent, extent_later: Extent) -> LocalBoxStream<'static, Update> {
+        let supervisor =
+            Supervisor { watch: self, extent, extent_later, events: None, listed_at: None, failures: 0, pause: None };
         stream::unfold(supervisor, |mut supervisor| async { Some((supervisor.next().await, supervisor)) }).boxed_local()
     }
 
-    async fn connect(&self) -> Result<Events, ApiError> {
-        let client = match &self.source {
-            Source::Link(link) => link.client().await?,
-            Source::Client(client) => client.clone(),
+    async fn connect(&self, extent: Extent) -> Result<Events, ApiError> {
+        let (client, seconds) = match &self.source {
+            // At random, so that a fleet which has connected at once does not renew at once.
+            Source::Link(link) => (link.client().await?, fastrand::u32(NODE_WATCH_SECONDS)),
+            Source::Client(client) => (client.clone(), WATCH_SECONDS),
         };
-        let mut config = watcher::Config::default().timeout(WATCH_SECONDS).page_size(self.page_size);
+        let mut config = watcher::Config::default().timeout(seconds).page_size(self.page_size);
         config.field_selector = self.only.as_ref().map(|name| format!("metadata.name={name}"));
-        Ok(watcher::watcher(Api::all_with(client, &self.collection), config).boxed_local())
+        Ok(match extent {
+            Extent::Whole => events::<false>(Api::all_with(client, &self.collection), config),
+            Extent::Metadata => events::<true>(Api::all_with(client, &self.collection), config),
+        })
     }
 }
 
-type Events = LocalBoxStream<'static, watcher::Result<Event<Watched>>>;
+/// `None` begins a list.
+type Events = LocalBoxStream<'static, watcher::Result<Option<Update>>>;
+
+fn events<const METADATA_ONLY: bool>(api: Api<Watched<METADATA_ONLY>>, config: watcher::Config) -> Events {
+    let update = |event: Event<Watched<METADATA_ONLY>>| match event {
+        Event::Init => None,
+        Event::InitApply(watched) | Event::Apply(watched) => Some(Update::Put(watched.object)),
+        Event::Delete(watched) => Some(Update::Gone(watched.object)),
+        Event::InitDone => Some(Update::Listed),
+    };
+    watcher::watcher(api, config).map(move |event| event.map(update)).boxed_local()
+}
 
 struct Supervisor {
     watch: Watch,
+    extent: Extent,
+    extent_later: Extent,
     events: Option<Events>,
     listed_at: Option<Instant>,
     failures: u32,
@@ -122,18 +156,23 @@ impl Supervisor {
     async fn read(&mut self) -> Result<Update, ApiError> {
         let events = match &mut self.events {
             Some(events) => events,
-            none => none.insert(self.watch.connect().await?),
+            none => none.insert(self.watch.connect(self.extent).await?),
         };
+        let mut quiet_since = Instant::now();
         loop {
-            let event = events.next().await.ok_or_else(|| ApiError::Unreachable("the watch ended".into()))?;
-            match event.map_err(cause)? {
-                Event::Init => {}
-                Event::InitApply(watched) | Event::Apply(watched) => return Ok(Update::Put(watched.object)),
-                Event::Delete(watched) => return Ok(Update::Gone(watched.object)),
-                Event::InitDone => {
-                    self.listed_at = Some(Instant::now());
-                    return Ok(Update::Listed);
+            match events.next().await.ok_or_else(|| ApiError::Unreachable("the watch ended".into()))? {
+                Ok(None) => {}
+                Ok(Some(update)) => {
+                    if matches!(update, Update::Listed) {
+                        self.listed_at = Some(Instant::now());
+                    }
+                    return Ok(update);
                 }
+                // Where a proxy has no HTTP/2, every quiet watch ends so. kube resumes it where it was.
+                Err(watcher::Error::WatchFailed(kube::Error::ReadEvents(_))) if quiet_since.elapsed() >= SILENCE => {
+                    quiet_since = Instant::now();
+                }
+                Err(error) => return Err(cause(error)),
             }
         }
     }
@@ -153,7 +192,10 @@ impl Supervisor {
         self.pause = Some(backoff::pause(self.failures, pacing.first_pause, longest));
         self.failures = self.failures.saturating_add(1);
         let during = if listed_at.is_some() { Phase::Watching } else { Phase::Listing };
-        Interruption { error, during, count: self.failures }
+        if during == Phase::Watching {
+            self.extent = self.extent_later;
+        }
+        Interruption { error, during, count: self.failures, extent: self.extent }
     }
 }
 
@@ -170,23 +212,26 @@ fn cause(error: watcher::Error) -> ApiError {
 /// An `Object` for kube's watcher. With a typed resource, one odd object would fail its whole list.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Object")]
-struct Watched {
+struct Watched<const METADATA_ONLY: bool> {
     /// The watcher reads nothing but the resource version.
     meta: ObjectMeta,
     object: Object,
 }
 
-impl From<Object> for Watched {
+impl<const METADATA_ONLY: bool> From<Object> for Watched<METADATA_ONLY> {
     fn from(object: Object) -> Self {
         let resource_version = Some(object.metadata.resource_version.clone());
         Self { meta: ObjectMeta { resource_version, ..ObjectMeta::default() }, object }
     }
 }
 
-impl Resource for Watched {
+impl<const METADATA_ONLY: bool> Resource for Watched<METADATA_ONLY> {
     type DynamicType = Collection;
     type Scope = DynamicResourceScope;
 
+    fn metadata_api() -> bool {
+        METADATA_ONLY
+    }
     fn url_path(collection: &Collection, _: Option<&str>) -> String {
         collection.path()
     }

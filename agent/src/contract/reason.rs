@@ -59,6 +59,7 @@ macro_rules! codes {
 
 codes! {
     NoDesiredConfig => Done,
+    ReportOnly => Done,
     Paused => Done,
     ProvenWithoutApi => Done,
     PodsLost => Done,

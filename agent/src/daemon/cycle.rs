@@ -114,6 +114,8 @@ impl<'a> Cycle<'a> {
             self.engine.look(self.role, lock.as_ref().map(Some).map_err(Clone::clone)).await;
         let listen = facts.settings.metrics.listen;
         self.shared.listen.send_if_modified(|old| std::mem::replace(old, listen) != listen);
+        let reports_only = facts.settings.report_only;
+        self.shared.reports_only.send_if_modified(|old| std::mem::replace(old, reports_only) != reports_only);
         let node = self.shared.contact.borrow().node().cloned();
         if let Some(scene) = &scene {
             facts.probation = self.probation.look(scene, &facts.state, node.as_ref().map(|it| it.health.clone())).await;

@@ -19,6 +19,8 @@ pub(super) struct Shared {
     pub report: watch::Sender<Option<Report>>,
     /// What the KubeletReport is drawn from.
     pub glance: watch::Sender<Option<Rc<Glance>>>,
+    /// As the settings have it.
+    pub reports_only: watch::Sender<bool>,
     pub listen: watch::Sender<Option<SocketAddr>>,
     /// Why nothing listens there.
     pub not_listening: watch::Sender<Option<String>>,

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::contact::Contact;
 use super::shared::Shared;
 use crate::cluster::desired_config;
-use crate::cluster::follow::{Sighting, Subject, follow};
+use crate::cluster::follow::{self, News, Sighting};
 use crate::cluster::link::Link;
 use crate::cluster::own_node::OwnNode;
 use crate::contract::annotations::RETRY;
@@ -29,6 +29,7 @@ pub(super) enum Source {
 impl Source {
     pub(super) fn wanted(&self, shared: &Shared) -> Wanted {
         match self {
+            _ if *shared.reports_only.borrow() => Wanted::Nothing,
             Self::Node => shared.wanted.borrow().clone(),
             Self::File(path) => read_file(path),
         }
@@ -69,10 +70,21 @@ pub(super) async fn follow_node(link: &Link, shared: &Shared) -> Infallible {
         }
         shared.contact.send_replace(contact);
     };
-    follow(link, Subject::OwnNode, &mut see).await
+    follow::own_node(link, &mut see).await
 }
 
 pub(super) async fn follow_desired_config(link: &Link, shared: &Shared) -> Infallible {
+    let mut reports_only = shared.reports_only.subscribe();
+    loop {
+        let follows = !*reports_only.borrow_and_update();
+        tokio::select! {
+            never = follow_whichever_is_named(link, shared), if follows => match never {},
+            _ = reports_only.changed() => shared.set_wanted(Wanted::Unknown),
+        }
+    }
+}
+
+async fn follow_whichever_is_named(link: &Link, shared: &Shared) -> Infallible {
     let mut contact = shared.contact.subscribe();
     // `None` until the Node has been seen.
     let mut following: Option<Option<String>> = None;
@@ -97,16 +109,21 @@ async fn follow_named(link: &Link, shared: &Shared, named: Option<Option<String>
         want(Err(reason));
         return std::future::pending().await;
     }
-    let mut failures = 0;
-    let mut see = |sighting| {
-        let passing = matches!(&sighting, Sighting::Failed(error) if !matches!(error.code(), Some(403 | 404)));
+    let (mut failures, mut last_read) = (0, None);
+    let mut tell = |news| {
+        let passing = matches!(&news, News::Seen(Sighting::Failed(error)) if !matches!(error.code(), Some(403 | 404)));
         // An outage is the Node's watcher's to report, and changes nothing about what we want.
         failures = if passing && shared.contact.borrow().node().is_some() { failures + 1 } else { 0 };
-        if !passing || failures == TRIES_BEFORE_UNREADABLE {
-            want(desired_config::interpret(&name, sighting));
+        match news {
+            News::Unchanged => last_read.clone().into_iter().for_each(want),
+            News::Seen(sighting @ Sighting::Present(_)) => {
+                want(last_read.insert(desired_config::interpret(&name, sighting)).clone());
+            }
+            News::Seen(_) if passing && failures != TRIES_BEFORE_UNREADABLE => {}
+            News::Seen(sighting) => want(desired_config::interpret(&name, sighting)),
         }
     };
-    follow(link, Subject::MachineConfig(&name), &mut see).await
+    follow::machine_config(link, &name, &mut tell).await
 }
 
 fn read_file(path: &Path) -> Wanted {

@@ -7,8 +7,21 @@ use super::files;
 use crate::contract::reason::{Code, Reason};
 use crate::settings::{FOLDER, Settings};
 
-pub(crate) fn paths() -> [PathBuf; 2] {
-    ["config.toml", "config.d"].map(|name| Path::new(FOLDER).join(name))
+/// The weakest first.
+pub(crate) fn paths() -> [PathBuf; 3] {
+    ["pod.toml", "config.toml", "config.d"].map(|name| Path::new(FOLDER).join(name))
+}
+
+/// Keeps the DaemonSet's settings on the host, where they hold while no pod runs. `None` removes them.
+pub(crate) fn store_those_of_the_pod(text: Option<&str>) -> io::Result<()> {
+    const HEADING: &str = "# The DaemonSet's pod writes this file. Your own settings in config.toml beat it.\n";
+    let [path, ..] = paths();
+    let Some(text) = text.map(|text| format!("{HEADING}{text}")) else { return files::remove(&path) };
+    if fs::read_to_string(&path).is_ok_and(|present| present == text) {
+        return Ok(());
+    }
+    files::create_folder(Path::new(FOLDER), 0o755)?;
+    files::replace(&path, text.as_bytes())
 }
 
 pub(crate) fn load() -> Result<Settings, Reason> {
@@ -18,10 +31,10 @@ pub(crate) fn load() -> Result<Settings, Reason> {
 }
 
 fn fragments() -> io::Result<Vec<(PathBuf, String)>> {
-    let [main, folder] = paths();
+    let [of_pod, main, folder] = paths();
     let mut paths = files::list(&folder)?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
-    paths.insert(0, main);
+    paths.splice(..0, [of_pod, main]);
     let read = |path: PathBuf| {
         let text = files::optional(fs::read_to_string(&path)).map_err(files::failed("read", &path));
         text.map(|text| text.map(|text| (path, text))).transpose()

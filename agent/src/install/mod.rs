@@ -47,6 +47,7 @@ async fn reload(systemd: &Systemd) -> anyhow::Result<()> {
     // Whatever fails here, the daemon tries again and reports.
     if let Some(binary) = Installation::of_host().daemon_binary()
         && let Ok(settings) = settings_files::load()
+        && !settings.report_only
         && let Ok(layout) = layout::discover(systemd, &settings, &[]).await
         && let Err(error) = start_hook::place(&layout.unit, &binary)
     {

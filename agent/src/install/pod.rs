@@ -8,9 +8,10 @@ use super::owed::Owed;
 use super::{BOOT_UNITS, bring_up_daemon, daemon_log, failure, loader, own_program, reload};
 use crate::host::installation::{DAEMON_UNIT, DaemonUnit, Installation, Payload, RECOVER_UNIT};
 use crate::host::layout::owner;
-use crate::host::signals;
 use crate::host::systemd::{self, Job, Systemd};
 use crate::host::tether::{self, Tether};
+use crate::host::{settings_files, signals};
+use crate::settings::{POD_VARIABLE, Settings};
 
 /// What the daemon gets of the pod's environment.
 const PASSED_ON: [&str; 7] =
@@ -37,6 +38,7 @@ pub(crate) async fn run() -> anyhow::Result<()> {
 async fn install_and_hold() -> anyhow::Result<Infallible> {
     // First, so that the daemon never starts without it.
     let _tether = tether::hold().context("the pod needs root and a writable /run on the host")?;
+    store_settings()?;
     let (host, systemd) = (Installation::of_host(), Systemd::default());
     let installed_by_hand = match host.daemon_unit() {
         DaemonUnit::Absent => false,
@@ -59,6 +61,15 @@ async fn install_and_hold() -> anyhow::Result<Infallible> {
     settle(&systemd).await?;
     log::info!("{DAEMON_UNIT} runs on the host; this pod shows its log");
     std::future::pending().await
+}
+
+/// Invalid ones leave the last in place, and stop the DaemonSet's rollout at its first nodes.
+fn store_settings() -> anyhow::Result<()> {
+    let text = std::env::var(POD_VARIABLE).ok().filter(|text| !text.trim().is_empty());
+    if let Some(text) = &text {
+        Settings::for_every_node(POD_VARIABLE, text).map_err(anyhow::Error::msg)?;
+    }
+    Ok(settings_files::store_those_of_the_pod(text.as_deref())?)
 }
 
 async fn defer_to_host(systemd: &Systemd) -> anyhow::Result<()> {

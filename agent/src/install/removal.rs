@@ -14,7 +14,7 @@ use crate::contract::report::Mode;
 use crate::host::installation::{DAEMON_UNIT, GATE_UNIT, Installation, RECOVER_UNIT};
 use crate::host::layout::owner;
 use crate::host::systemd::{self, Job, Systemd, Unit};
-use crate::host::{processes, start_hook, tether};
+use crate::host::{processes, settings_files, start_hook, tether};
 use crate::state::lock::{HostLock, Lock};
 
 /// The daemon is stopped, and nothing is removed yet.
@@ -113,6 +113,7 @@ impl Removal {
         {
             systemd.reload().await?;
         }
+        settings_files::store_those_of_the_pod(None)?;
         Ok(tether::require(false)?)
     }
 }

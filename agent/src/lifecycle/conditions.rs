@@ -215,6 +215,9 @@ fn hands_off(facts: &Facts) -> Option<Condition> {
         (Role::Daemon, Wanted::Unknown) if !facts.state.managed => {
             say(Code::WaitingForApi, Blame::Cluster, "the API has yet to say which config is desired")
         }
+        (Role::Daemon, _) if facts.settings.report_only => {
+            say(Code::ReportOnly, Blame::Nobody, "the settings have report_only = true, so no config is followed")
+        }
         (Role::Daemon, Wanted::Nothing) => {
             let message = "the Node has no desiredConfig, so the kubelet's files are left alone";
             say(Code::NoDesiredConfig, Blame::Nobody, message)

@@ -92,7 +92,9 @@ fn look_after(facts: &Facts, kubelet: &Kubelet, memory: &Memory, now: Instant) -
     if !memory.original_kept {
         return Some(Step::KeepOriginal);
     }
-    if memory.guarded.as_ref().is_none_or(|it| it.unit != kubelet.unit || it.retry_at.is_some_and(|at| now >= at)) {
+    let is_unguarded =
+        memory.guarded.as_ref().is_none_or(|it| it.unit != kubelet.unit || it.retry_at.is_some_and(|at| now >= at));
+    if is_unguarded && !facts.settings.report_only {
         return Some(Step::GuardStarts);
     }
     let for_wanted = match facts.mode {

@@ -301,6 +301,7 @@ impl Node {
             _ if self.foreign => Some("managed by OpenShift's daemon"),
             None => Some("no agent"),
             Some(report) if report.paused => Some("paused"),
+            Some(_) if self.says(&[Code::ReportOnly]) => Some("its agent only reports"),
             Some(_) if self.says(&NEEDS_REPAIR) => Some("its host needs repair"),
             Some(_) if self.has_lost_its_pod() => Some("its agent's pod is gone"),
             Some(_) => None,

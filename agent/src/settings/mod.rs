@@ -1,4 +1,4 @@
-//! Our own settings: `config.toml`, then `config.d/*.toml` in name order. A later value replaces an earlier one.
+//! Our own settings: the DaemonSet's, then `config.toml`, then `config.d/*.toml` in name order. A later value replaces an earlier one.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -7,9 +7,11 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use toml::{Table, Value};
 
-use crate::kubelet::duration;
+use crate::kubelet::{duration, field_name};
 
 pub(crate) const FOLDER: &str = "/etc/kubelet-agent";
+/// In the DaemonSet's pod, the settings of every node as TOML.
+pub(crate) const POD_VARIABLE: &str = "KUBELET_AGENT_SETTINGS";
 const LONGEST: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -19,6 +21,8 @@ pub struct Settings {
     pub allow: Vec<String>,
     /// Follow a rendered config even when the content that we ignore has changed.
     pub accept_ignored_changes: bool,
+    /// Follow no config, and leave the kubelet's unit alone.
+    pub report_only: bool,
     pub drift: DriftPolicy,
     pub node_name: Option<String>,
     pub kubelet_unit: Option<String>,
@@ -112,6 +116,20 @@ fn timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Er
 }
 
 impl Settings {
+    /// The DaemonSet's. `source` names them in the error.
+    pub(crate) fn for_every_node(source: &str, text: &str) -> Result<Self, String> {
+        let settings = Self::from_fragments(&[(source.into(), text.to_owned())]);
+        match settings.map_err(|error| format!("{error}. Correct these settings"))? {
+            Self { node_name: Some(_), .. } => Err(format!(
+                "{source}: node_name would give every node the same name. Set it in that host's own settings"
+            )),
+            settings => match settings.allow.iter().find_map(|field| field_name::flaw(field)) {
+                Some(flaw) => Err(format!("{source}: in allow, {flaw}")),
+                None => Ok(settings),
+            },
+        }
+    }
+
     /// Combines the files' texts, given in order. The error names the file and the line.
     pub fn from_fragments(fragments: &[(PathBuf, String)]) -> Result<Self, String> {
         let mut merged = Table::new();

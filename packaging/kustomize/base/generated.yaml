@@ -34,6 +34,7 @@ spec:
               host, the agent's conditions, and a short history. `kubelet-agent get`, `plan`
               and `audit` read it.
             type: object
+            x-kubernetes-map-type: atomic
             x-kubernetes-preserve-unknown-fields: true
         type: object
     served: true
@@ -227,6 +228,7 @@ spec:
           image: "localhost/kubelet-agent:0.1.0"
           env:
             - {name: KUBELET_AGENT_ROOT, value: /host}
+            - {"name":"KUBELET_AGENT_SETTINGS","value":""}
           volumeMounts:
             - {name: host, mountPath: /host, mountPropagation: HostToContainer}
           # No limit: while the pod is down, its node takes no new config.

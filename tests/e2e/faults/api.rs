@@ -44,7 +44,41 @@ fn outages(mut subject: Subject) {
     subject.ends_with("RolledBack", &config);
 
     assert_eq!([OUTAGE_BEGINS, OUTAGE_ENDS, "takes our reports"].map(|line| subject.logged(line)), [3, 3, 0]);
+    a_config_is_fetched_again_only_if_it_has_changed(&subject);
     assert_eq!(node.agent_pid(), agent);
+}
+
+/// A rendered config can be large, and a whole fleet comes back at once.
+fn a_config_is_fetched_again_only_if_it_has_changed(subject: &Subject) {
+    const FILLER_BYTES: usize = 400_000;
+    let node = subject.node.clone();
+    let large = |lines| {
+        let files =
+            [file_entry(KUBELET_CONF, kubelet_conf(lines)), file_entry("/etc/filler", vec![b'x'; FILLER_BYTES])];
+        machine_config_of("large", &files)
+    };
+    let received = || {
+        let sockets = node.sh("ss -HtnpiO state established dport = :443");
+        let own = sockets.lines().filter(|line| line.contains(&format!("pid={},", node.agent_pid())));
+        let counts = own.flat_map(str::split_whitespace).filter_map(|word| word.strip_prefix("bytes_received:"));
+        counts.map(|count| count.parse::<usize>().unwrap()).sum::<usize>()
+    };
+    let watches = || {
+        let is_it = |entry: &&Value| entry["verb"] == "watch" && entry["objectRef"]["name"] == "large";
+        node.lab.audit().iter().filter(is_it).filter(|entry| entry["stage"] == "ResponseStarted").count()
+    };
+    node.settings("accept_ignored_changes = true");
+    node.desire(&large("maxPods: 31"));
+    node.wait_done("large");
+    assert!(received() > FILLER_BYTES);
+
+    let before = watches();
+    subject.disconnect();
+    end_outage(subject, 4);
+    wait_for("a new watch of the config", || watches() > before);
+    assert!(received() < FILLER_BYTES / 4, "{} bytes", received());
+    node.lab.apply(&large("maxPods: 32"));
+    wait_for("the edit", || node.max_pods() == 32);
 }
 
 fn end_outage(subject: &Subject, number: usize) {

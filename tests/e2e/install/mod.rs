@@ -3,6 +3,7 @@
 mod by_hand;
 mod daemonset;
 mod demo;
+mod helm;
 mod monitoring;
 mod packages;
 mod systemd;
@@ -33,7 +34,7 @@ fn assert_clean(node: &Node<'_>) {
     assert_eq!(left, [""; 0]);
     let folders = "/usr/bin /usr/libexec /usr/local/bin/ /usr/lib/systemd /etc/systemd";
     assert_eq!(node.sh(&format!("find {folders} -name '*kubelet[-_]agent*'")), "");
-    assert!(!node.exists(TETHER_MARKER));
+    assert!(!node.exists(TETHER_MARKER) && !node.exists("/etc/kubelet-agent/pod.toml"));
     assert_eq!(node.sh("systemctl list-units --no-legend --state=active,activating,failed 'kubelet-agent*'"), "");
 }
 

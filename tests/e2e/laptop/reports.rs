@@ -117,6 +117,10 @@ fn answers_are_those_of_the_hosts(lab: &Lab, reader: &Reader) {
     reader.run(&["get", "featureGates.NodeSwop"]).exits(2).says("did you mean NodeSwap?");
     assert_eq!(reader.json(&["diff", "node1", "node1"])["unknown"], json!(["staticPodURLHeader.X-Token"]));
     reader.run(&["get", "maxPods", "--pool", "gpu"]).exits(1).says("no pool named gpu");
+    for command in [&["get", "maxPods"][..], &["nodes"], &["status", "--node", "node1"], &["rollout", "status", "a"]] {
+        reader.run(&[command, &["--context", "prod"]].concat()).exits(1).says("has no context \"prod\"");
+    }
+    lab.cli(&["get", "maxPods", "--context", &lab.kubectl(&["config", "current-context"])]).exits(0).says("77");
     reader.run(&["status", "--node", "node9"]).exits(1).says("there is no node node9");
 }
 

@@ -8,8 +8,8 @@ use kube::Client;
 use serde::de::DeserializeOwned;
 
 use super::progress::Progress;
-use super::scope::{Credentials, Scope};
-use crate::cluster::client;
+use super::scope::Scope;
+use crate::cli::credentials::Credentials;
 use crate::cluster::collection::Collection;
 use crate::cluster::desired_config::check_name;
 use crate::cluster::error::ApiError;
@@ -35,7 +35,7 @@ pub(crate) struct Cluster {
 
 impl Cluster {
     pub(crate) async fn connect(credentials: &Credentials) -> anyhow::Result<Self> {
-        Ok(Self { client: client::for_operator(credentials.kubeconfig.as_deref()).await?, progress: Progress::start() })
+        Ok(Self { client: credentials.connect().await?, progress: Progress::start() })
     }
 
     /// The nodes in `scope`, in name order, each with its pool and its report.

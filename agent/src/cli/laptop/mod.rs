@@ -9,5 +9,5 @@ mod words;
 
 pub(super) use self::load::{Cluster, require_pool};
 pub(super) use self::remote::Remote;
-pub(super) use self::scope::{Credentials, Scope};
+pub(super) use self::scope::Scope;
 pub(super) use self::words::{count_nodes, some_names, thousands, unknown_text};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::load::Cluster;
-use super::scope::Credentials;
+use crate::cli::credentials::Credentials;
 use crate::cluster::own_node::OwnNode;
 use crate::contract::annotations::{REASON, STATE};
 use crate::inventory::member::Member;
@@ -18,13 +18,16 @@ pub(crate) struct Remote {
     /// With --node, the credentials. Without it: KUBECONFIG, ~/.kube/config, or the pod's
     #[arg(long, value_name = "FILE", requires = "node")]
     kubeconfig: Option<PathBuf>,
+    /// With --node, a context of the kubeconfig, instead of its current one
+    #[arg(long, value_name = "NAME", requires = "node")]
+    context: Option<String>,
 }
 
 impl Remote {
     /// `None` without `--node`.
     pub(crate) async fn read(&self) -> anyhow::Result<Option<(OwnNode, NodeReport)>> {
         let Some(name) = &self.node else { return Ok(None) };
-        let credentials = Credentials { kubeconfig: self.kubeconfig.clone() };
+        let credentials = Credentials { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
         let believed = |Member { node, report, .. }| match report {
             Ok(report) => Ok((node, report)),
             Err(doubt) => {

@@ -1,15 +1,7 @@
-//! The options that say which cluster and which of its nodes.
+//! The options that say which nodes a command answers for.
 
-use std::path::PathBuf;
+use crate::cli::credentials::Credentials;
 
-#[derive(clap::Args)]
-pub(crate) struct Credentials {
-    /// The credentials. Without it: KUBECONFIG, ~/.kube/config, or the pod's
-    #[arg(long, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
-}
-
-/// Which nodes a command answers for.
 #[derive(clap::Args)]
 pub(crate) struct Scope {
     #[command(flatten)]

@@ -1,6 +1,7 @@
           image: "${IMAGE}"
           env:
             - {name: KUBELET_AGENT_ROOT, value: /host}
+${SETTINGS}
           volumeMounts:
             - {name: host, mountPath: /host, mountPropagation: HostToContainer}
           # No limit: while the pod is down, its node takes no new config.

@@ -1,5 +1,9 @@
 //! `manifests`: what a cluster needs, for `kubectl apply -f -`.
 
+mod settings;
+
+use std::path::PathBuf;
+
 use anyhow::Context as _;
 
 use super::output::{self, Exit};
@@ -31,6 +35,9 @@ pub(super) struct Args {
     /// Do not let nodes read /configz. Agents then report changed fields as unverified
     #[arg(long)]
     no_configz: bool,
+    /// The agents' settings, as TOML. They go into the DaemonSet, and a host's own files beat them
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["no_daemonset", "uninstall"])]
+    settings: Option<PathBuf>,
     /// Have the controller report on a ClusterOperator (OpenShift)
     #[arg(long, conflicts_with = "no_controller")]
     cluster_operator: bool,
@@ -49,7 +56,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
 
 fn stream(args: &Args) -> anyhow::Result<String> {
     if args.uninstall {
-        return Ok(fill(concat!(include_str!("daemonset.yaml"), include_str!("uninstall-containers.yaml")), args));
+        return Ok(fill(concat!(include_str!("daemonset.yaml"), include_str!("uninstall-containers.yaml")), args, ""));
     }
     let workloads = !(args.no_controller && args.no_daemonset);
     // Printing one of the cluster's own would relabel it, and make `kubectl delete -f -` fail.
@@ -72,11 +79,13 @@ fn stream(args: &Args) -> anyhow::Result<String> {
     if args.crds || !args.no_controller {
         documents.push(serde_saphyr::to_string(&definition::rollout_policies()).context("cannot print a CRD")?);
     }
-    documents.extend(templates.iter().filter(|(wanted, _)| *wanted).map(|(_, template)| fill(template, args)));
+    let settings = settings::container_lines(args.settings.as_deref())?;
+    documents
+        .extend(templates.iter().filter(|(wanted, _)| *wanted).map(|(_, template)| fill(template, args, &settings)));
     Ok(documents.join("---\n"))
 }
 
-fn fill(template: &str, args: &Args) -> String {
+fn fill(template: &str, args: &Args, settings: &str) -> String {
     let flags = [(args.cluster_operator, ", --cluster-operator"), (args.no_probe, ", --no-probe")];
     let controller_args: String = flags.into_iter().filter_map(|(wanted, flag)| wanted.then_some(flag)).collect();
     template
@@ -85,6 +94,7 @@ fn fill(template: &str, args: &Args) -> String {
         .replace("${NAMESPACE}", &args.namespace)
         .replace("${IMAGE}", &args.image)
         .replace("${CONTROLLER_ARGS}", &controller_args)
+        .replace("${SETTINGS}\n", settings)
 }
 
 fn image(text: &str) -> Result<String, &'static str> {

@@ -2,7 +2,6 @@
 
 mod listing;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::bail;
@@ -10,9 +9,9 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use self::listing::{Filter, Listing};
+use super::credentials::Credentials;
 use super::fleet_view;
 use super::output::{self, Exit, Output};
-use crate::cluster::client;
 use crate::cluster::collection::Collection;
 use crate::cluster::fleet::Fleet;
 use crate::cluster::fleet::mirror::Change;
@@ -28,9 +27,8 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The credentials. Without it: KUBECONFIG, ~/.kube/config, or the pod's
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    credentials: Credentials,
     /// Only this pool and its nodes
     #[arg(long, value_name = "NAME")]
     pool: Option<String>,
@@ -59,7 +57,7 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
-    let client = client::for_operator(args.kubeconfig.as_deref()).await?;
+    let client = args.credentials.connect().await?;
     let mut fleet = fleet_view::watch(&client, &fleet_view::ALL);
     let mut verdict = Verdict::Waiting("waiting for the API server".to_owned());
     let work = async {

@@ -5,17 +5,15 @@ mod session;
 mod status;
 mod steer;
 
-use std::path::PathBuf;
-
 use self::session::Session;
+use super::credentials::Credentials;
 use super::output::{Exit, Output};
 use crate::rollout::amounts::Share;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The credentials. Without it: KUBECONFIG, ~/.kube/config, or the pod's
-    #[arg(long, global = true, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    credentials: Credentials,
     #[command(subcommand)]
     verb: Verb,
 }
@@ -56,14 +54,13 @@ fn share(text: &str) -> Result<Share, &'static str> {
     Share::parse(text).filter(|share| share.is_sensible()).ok_or("use a number from 1, or a percentage from 1% to 100%")
 }
 
-pub(super) async fn run(Args { kubeconfig, verb }: Args) -> anyhow::Result<Exit> {
-    let kubeconfig = kubeconfig.as_deref();
+pub(super) async fn run(Args { credentials, verb }: Args) -> anyhow::Result<Exit> {
     match verb {
-        Verb::Status(Look { pool, output }) => status::show(&Session::with_nodes(kubeconfig, pool).await?, output),
-        Verb::History(Look { pool, output }) => history::show(&Session::open(kubeconfig, pool).await?, output),
-        Verb::Promote { pool } => steer::promote(Session::open(kubeconfig, pool).await?).await,
+        Verb::Status(Look { pool, output }) => status::show(&Session::with_nodes(&credentials, pool).await?, output),
+        Verb::History(Look { pool, output }) => history::show(&Session::open(&credentials, pool).await?, output),
+        Verb::Promote { pool } => steer::promote(Session::open(&credentials, pool).await?).await,
         Verb::Undo { pool, to, max_unavailable } => {
-            steer::undo(Session::open(kubeconfig, pool).await?, to.as_deref(), max_unavailable).await
+            steer::undo(Session::open(&credentials, pool).await?, to.as_deref(), max_unavailable).await
         }
     }
 }

@@ -1,14 +1,13 @@
 //! One pool, watched for as long as a command runs.
 
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use kube::Client;
 use serde_json::json;
 
+use crate::cli::credentials::Credentials;
 use crate::cli::fleet_view;
-use crate::cluster::client;
 use crate::cluster::collection::Collection;
 use crate::cluster::fleet::Fleet;
 use crate::cluster::fleet::api::{self, Edit};
@@ -27,16 +26,16 @@ pub(super) struct Session {
 
 impl Session {
     /// Without the Nodes, whose list takes long in a large cluster.
-    pub(super) async fn open(kubeconfig: Option<&Path>, name: String) -> anyhow::Result<Self> {
-        Self::watch(kubeconfig, name, &Collection::CONFIGS).await
+    pub(super) async fn open(credentials: &Credentials, name: String) -> anyhow::Result<Self> {
+        Self::watch(credentials, name, &Collection::CONFIGS).await
     }
 
-    pub(super) async fn with_nodes(kubeconfig: Option<&Path>, name: String) -> anyhow::Result<Self> {
-        Self::watch(kubeconfig, name, &fleet_view::ALL).await
+    pub(super) async fn with_nodes(credentials: &Credentials, name: String) -> anyhow::Result<Self> {
+        Self::watch(credentials, name, &fleet_view::ALL).await
     }
 
-    async fn watch(kubeconfig: Option<&Path>, name: String, needed: &[Collection]) -> anyhow::Result<Self> {
-        let client = client::for_operator(kubeconfig).await?;
+    async fn watch(credentials: &Credentials, name: String, needed: &[Collection]) -> anyhow::Result<Self> {
+        let client = credentials.connect().await?;
         let mut fleet = fleet_view::watch(&client, needed);
         fleet_view::load(&mut fleet, needed, needed).await?;
         let session = Self { client, fleet, name };

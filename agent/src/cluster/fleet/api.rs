@@ -48,7 +48,7 @@ pub(super) fn posting() -> PostParams {
     PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() }
 }
 
-pub(super) async fn send<T: DeserializeOwned>(client: &Client, request: Request) -> Result<T, ApiError> {
+pub(crate) async fn send<T: DeserializeOwned>(client: &Client, request: Request) -> Result<T, ApiError> {
     let request = request.map_err(kube::Error::BuildRequest)?;
     let answer = timeout(DEADLINE, client.request_text(request)).await.map_err(|_| ApiError::timed_out())??;
     Ok(serde_json::from_str(&answer)?)

@@ -1,0 +1,27 @@
+{{- if .Values.agent.enabled }}
+{{- $settings := deepCopy .Values.settings }}
+{{- if .Values.reportOnly }}{{ $_ := set $settings "report_only" true }}{{ end }}
+{{- if .Values.metrics.enabled }}
+  {{- $_ := merge $settings (dict "metrics" (dict "listen" (printf "%s:%d" .Values.metrics.address (int .Values.metrics.port)))) }}
+{{- end }}
+{{- range $object := (include "kubelet-agent.read" (list $ "agent") | fromJson).items }}
+{{- if eq .kind "DaemonSet" }}
+  {{- $container := first .spec.template.spec.containers }}
+  {{- range $container.env }}
+    {{- /* Kubernetes would expand $(NAME). */}}
+    {{- if eq .name "KUBELET_AGENT_SETTINGS" }}{{ $_ := set . "value" (toToml $settings | replace "$" "$$") }}{{ end }}
+  {{- end }}
+  {{- with dig "metrics" "listen" "" $settings }}
+    {{- $_ := set $container "ports" (list (dict "name" "metrics" "containerPort" (splitList ":" . | last | int))) }}
+  {{- end }}
+  {{- with $.Values.agent.updateStrategy }}{{ $_ := set $object.spec "updateStrategy" . }}{{ end }}
+  {{- include "kubelet-agent.customize" (list $ . $.Values.agent) }}
+{{- end }}
+---
+{{ toYaml . }}
+{{- end }}
+{{- if .Values.openshift }}
+---
+{{ include "kubelet-agent.sccBinding" . }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,16 @@
+{{- /* The CRDs, the admission policy and the nodes' permissions. */ -}}
+{{- $parts := list "common" -}}
+{{- if .Values.configz }}{{ $parts = append $parts "configz" }}{{ end -}}
+{{- if not .Values.reportOnly }}{{ $parts = append $parts "configs" }}{{ end -}}
+{{- if not (or .Values.reportOnly .Values.openshift) }}{{ $parts = append $parts "openshift-api" }}{{ end -}}
+{{- range $part := $parts }}
+{{- range (include "kubelet-agent.read" (list $ $part) | fromJson).items }}
+{{- if eq .kind "CustomResourceDefinition" }}
+  {{- $annotations := merge (dict "helm.sh/resource-policy" "keep") (.metadata.annotations | default dict) }}
+  {{- if not $.Values.controller.defaultPool }}{{ $_ := unset $annotations "kubelet-agent.io/defaultPool" }}{{ end }}
+  {{- $_ := set .metadata "annotations" $annotations }}
+{{- end }}
+---
+{{ toYaml . }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,61 @@
+{{- /*
+After the agents' DaemonSet is gone, one of the same name runs `uninstall` on every node. The name keeps a new install
+from running beside it. Helm waits only for Jobs, so a Job waits for the DaemonSet.
+*/ -}}
+{{- if and .Values.agent.enabled .Values.agent.cleanHosts }}
+{{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- $objects := (include "kubelet-agent.read" (list $ "uninstall") | fromJson).items }}
+{{- if .Values.openshift }}{{ $objects = append $objects (include "kubelet-agent.sccBinding" . | fromYaml) }}{{ end }}
+{{- range $objects }}
+{{- if eq .kind "DaemonSet" }}{{ include "kubelet-agent.customize" (list $ . $.Values.agent) }}{{ end }}
+{{- $_ := set .metadata "annotations" (merge (dict "helm.sh/hook-weight" (ternary "1" "0" (eq .kind "DaemonSet"))) $hook) }}
+---
+{{ toYaml . }}
+{{- end }}
+{{- $labels := merge (dict "app.kubernetes.io/name" "kubelet-agent") .Values.commonLabels }}
+{{- $metadata := dict "name" "kubelet-agent-removal" "namespace" .Release.Namespace "labels" $labels "annotations" $hook }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{ toJson $metadata }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{ toJson $metadata }}
+rules:
+  - {apiGroups: [apps], resources: [daemonsets], resourceNames: [kubelet-agent], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{ toJson $metadata }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubelet-agent-removal}
+subjects:
+  - {kind: ServiceAccount, name: kubelet-agent-removal, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {{ merge (dict "annotations" (dict "helm.sh/hook-weight" "2")) $metadata | toJson }}
+spec:
+  backoffLimit: 0
+  template:
+    spec:
+      serviceAccountName: kubelet-agent-removal
+      restartPolicy: Never
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      nodeSelector: {kubernetes.io/os: linux}
+      tolerations: [{operator: Exists, effect: NoSchedule}]
+      containers:
+        - name: wait
+          image: {{ include "kubelet-agent.image" . | quote }}
+          {{- with .Values.image.pullPolicy }}
+          imagePullPolicy: {{ . }}
+          {{- end }}
+          args: [await-removal, "--namespace={{ .Release.Namespace }}", --seconds=240]
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+{{- end }}

@@ -1,0 +1,19 @@
+{{- if include "kubelet-agent.runsController" . }}
+{{- $values := .Values.controller }}
+{{- $parts := list "controller" }}
+{{- if $values.clusterOperator }}{{ $parts = append $parts "cluster-operator" }}{{ end }}
+{{- if $values.probe }}{{ $parts = append $parts "probe" }}{{ end }}
+{{- range $part := $parts }}
+{{- range (include "kubelet-agent.read" (list $ $part) | fromJson).items }}
+{{- if eq .kind "Deployment" }}
+  {{- $container := first .spec.template.spec.containers }}
+  {{- if $values.clusterOperator }}{{ $_ := set $container "args" (append $container.args "--cluster-operator") }}{{ end }}
+  {{- if not $values.probe }}{{ $_ := set $container "args" (append $container.args "--no-probe") }}{{ end }}
+  {{- $_ := set .spec "replicas" $values.replicas }}
+  {{- include "kubelet-agent.customize" (list $ . $values) }}
+{{- end }}
+---
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+{{- end }}

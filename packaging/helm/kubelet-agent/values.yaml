@@ -1,0 +1,74 @@
+# With these defaults, the chart installs what `kubelet-agent manifests --crds` prints.
+
+image:
+  repository: localhost/kubelet-agent
+  # Without one, the chart's appVersion.
+  tag: ""
+  # Such as sha256:…. It beats the tag.
+  digest: ""
+  pullPolicy: ""
+imagePullSecrets: []
+commonLabels: {}
+
+# Only report, for get, diff, plan and audit. No controller runs, no node follows a config, and no kubelet's unit is touched.
+reportOnly: false
+# OpenShift has its own controller and CRDs. This leaves ours out, and lets the agents' pods use the host.
+openshift: false
+# Let nodes read /configz. Without it, agents report most changed fields as unverified.
+configz: true
+
+# The agents' settings, as in config.toml. A host's own files beat them.
+#   settings:
+#     allow: [readOnlyPort]
+#     drain: {timeout: 30m}
+settings: {}
+
+# In `agent` and `controller`, an empty value keeps what `manifests` has, and any other replaces it.
+agent:
+  # Turn it off where the agents are installed as a package.
+  enabled: true
+  resources: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  updateStrategy: {}
+  # These three are added. KUBELET_AGENT_LOG and the proxy variables reach the daemon.
+  podLabels: {}
+  podAnnotations: {}
+  env: []
+  # Take the agent off every host at `helm uninstall`.
+  cleanHosts: true
+
+controller:
+  enabled: true
+  replicas: 2
+  # Create the pool "worker", of every node but the control plane.
+  defaultPool: true
+  # Run a small pod on the canary before and after each change, in the namespace kubelet-agent-probe.
+  probe: true
+  # Report on a ClusterOperator.
+  clusterOperator: false
+  resources: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podLabels: {}
+  podAnnotations: {}
+  env: []
+
+metrics:
+  # Have every agent serve metrics, without authentication, on its host. The controller always serves its own.
+  enabled: false
+  # "[::]" for IPv6.
+  address: 0.0.0.0
+  port: 9753
+  # These two need the Prometheus operator's CRDs.
+  podMonitor:
+    enabled: false
+    interval: 60s
+    labels: {}
+  rules:
+    enabled: false
+    labels: {}

@@ -1,0 +1,108 @@
+//! The Helm chart.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use super::{DAEMONSET, assert_clean, lab_with_image, wait_rolled_out};
+use crate::support::*;
+
+const GUARD: &str = "systemctl cat kubelet | grep -c 'kubelet-agent prestart'";
+
+fn chart() -> String {
+    repository().join("packaging/helm/kubelet-agent").display().to_string()
+}
+
+fn template(flags: &str) -> Output {
+    let arguments = ["template", "kubelet-agent", &chart(), "-n", "kubelet-agent", "--no-hooks"];
+    run(Command::new("helm").args(arguments).args(flags.split_whitespace()))
+}
+
+/// By kind and name, without what only Helm needs, and without the namespace that it makes itself.
+fn objects(stream: &str) -> BTreeMap<String, Value> {
+    let mut all: Vec<Value> = serde_saphyr::from_multiple(stream).unwrap();
+    all.retain(|it| it["kind"] != "Namespace" || it["metadata"]["name"] != "kubelet-agent");
+    for metadata in all.iter_mut().filter_map(|it| it["metadata"].as_object_mut()) {
+        if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+            annotations.remove("helm.sh/resource-policy");
+        }
+        metadata.retain(|_, value| *value != json!({}));
+    }
+    let key = |it: &Value| format!("{} {} {}", it["kind"], it["metadata"]["name"], it["metadata"]["namespace"]);
+    all.into_iter().map(|it| (key(&it), it)).collect()
+}
+
+#[test]
+fn the_chart_has_the_objects_of_manifests_and_refuses_wrong_values() {
+    let manifests = |flags: &str| objects(&run(Command::new(binary()).arg("manifests").args(flags.split(' '))).ok());
+    for (values, flags) in [
+        ("", "--crds"),
+        ("--set controller.defaultPool=false,configz=false", "--crds --no-default-pool --no-configz"),
+        ("--set controller.clusterOperator=true,agent.enabled=false", "--crds --cluster-operator --no-daemonset"),
+        ("--set controller.probe=false", "--crds --no-probe"),
+        ("--set controller.enabled=false,image.repository=a/b,image.tag=c", "--crds --no-controller --image a/b:c"),
+    ] {
+        assert_eq!(objects(&template(values).ok()), manifests(flags), "{values}");
+    }
+    let mut on_openshift = objects(&template("--set openshift=true").ok());
+    on_openshift.retain(|key, _| !key.contains("kubelet-agent-privileged"));
+    assert_eq!(on_openshift, manifests("--no-controller"));
+
+    let monitored = |values: &str| template(&format!("--set metrics.rules.enabled=true,{values}")).ok();
+    assert_eq!(monitored("metrics.podMonitor.enabled=true").matches("kind: PodMonitor").count(), 1);
+    let has_controllers_alerts = |values| monitored(values).contains("KubeletControllerNotWorking");
+    assert_eq!(["configz=true", "reportOnly=true"].map(has_controllers_alerts), [true, false]);
+    for wrong in ["settings.drain.polcy=skip", "settings.node_name=a", "settings.drain.timeout=5", "reportonly=true"] {
+        template(&format!("--set {wrong}")).exits(1).says("schema");
+    }
+}
+
+#[test]
+fn from_reporting_to_changing_and_off_the_hosts_without_a_restart_of_the_kubelet() {
+    let lab = lab_with_image(&["kubeadm"]);
+    let (node, chart) = (lab.node(1), chart());
+    let helm = |line: &str| {
+        let mut command = lab.command("helm");
+        run(command.args(line.replace("CHART", &chart).split(' ')).args(["-n", "kubelet-agent"])).ok();
+    };
+    let rolled_out = || wait_rolled_out(&lab, DAEMONSET, "numberReady", 1);
+    let only_reports = || drop(node.wait_annotations("ReportOnly", |seen| seen.code() == "ReportOnly"));
+    let kubelet = node.kubelet_invocation();
+
+    helm("install kubelet-agent CHART --create-namespace --set reportOnly=true");
+    only_reports();
+    wait_for("the report", || lab.cli(&["get", "maxPods"]).stdout.contains("110"));
+    assert_eq!(node.try_sh(GUARD).stdout.trim(), "0");
+
+    let daemon = node.agent_pid();
+    node.settings("[drain]\npolicy = 'skip'");
+    helm(
+        "upgrade kubelet-agent CHART --set metrics.enabled=true,settings.drain.policy=refuse,settings.allow={address}",
+    );
+    rolled_out();
+    wait_for("the metrics", || node.try_sh("curl -fsS 127.0.0.1:9753/metrics").result());
+    lab.wait_for_fleet().exits(0);
+    let policy = || lab.get("/apis/kubelet-agent.io/v1alpha1/kubeletreports/node1")["status"]["policy"].clone();
+    wait_for("the host's own setting to win", || {
+        policy()["drain"] == "skip" && policy()["allow"] == json!(["address"])
+    });
+    assert_eq!((node.sh(GUARD).as_str(), node.agent_pid()), ("1", daemon));
+
+    helm("rollback kubelet-agent");
+    only_reports();
+    lab.apply(&worker_config("kept", &json!({})));
+
+    helm("uninstall kubelet-agent");
+    assert_clean(&node);
+    assert_eq!(node.try_sh(GUARD).stdout.trim(), "0");
+    assert_eq!(lab.kubectl(&["get", "daemonsets,deployments,jobs", "--all-namespaces", "-o", "name"]), "");
+    assert_eq!(lab.kubectl(&["get", "kubeletconfigs", "-o", "jsonpath={.items[*].metadata.name}"]), "kept");
+
+    lab.at_workstation("kubelet-agent manifests --crds --settings docs/examples/settings.toml | kubectl apply -f -");
+    rolled_out();
+    wait_for("the metrics", || node.try_sh("curl -fsS 127.0.0.1:9753/metrics").result());
+    let daemon = node.agent_pid();
+    helm("install kubelet-agent CHART --take-ownership --force-conflicts");
+    rolled_out();
+    assert!(!node.exists("/etc/kubelet-agent/pod.toml"), "the settings of the earlier install stay");
+    assert_eq!((node.agent_pid(), node.kubelet_invocation()), (daemon, kubelet));
+}
