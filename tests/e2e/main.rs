@@ -5,6 +5,7 @@
 
 mod agent;
 mod faults;
+mod guides;
 mod harm;
 mod harness;
 mod hosts;

@@ -175,7 +175,8 @@ impl<'a> Listing<'a> {
         let warnings = self.nodes.iter().flat_map(|row| row.warnings.iter().map(|warning| (row.name, warning)));
         let warnings = grouped(warnings, is_large).into_iter().map(|(names, it)| format!("warning on {names}: {it}"));
         let notes = warnings.chain(pools).chain(skew).chain([self.summary.line()]);
-        table(&rows) + "\n" + &notes.map(|note| inert(&note) + "\n").collect::<String>()
+        let table = if self.nodes.is_empty() { String::new() } else { table(&rows) + "\n" };
+        table + &notes.map(|note| inert(&note) + "\n").collect::<String>()
     }
 }
 

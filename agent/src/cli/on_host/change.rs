@@ -7,6 +7,7 @@ use crate::cli::output::{self, Exit, Format, Output};
 use crate::cli::plan_view;
 use crate::contract::reason::Reason;
 use crate::lifecycle::Outcome;
+use crate::plan::Disruption;
 use crate::state::lock::Lock;
 
 #[derive(clap::Args, Clone, Default)]
@@ -58,6 +59,7 @@ impl OpenHost {
             Some(lock) => {
                 let terminal = Terminal::default();
                 terminal.hold_signals()?;
+                warn_of_a_cut_connection(&prepared);
                 match self.engine.execute_once(lock, &self.scene, &prepared, &terminal).await {
                     Outcome::Applied => Ending::applied(&prepared.plan, self.engine.state()),
                     Outcome::Refused(why) => Ending::new(&prepared.plan, Verdict::Refused, Some(why.reason())),
@@ -67,6 +69,17 @@ impl OpenHost {
         };
         output.show(&ending, || ending.text(self.lock.is_none()))?;
         Ok(ending.result.into())
+    }
+}
+
+/// `kubectl exec` goes through the kubelet, and takes its restart for the command's success.
+fn warn_of_a_cut_connection(prepared: &Prepared) {
+    let is_in_a_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+    if is_in_a_pod && matches!(prepared.plan.disruption, Disruption::Restart | Disruption::Drain) {
+        output::tell(
+            "The restart cuts `kubectl exec` off, and kubectl then exits 0 even if the change fails. The change goes \
+             on; read how it ended with `kubelet-agent history --node NODE`.",
+        );
     }
 }
 

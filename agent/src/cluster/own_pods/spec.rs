@@ -13,6 +13,7 @@ pub(super) type Amounts = BTreeMap<String, String>;
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Spec {
     pub node_name: String,
+    service_account_name: String,
     pub containers: Vec<Container>,
     pub init_containers: Vec<Container>,
     resources: Option<Resources>,
@@ -109,8 +110,10 @@ impl Spec {
         self.all_containers().filter(|it| it.image_pull_policy == "Never").map(|it| it.image.clone()).collect()
     }
 
+    /// Our own pods do not count, since no Service has them.
     pub(super) fn probes_readiness(&self) -> bool {
-        self.all_containers().any(|container| container.readiness_probe.is_some())
+        let is_ours = matches!(self.service_account_name.as_str(), "kubelet-agent" | "kubelet-agent-controller");
+        !is_ours && self.all_containers().any(|container| container.readiness_probe.is_some())
     }
 
     /// Without one of these, the kubelet rejects the pod or cannot start its containers again.
