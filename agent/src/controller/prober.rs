@@ -4,6 +4,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use futures::FutureExt as _;
+use futures::future::{BoxFuture, Shared};
 use kube::Client;
 use tokio::task::{AbortHandle, JoinSet};
 
@@ -29,6 +31,8 @@ pub(crate) enum ProbeImage {
 pub(super) struct Prober {
     client: Client,
     image: ProbeImage,
+    /// Of the pods that an earlier leader has left. Ours must wait for it.
+    sweep: Shared<BoxFuture<'static, ()>>,
     tasks: JoinSet<Option<(Request, Finding)>>,
     running: BTreeMap<Request, (AbortHandle, Run)>,
     ended: Vec<(Request, Finding)>,
@@ -36,7 +40,10 @@ pub(super) struct Prober {
 
 impl Prober {
     pub(super) fn new(client: &Client, image: ProbeImage) -> Self {
-        Self { client: client.clone(), image, tasks: JoinSet::new(), running: BTreeMap::new(), ended: Vec::new() }
+        let sweep = sweep(client.clone(), matches!(image, ProbeImage::Named(_) | ProbeImage::OfOwnPod(_)));
+        let (sweep, mut tasks) = (sweep.boxed().shared(), JoinSet::new());
+        tasks.spawn(sweep.clone().map(|()| None));
+        Self { client: client.clone(), image, sweep, tasks, running: BTreeMap::new(), ended: Vec::new() }
     }
 
     pub(super) fn probes(&self) -> Probes<'_> {
@@ -52,7 +59,8 @@ impl Prober {
         self.drop_those(|request| request.pool == pool && Some(request) != wanted);
         if let Some(request) = wanted.filter(|request| !self.running.contains_key(request)) {
             let run = Run::new(&self.client, pool);
-            let task = self.tasks.spawn(probe(self.client.clone(), self.image.clone(), run.clone(), request.clone()));
+            let probe = probe(self.client.clone(), self.image.clone(), run.clone(), request.clone());
+            let task = self.tasks.spawn(self.sweep.clone().then(|()| probe));
             self.running.insert(request.clone(), (task, run));
         }
     }
@@ -78,6 +86,12 @@ impl Prober {
             }
         }
         std::future::pending().await
+    }
+}
+
+async fn sweep(client: Client, may_have_pods: bool) {
+    if may_have_pods && let Err(failure) = probe_pod::delete_all(&client).await {
+        log::debug!("cannot delete earlier probe pods: {failure}");
     }
 }
 

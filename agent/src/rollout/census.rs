@@ -94,6 +94,11 @@ impl<'a> Census<'a> {
         self.nodes(|member| matches!(member.progress, Progress::Rejected | Progress::Impaired))
     }
 
+    /// Those that the config has failed on.
+    pub(crate) fn rejecting(&self) -> impl Iterator<Item = &'a Node> {
+        self.nodes(|member| member.targeted && member.progress == Progress::Rejected)
+    }
+
     /// Those that the rollout has yet to hand the config.
     pub(crate) fn outdated(&self) -> impl Iterator<Item = &Member<'a>> {
         self.members.iter().filter(|member| !member.targeted && !member.joining && member.skipped().is_none())

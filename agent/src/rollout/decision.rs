@@ -70,19 +70,18 @@ pub(crate) fn decide(facts: Facts, record: Record) -> Decision {
     let trial = decision.follow_trial(facts);
     decision.answer_the_halt(facts);
     let config = decision.record.config.clone();
-    // A revert keeps its halt, so a failure on the way back is not recorded.
-    let failed = decision.halt.as_ref().is_some_and(|halt| halt.stops(&config))
-        || halts::first_failure(&config, nodes).is_some();
+    let failed = decision.halt.as_ref().is_some_and(|halt| halt.stops(&config));
     if !decision.record.is_past_its_canary() {
         let healthy: Vec<_> = nodes.iter().copied().filter(|node| !failed && node.proves(&config)).collect();
         decision.wake = decision.record.soak(pool, pace, &healthy, now);
     }
     let census = Census::take(pool, &decision.record, nodes, now);
     // A rollback or a loss of pods takes seconds, and nearly always ends in a halt. No other node starts meanwhile.
-    let trusted = !failed && !census.members.iter().any(|it| it.targeted && it.node.is_failing());
+    let is_about_to_halt = census.members.iter().any(|it| it.targeted && it.node.is_failing());
+    let trusted = !failed && (decision.record.is_pinned() || !is_about_to_halt);
     if trusted {
         decision.record.take_steps(pool, &census, now);
-        decision.record.note_the_end(pool.name(), &census, now);
+        decision.record.note_the_end(pool, &census, now);
     }
     decision.welcome(facts, &census, trusted);
 
@@ -118,6 +117,8 @@ impl Decision {
         let Facts { pool, nodes, exists, probes, .. } = facts;
         if !facts.wants_probes() {
             self.record.abandon_trial();
+        } else if self.halt.is_none() {
+            self.record.resume_trial(nodes);
         }
         match self.record.follow_trial(pool.name(), nodes, probes) {
             Standing::None | Standing::Changing => {}
@@ -152,8 +153,9 @@ impl Decision {
     }
 
     /// Joining nodes get a proven config at once.
-    fn welcome(&mut self, Facts { pool, exists, .. }: Facts, census: &Census, trusted: bool) {
-        let record = &self.record;
+    fn welcome(&mut self, facts: Facts, census: &Census, trusted: bool) {
+        let (Facts { pool, exists, .. }, record) = (facts, &self.record);
+        let trusted = trusted && !(facts.wants_probes() && record.lacks_a_trial());
         let is_past_the_steps = record.current_step(pool.policy.rules()).is_none() && pool.policy.is_usable();
         let is_wanted = record.finished || !pool.is_paused() && (is_past_the_steps || record.last_good.is_none());
         let proven = record.stage == Stage::Rolling && trusted && !record.is_held() && is_wanted;
@@ -180,11 +182,11 @@ impl Decision {
 
     /// Only the nodes that are going back count against the budget.
     fn hand_back(&mut self, census: &Census, limit: usize) {
-        let Turns { ready, already_out } = Turns::back(census);
+        let Turns { ready, already_out } = Turns::back(census, limit);
         already_out.iter().for_each(|node| self.assign(node));
         let is_going_back = |node: &&Node| node.desired == self.record.config || node.progress() == Progress::Busy;
         let going_back = census.updating().filter(is_going_back).filter(|node| node.holds_a_slot_on_the_way_back());
-        self.queue = Queue::back(&self.record.config, limit, going_back, &ready);
+        self.queue = Queue::back(&self.record.config, limit, going_back.chain(census.rejecting()), &ready);
     }
 
     /// `probed` is the node of the open trial, once its first probe has ended.
@@ -214,7 +216,8 @@ impl Decision {
             false if census.canary().is_some() => return,
             false => true,
             true => {
-                facts.wants_probes() && !rules.steps.is_empty() && !self.record.step_probed && !self.record.is_proven()
+                let begins_a_step = !rules.steps.is_empty() && !self.record.step_probed && !self.record.is_proven();
+                facts.wants_probes() && (begins_a_step || self.record.lacks_a_trial())
             }
         };
         if goes_alone {

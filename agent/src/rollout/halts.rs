@@ -23,10 +23,10 @@ pub(super) fn standing_or_new(pool: &Pool, record: &Record, nodes: &[&Node]) -> 
             return Some(halt.clone());
         }
     }
-    first_failure(config, nodes)
+    first_failure(config, nodes).filter(|_| !record.is_pinned())
 }
 
-pub(super) fn first_failure(config: &str, nodes: &[&Node]) -> Option<Halt> {
+fn first_failure(config: &str, nodes: &[&Node]) -> Option<Halt> {
     nodes.iter().filter(|node| !config.is_empty() && node.desired == config).find_map(|node| {
         let reason = node.rejection_reason()?;
         let (config, node) = (config.to_owned(), node.name.to_string());

@@ -161,11 +161,11 @@ impl Node {
         self.probation()?.words()
     }
 
-    /// Other doubts are most likely about the config that it has left, and a dead node has not even begun.
+    /// Other doubts are most likely about the config that it has left, and a node that is down may never begin.
     pub(super) fn holds_a_slot_on_the_way_back(&self) -> bool {
         match self.progress() {
             Progress::Probation => self.probation().is_some_and(|doubts| doubts.pods != Pods::Proven),
-            _ => !(self.unready == Some(Unready::Silent) && self.report_lags()),
+            _ => !(self.unready.is_some() && self.report_lags()),
         }
     }
 
@@ -216,6 +216,11 @@ impl Node {
 
     pub(crate) fn has_lost_its_pod(&self) -> bool {
         self.says(&POD_IS_GONE)
+    }
+
+    /// For a minute, after which its agent says `NotFollowing`.
+    pub(super) fn expects_its_pod_back(&self) -> bool {
+        self.says(&[Code::WaitingForPod]) && !self.is_paused()
     }
 
     /// Nothing else is wrong, and the pod's return will start no change.
@@ -312,6 +317,9 @@ impl Node {
     pub(crate) fn activity(&self) -> &str {
         match &self.report {
             None => "no agent",
+            Some(_) if self.report_lags() && self.unready.is_some() => {
+                "not ready, and no word from its agent; repair the node, or delete it"
+            }
             Some(_) if self.report_lags() && !self.has_lost_its_pod() => "no word from its agent yet",
             Some(_) if self.progress() == Progress::Done => self.out_of_service().unwrap_or("done"),
             Some(_) if self.progress() == Progress::Probation => self.doubt().unwrap_or_default(),

@@ -85,7 +85,9 @@ impl RolloutPolicy {
 
 impl Rules {
     fn of(spec: PolicySpec) -> Result<Self, String> {
-        let canary = spec.canary.and_then(|canary| canary.node_selector);
+        // The API server drops a misspelt key, and what is left would allow everything.
+        let no_selector = "spec.canary has no nodeSelector; add one, or leave canary out";
+        let canary = spec.canary.map(|canary| canary.node_selector.ok_or(no_selector)).transpose()?;
         if let Some(selector) = &canary {
             let empty = selector.is_empty().then(|| "it is empty; name a label, or leave it out".to_owned());
             if let Some(flaw) = selector.flaw().or(empty) {

@@ -126,6 +126,11 @@ impl Record {
         self.instead_of.as_ref().unwrap_or(&self.config)
     }
 
+    /// By an undo or a revert. A node that fails on that way back halts nothing, and only keeps its slot.
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.instead_of.is_some()
+    }
+
     pub(crate) fn is_past_its_canary(&self) -> bool {
         self.stage == Stage::Rolling
     }

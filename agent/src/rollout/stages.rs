@@ -30,7 +30,7 @@ impl Record {
     /// What is left behind does not become the last good config, however far it got.
     pub(crate) fn go_back_to(&mut self, config: &str, instead_of: &str) {
         self.instead_of = Some(instead_of.to_owned());
-        if self.config != config {
+        if self.config != config || !self.is_proven() {
             self.last_good = Some(config.to_owned());
             self.begin(config);
         }
@@ -104,13 +104,18 @@ impl Record {
         }
     }
 
-    pub(super) fn note_the_end(&mut self, pool: &str, census: &Census, now: Timestamp) {
-        if !self.finished && self.stage == Stage::Rolling && self.open_trial().is_none() && census.is_finished() {
+    pub(super) fn note_the_end(&mut self, pool: &Pool, census: &Census, now: Timestamp) {
+        // Nodes that are out of reach for a moment must not end a pause that is there for their sake.
+        let is_pausing = self.current_step(pool.policy.rules()).is_some()
+            && census.members.iter().any(|member| !member.targeted && !member.joining);
+        let is_through = self.stage == Stage::Rolling && self.open_trial().is_none() && !is_pausing;
+        if !self.finished && is_through && census.is_finished() {
             self.finished = true;
             self.finished_at = Some(now);
             self.trial = None;
         }
         // A node that was out of reach is still on its way back when it returns.
-        self.back &= !self.finished || census.members.iter().any(|it| !it.targeted && it.node.is_served_by(pool));
+        self.back &=
+            !self.finished || census.members.iter().any(|it| !it.targeted && it.node.is_served_by(pool.name()));
     }
 }

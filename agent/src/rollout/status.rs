@@ -105,7 +105,8 @@ pub(crate) fn overridden(nodes: &[&Node]) -> Option<String> {
 
 /// Why the pool does not run what its sources ask for.
 fn pinned(pool: &Pool, record: &Record) -> Condition {
-    let Some(asked_for) = &record.instead_of else { return Condition::new("Pinned", false, "AsExpected", "") };
+    let asked_for = record.instead_of.as_ref().filter(|asked_for| **asked_for != record.config);
+    let Some(asked_for) = asked_for else { return Condition::new("Pinned", false, "AsExpected", "") };
     let (reason, by) = if pool.pin.is_some() { ("Undone", "`rollout undo`") } else { ("Reverted", "its policy") };
     let message = format!(
         "pinned to {} by {by} until its sources change. They ask for {asked_for}; {}",
@@ -153,6 +154,9 @@ fn updating(pool: &Pool, record: &Record, census: &Census, tally: &str, now: Tim
         (Some(halt), ..) if halt.stops(&record.config) => {
             return Condition::new("Updating", false, "Halted", halt.message());
         }
+        _ if let Some(words) = failed_on_the_way_back(pool, record, census) => {
+            return condition(true, "GoingBack", &words);
+        }
         (Some(halt), ..) => return condition(false, "Halted", &halt.message()),
         (_, Err(flaw), _) => return condition(false, flaw.reason(), flaw.message()),
         _ if pool.target().is_empty() => return condition(false, "RenderFailed", "see RenderDegraded"),
@@ -183,6 +187,15 @@ fn updating(pool: &Pool, record: &Record, census: &Census, tally: &str, now: Tim
         _ => standstill(pool, record, census, *pace),
     };
     condition(true, reason, &detail)
+}
+
+pub(super) fn failed_on_the_way_back(pool: &Pool, record: &Record, census: &Census) -> Option<String> {
+    let nodes = named(census.rejecting().filter(|_| record.is_pinned()))?;
+    Some(format!(
+        "the way back has failed on {nodes}. Each such node keeps a slot; to go past them, run `kubelet-agent rollout \
+         undo {} --max-unavailable N`",
+        pool.name()
+    ))
 }
 
 /// Nothing holds the rollout, and yet no node is at work.

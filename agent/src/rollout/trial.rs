@@ -42,6 +42,18 @@ impl Record {
         self.trial.iter_mut().for_each(|trial| trial.abandoned = true);
     }
 
+    /// Its node may have been out of reach only for a moment, and still has the config.
+    pub(super) fn resume_trial(&mut self, nodes: &[&Node]) {
+        let Some(trial) = self.trial.as_mut().filter(|trial| trial.config == self.config) else { return };
+        let has_it = |node: &&Node| *node.name == *trial.node && node.desired == trial.config;
+        trial.abandoned &= !nodes.iter().any(|node| has_it(node) && node.out_of_reach().is_none());
+    }
+
+    /// No node has been probed on `config`, as when the canary got it by other means.
+    pub(super) fn lacks_a_trial(&self) -> bool {
+        self.probed.is_none() && !self.is_proven()
+    }
+
     fn conclude_trial(&mut self, node: &str, unproven: Option<String>) {
         let unproven = unproven.map(|words| shorten(&words, LONGEST_WORDS));
         self.probed = Some(Probed { node: node.to_owned(), unproven });
@@ -52,7 +64,9 @@ impl Record {
     /// Takes in what the probes have found.
     pub(super) fn follow_trial<'a>(&mut self, pool: &str, nodes: &[&'a Node], probes: Probes) -> Standing<'a> {
         let Some(mut trial) = self.open_trial().cloned() else { return Standing::None };
-        let Some(&node) = nodes.iter().find(|node| *node.name == *trial.node && node.out_of_reach().is_none()) else {
+        let is_expected =
+            |node: &Node| node.out_of_reach().is_none() || node.desired == trial.config && node.expects_its_pod_back();
+        let Some(&node) = nodes.iter().find(|node| *node.name == *trial.node && is_expected(node)) else {
             self.abandon_trial();
             return Standing::None;
         };

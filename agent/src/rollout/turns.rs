@@ -33,11 +33,24 @@ impl<'a> Turns<'a> {
         turns
     }
 
-    /// Nothing is to be proven, so even a silent node gets the config, to find it when it returns.
-    pub(super) fn back(census: &Census<'a>) -> Self {
-        let needs_no_slot = |node: &&Node| node.progress() == Progress::Busy || node.unready == Some(Unready::Silent);
-        let (already_out, ready) = in_order(census).into_iter().map(|member| member.node).partition(needs_no_slot);
-        Self { ready, already_out }
+    /// Nothing is to be proven, so even a silent node gets the config, to find it when it returns. Those that report
+    /// trouble have a `limit` of their own, since their agents may never answer.
+    pub(super) fn back(census: &Census<'a>, limit: usize) -> Self {
+        let is_troubled = |node: &Node| node.unready.is_some_and(|it| it != Unready::Silent);
+        let at_work = census.updating().chain(census.rejecting());
+        let mut room = limit.saturating_sub(at_work.filter(|node| is_troubled(node)).count());
+        let mut turns = Self::default();
+        for &Member { node, progress, .. } in in_order(census) {
+            if progress == Progress::Busy || node.unready == Some(Unready::Silent) {
+                turns.already_out.push(node);
+            } else if !is_troubled(node) {
+                turns.ready.push(node);
+            } else if room > 0 {
+                room -= 1;
+                turns.already_out.push(node);
+            }
+        }
+        turns
     }
 
     pub(super) fn retain(&mut self, keep: impl Fn(&Node) -> bool) {

@@ -9,6 +9,10 @@ pub(crate) fn target(pool: &Pool, record: &Record, to: Option<&str>) -> Result<S
     let name = pool.name();
     let entries = || pool.history.entries.iter().rev();
     let see_history = format!("`kubelet-agent rollout history {name}` lists them");
+    // As after a revert in Git, which the pool takes for a new change.
+    let is_on_its_way = record.instead_of.is_none() && !record.is_proven() && pool.halt.is_none();
+    let revision_of = |config: &str| entries().find(|it| it.config == config && it.proven).map(|it| it.revision);
+    let returning_to = revision_of(&record.config).filter(|_| is_on_its_way);
     let config = match to {
         Some(to) => {
             let is_it = |entry: &&Entry| entry.revision.to_string() == to || entry.config == to;
@@ -27,6 +31,14 @@ pub(crate) fn target(pool: &Pool, record: &Record, to: Option<&str>) -> Result<S
         None if record.back && !record.finished => {
             return Err(format!("{name} is going back to {} already; to go further, pass --to", record.config));
         }
+        None if let Some(revision) = returning_to => {
+            let other = record.last_good.as_deref().and_then(revision_of);
+            let other = other.map(|it| format!(", or to keep revision {it} instead, --to {it}")).unwrap_or_default();
+            return Err(format!(
+                "the sources of {name} have gone back to revision {revision}, which is still on its way, so nothing \
+                 was undone. To finish that at once, pass --to {revision}{other}"
+            ));
+        }
         None => {
             let proven = entries().filter(|entry| entry.outcome == Outcome::Completed);
             let mut earlier = record.last_good.iter().chain(proven.map(|entry| &entry.config));
@@ -34,7 +46,7 @@ pub(crate) fn target(pool: &Pool, record: &Record, to: Option<&str>) -> Result<S
             found.ok_or_else(|| format!("{name} has had no earlier good config; delete the KubeletConfig instead"))?
         }
     };
-    if config == record.asked_for() {
+    if config == record.asked_for() && returning_to.is_none() {
         return Err(match record.instead_of {
             Some(_) => format!("the sources of {name} ask for {config}; {}", pool.how_to_unpin()),
             None => format!("{config} is the config of {name} already; choose an earlier revision: {see_history}"),

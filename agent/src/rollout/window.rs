@@ -1,7 +1,7 @@
 //! The hours in which a change may start.
 
 use jiff::civil::{Date, Time, Weekday};
-use jiff::tz::TimeZone;
+use jiff::tz::{AmbiguousOffset, TimeZone};
 use jiff::{Timestamp, ToSpan as _};
 
 use crate::contract::crd::rollout_policy;
@@ -24,6 +24,9 @@ pub(crate) enum Opening {
 
 impl Window {
     pub(super) fn of(spec: &rollout_policy::Window) -> Result<Self, String> {
+        if spec.days.is_none() && spec.start_time.is_none() && spec.end_time.is_none() {
+            return Err("it would always be open; give it days, startTime or endTime, or leave it out".to_owned());
+        }
         let days = match spec.days.as_deref() {
             None => Weekday::Monday.cycle_forward().take(7).collect(),
             Some([]) => return Err("days is empty; name some, or leave it out for every day".to_owned()),
@@ -57,8 +60,16 @@ impl Window {
             return None;
         }
         let last_day = if self.end > self.start { day } else { day.tomorrow().ok()? };
-        let moment = |day: Date, time| self.zone.to_timestamp(day.to_datetime(time)).ok();
-        moment(day, self.start).zip(moment(last_day, self.end))
+        self.moment(day, self.start).zip(self.moment(last_day, self.end))
+    }
+
+    /// A time that the clocks skip is the moment of their jump.
+    fn moment(&self, day: Date, time: Time) -> Option<Timestamp> {
+        let moment = self.zone.to_ambiguous_timestamp(day.to_datetime(time));
+        match moment.offset() {
+            AmbiguousOffset::Gap { .. } => Some(self.zone.following(moment.earlier().ok()?).next()?.timestamp()),
+            _ => moment.compatible().ok(),
+        }
     }
 }
 
@@ -104,5 +115,7 @@ mod tests {
     fn an_opening_that_the_clocks_skip_is_left_out() {
         let gap = json!({"days": ["Sun"], "startTime": "02:00", "endTime": "03:00", "timeZone": "Europe/Berlin"});
         assert_eq!(at(&gap, "03-28T12:00"), "closed to 04-05T00:00");
+        let ends_in_it = json!({"startTime": "01:00", "endTime": "02:30", "timeZone": "Europe/Berlin"});
+        assert_eq!(at(&ends_in_it, "03-29T00:30"), "open to 03-29T01:00");
     }
 }

@@ -46,7 +46,7 @@ fn a_policy_sets_the_pace_through_a_change_of_leader_and_an_undo_waits_for_nothi
     rollout(&lab, &["undo"]).exits(1).says("no earlier good config");
     rollout(&lab, &["promote"]).exits(1).says("no pause");
 
-    lab.set_policy(json!({"window": {"timeZone": "Mars/Olympus"}}), "False");
+    lab.set_policy(json!({"window": {"days": ["Mon"], "timeZone": "Mars/Olympus"}}), "False");
     let second = lab.retarget(&max_pods(60));
     lab.wait_pool("worker", "Degraded", "True", "timeZone is \"Mars/Olympus\"");
     lab.wait_for_fleet().exits(1).says("the RolloutPolicy worker is invalid");
@@ -102,6 +102,21 @@ fn a_policy_sets_the_pace_through_a_change_of_leader_and_an_undo_waits_for_nothi
         let turns = ["RolloutStarted", "AwaitingPromotion", "Promoted", "Step", "Completed", "Undo", "Unpinned"];
         turns.iter().all(|turn| events.iter().any(|event| event["reason"] == *turn))
     });
+}
+
+#[test]
+fn a_revert_in_git_can_be_hurried_and_is_never_undone_by_mistake() {
+    let (lab, _controller) = Lab::with_controller(0);
+    let _fleet = FleetWatch::start(&lab, Duration::ZERO);
+    let first = settled(&lab);
+    lab.retarget(&max_pods(60));
+    lab.wait_for_fleet().exits(0);
+    lab.set_policy(json!({"window": closed_window()}), "True");
+    lab.retarget(&max_pods(50));
+    rollout(&lab, &["undo"]).exits(1).says("pass --to 1, or to keep revision 2 instead, --to 2");
+    rollout(&lab, &["undo", "--to", "1"]).exits(0).says(&format!("goes back to {first}"));
+    lab.wait_for_fleet().exits(0).says(&format!("6 of 6 nodes run {first}"));
+    wait_for("the pin to go", || !Annotations::of(&lab.get(&format!("{POOLS}/worker"))).has(controller::PINNED));
 }
 
 #[test]

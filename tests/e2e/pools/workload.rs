@@ -41,6 +41,14 @@ fn a_wrong_dns_server_reaches_one_node_which_goes_back_through_a_change_of_leade
     wait_for("its second probe", || !lab.list(PROBE_PODS).is_empty());
     controller.signal(nix::sys::signal::SIGTERM);
     assert_eq!(controller.wait(), 0);
+    let mut left_behind = pod("left", &canary.name);
+    left_behind["metadata"] =
+        json!({"name": "left", "namespace": "kubelet-agent-probe", "labels": {"kubelet-agent.io/probe-pool": "gone"}});
+    left_behind["spec"]["containers"][0]["securityContext"] = json!({
+        "runAsNonRoot": true, "runAsUser": 1, "allowPrivilegeEscalation": false,
+        "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"},
+    });
+    lab.apply(&left_behind);
     let _successor = lab.controller(&["--probe-image", IMAGE]);
     lab.wait_for_fleet().exits(1).says("ProbeFailed: a new pod cannot resolve").says("KubeletConfig dns");
     canary.wait_done(&good);

@@ -87,7 +87,8 @@ impl<'a> Row<'a> {
         let report = node.report.as_ref();
         let is_passed_by = pools.len() > 1 || !pools.is_empty() && node.out_of_reach().is_some() && !node.foreign;
         let has_failed = matches!(node.progress(), Progress::Rejected | Progress::Impaired) || node.is_failing();
-        let has_something_to_say = node.has_warnings() || !node.overridden().is_empty();
+        let is_in_doubt = node.probation().is_some_and(|doubts| doubts.doubt.is_some());
+        let has_something_to_say = node.has_warnings() || !node.overridden().is_empty() || is_in_doubt;
         Self {
             on_probation: node.probation().is_some(),
             doubt: node.doubt().unwrap_or_default(),
@@ -154,7 +155,10 @@ impl<'a> Listing<'a> {
         let of_pools =
             self.pools.iter().flat_map(|pool| pool.caveats.iter().map(|it| format!("pool {}: {it}", pool.name)));
         let overridden = status::overridden(&self.chosen).map(|fields| format!("not in effect: {fields}"));
-        let warnings = status::warnings(&self.chosen).into_iter().chain(overridden).chain(of_pools);
+        let down = self.chosen.iter().filter_map(|node| Some(format!("{} ({})", node.name, node.down()?)));
+        let down = Some(down.collect::<Vec<_>>()).filter(|down| !down.is_empty());
+        let down = down.map(|down| format!("down, so their reports may be out of date: {}", some_of(&down, 5)));
+        let warnings = status::warnings(&self.chosen).into_iter().chain(overridden).chain(down).chain(of_pools);
         let mut lines: Vec<String> = warnings.map(|warning| format!("warning: {warning}")).collect();
         if !on_probation.is_empty() {
             lines.push(format!("still on probation: {}", some_of(&on_probation, 5)));
@@ -172,11 +176,25 @@ impl<'a> Listing<'a> {
         let pools =
             self.pools.iter().flat_map(|pool| pool.notes.iter().map(|note| format!("pool {}: {note}", pool.name)));
         let skew = self.skew.iter().map(|skew| format!("version skew: {skew}"));
-        let warnings = self.nodes.iter().flat_map(|row| row.warnings.iter().map(|warning| (row.name, warning)));
-        let warnings = grouped(warnings, is_large).into_iter().map(|(names, it)| format!("warning on {names}: {it}"));
+        let warnings = self.warning_lines(is_large).into_iter();
         let notes = warnings.chain(pools).chain(skew).chain([self.summary.line()]);
         let table = if self.nodes.is_empty() { String::new() } else { table(&rows) + "\n" };
         table + &notes.map(|note| inert(&note) + "\n").collect::<String>()
+    }
+
+    /// In a large fleet, those of one code share a line, in the words of the first.
+    fn warning_lines(&self, is_large: bool) -> Vec<String> {
+        let mut first_of_code = BTreeMap::new();
+        let mut warnings = Vec::new();
+        for row in &self.nodes {
+            for &warning in &row.warnings {
+                let first = *first_of_code.entry(warning.split(':').next()).or_insert(warning);
+                warnings.push((row.name, if is_large { first } else { warning }));
+            }
+        }
+        warnings.dedup();
+        let lines = grouped(warnings.into_iter(), is_large).into_iter();
+        lines.map(|(names, warning)| format!("warning on {names}: {warning}")).collect()
     }
 }
 

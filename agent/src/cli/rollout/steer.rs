@@ -11,7 +11,7 @@ use crate::rollout::amounts::Share;
 use crate::rollout::pin::Pin;
 use crate::rollout::policy::Policy;
 use crate::rollout::pool::Flaw;
-use crate::rollout::record::Stage;
+use crate::rollout::record::{Record, Stage};
 use crate::rollout::undo;
 
 const CHECK_THE_CONTROLLER: &str = "check that the controller runs, and is of this release";
@@ -68,10 +68,11 @@ pub(super) async fn undo(mut session: Session, to: Option<&str>, budget: Option<
     let pin = Pin { config, instead_of: record.asked_for().to_owned(), max_unavailable };
     session.annotate(PINNED, &json!(pin).to_string()).await?;
 
-    if !session.until(|_, pool, record| record.config == pin.config || pool.pin.as_ref() != Some(&pin)).await {
+    let follows_it = |record: &Record| record.config == pin.config && record.is_proven();
+    if !session.until(|_, pool, record| follows_it(record) || pool.pin.as_ref() != Some(&pin)).await {
         bail!("the pin is on the pool {name}, but no node goes back yet; {CHECK_THE_CONTROLLER}");
     }
-    if session.record()?.config != pin.config {
+    if !follows_it(session.record()?) {
         bail!(
             "the sources of {name} changed meanwhile, so nothing was undone; see `kubelet-agent rollout status {name}`"
         );
@@ -81,9 +82,11 @@ pub(super) async fn undo(mut session: Session, to: Option<&str>, budget: Option<
             "warning: the pool {name} is paused; no node goes back until you set spec.paused to false"
         ));
     }
-    output::print(&format!(
-        "pool {name}: pinned to {} until its sources change\nTo follow it: kubelet-agent nodes --wait --pool {name}\n",
-        inert(&pin.config)
-    ))?;
+    let config = inert(&pin.config);
+    let what = match pin.config == pin.instead_of {
+        true => format!("goes back to {config} without further waits"),
+        false => format!("pinned to {config} until its sources change"),
+    };
+    output::print(&format!("pool {name}: {what}\nTo follow it: kubelet-agent nodes --wait --pool {name}\n"))?;
     Ok(Exit::Done)
 }

@@ -103,6 +103,11 @@ pub(crate) async fn own_image(client: &Client, pod: &str) -> Result<Image, ApiEr
     Ok(Image { name: container.map(|it| it.image).unwrap_or_default(), pull_secrets: own.spec.image_pull_secrets })
 }
 
+/// Those of every pool.
+pub(crate) async fn delete_all(client: &Client) -> Result<(), ApiError> {
+    Run::new(client, "").delete(POOL_LABEL).await
+}
+
 fn pods() -> Request {
     Request::new(format!("/api/v1/namespaces/{NAMESPACE}/pods"))
 }

@@ -84,7 +84,12 @@ impl Aim {
         // Sources that do not render have not changed their mind.
         let last_asked_for = pool.pin.as_ref().map_or(record.asked_for(), |pin| &pin.instead_of);
         let asked_for = target.as_ref().map_or(last_asked_for, |target| &target.name).to_owned();
-        self.keeps_its_pin = pool.pin.as_ref().is_some_and(|pin| pin.instead_of == asked_for);
+        // A pin to what the sources ask for only hurries the pool there.
+        let has_arrived = record.finished && record.config == asked_for;
+        self.keeps_its_pin = pool
+            .pin
+            .as_ref()
+            .is_some_and(|pin| pin.instead_of == asked_for && !(pin.config == asked_for && has_arrived));
 
         let mut source = self.configuration.as_ref().and_then(|configuration| configuration.source.clone());
         if target.is_ok() {

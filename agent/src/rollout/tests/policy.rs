@@ -66,8 +66,10 @@ fn an_invalid_policy_holds_the_pool_and_says_why() {
         (json!({"window": {"days": []}}), "days is empty"),
         (json!({"window": {"startTime": "25:00"}}), "startTime is \"25:00\""),
         (json!({"window": {"startTime": "01:00", "endTime": "1:00"}}), "are the same"),
-        (json!({"window": {"timeZone": "Europe/Bonn"}}), "timeZone is \"Europe/Bonn\""),
+        (json!({"window": {"days": ["Mon"], "timeZone": "Europe/Bonn"}}), "timeZone is \"Europe/Bonn\""),
         (json!({"canary": {"nodeSelector": {}}}), "spec.canary.nodeSelector: it is empty"),
+        (json!({"canary": {}}), "spec.canary has no nodeSelector"),
+        (json!({"window": {"timeZone": "UTC"}}), "it would always be open"),
         (json!({"onFailure": "Retry"}), "use Halt or Revert"),
         (json!({"blackouts": []}), "unknown field `blackouts`"),
     ] {
@@ -106,4 +108,41 @@ fn an_undo_waits_for_nothing_but_its_own_budget_and_joining_nodes_get_it() {
     world.says("Pinned", "They ask for rendered-worker-b");
     world.aim(C);
     assert_eq!(world.record().last_good.as_deref(), Some(A));
+}
+
+#[test]
+fn a_pause_outlasts_a_moment_in_which_no_other_node_is_in_reach() {
+    let mut world = with_policy(3, 3, json!({"steps": [{"pause": {}}]}));
+    world.pass_canary();
+    world.report("n1", "Working", "WaitingForPod: it is gone");
+    world.set_ready("n2", "Unknown");
+    world.step();
+    world.set_ready("n2", "True");
+    assert_eq!(world.all_done(), NOBODY);
+    world.says("Updating", "waits for `kubelet-agent rollout promote worker`");
+}
+
+#[test]
+fn a_node_that_fails_on_the_way_back_keeps_one_slot_and_halts_nothing() {
+    let mut world = with_policy(4, 1, json!({}));
+    world.finish();
+    world.undo(None);
+    assert_eq!(world.step(), ["n0"]);
+    world.report("n0", "Degraded", "DrainFailed: a budget blocks it");
+    assert_eq!(world.step(), NOBODY);
+    world.says("Updating", "the way back has failed on n0 (DrainFailed: a budget blocks it)");
+    world.undo(Some("3"));
+    assert_eq!(world.step(), ["n1", "n2"]);
+}
+
+#[test]
+fn a_node_that_is_not_ready_and_does_not_answer_holds_no_way_back() {
+    let mut world = with_policy(4, 1, json!({}));
+    world.finish();
+    ["n0", "n1"].into_iter().for_each(|name| world.set_ready(name, "False"));
+    world.undo(None);
+    assert_eq!(world.step(), ["n0", "n2"]);
+    world.done("n2");
+    assert_eq!(world.step(), ["n3"]);
+    world.says("Updating", "n0 (not ready, and no word from its agent");
 }

@@ -55,7 +55,7 @@ impl World {
             Event::PodsPending(index) if self.is_at_work(&name(index)) && !self.is_silent(&name(index)) => {
                 self.done_with(&name(index), json!({"pods": "pending"}));
             }
-            Event::Fail(index) if self.is_at_work(&name(index)) && !self.record().back => self.fail(&name(index)),
+            Event::Fail(index) if self.is_at_work(&name(index)) => self.fail(&name(index)),
             Event::Cordon(index, on) => self.node(&name(index))["spec"] = json!({"unschedulable": on}),
             Event::Silent(index, on) => self.set_ready(&name(index), if on { "Unknown" } else { "True" }),
             _ => {}
@@ -89,7 +89,7 @@ impl World {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(96))]
+    #![proptest_config(ProptestConfig { max_shrink_time: 20_000, ..ProptestConfig::with_cases(96) })]
 
     #[test]
     fn no_budget_is_exceeded_no_change_starts_outside_the_window_and_a_way_back_is_never_held(
@@ -114,14 +114,15 @@ proptest! {
             let started = world.step();
             if back {
                 let limit = pin.map_or(limit, |pin| pin.max_unavailable.unwrap().parse().unwrap());
-                let is_going_back = |name: &str| world.desired(name) == config && world.is_at_work(name);
+                let has_failed = |name: &str| world.said(name, annotations::STATE) == "Degraded";
+                let is_going_back = |name: &str| world.desired(name) == config && (world.is_at_work(name) || has_failed(name));
                 let going_back = world.those(|name| is_going_back(name) && !(world.is_silent(name) && world.has_yet_to_answer(name)));
                 prop_assert!(going_back.len() <= limit || !started.iter().any(|name| idle.contains(name)));
-                let has_failed = world.decide(&|_| true).halt.is_some();
+                let is_halted = world.decide(&|_| true).halt.is_some();
                 let left = world.those(|name| world.desired(name) != config);
                 // One that is called back before it has begun shows only in the next pass that it needs no slot.
                 let is_moving = going_back.len() >= limit || !started.is_empty() && !world.clone().step().is_empty();
-                prop_assert!(left.is_empty() || is_moving || has_failed, "{left:?} are held");
+                prop_assert!(left.is_empty() || is_moving || is_halted, "{left:?} are held");
             } else if !started.is_empty() {
                 prop_assert!(OPEN.contains(&(world.now.as_second() / 3600 % 24)), "{started:?} at {}", world.now);
                 let takes_a_slot = started.iter().any(|name| available.contains(name));

@@ -104,3 +104,45 @@ fn a_canary_that_leaves_is_replaced_and_a_policy_can_turn_probes_off() {
     world.set_policy(json!({"probe": false}));
     assert_eq!(world.step(), ["n1"]);
 }
+
+#[test]
+fn a_canary_that_is_out_of_reach_for_a_moment_is_still_probed() {
+    for absence in ["WaitingForPod: it is gone", "NotFollowing: it is gone"] {
+        let mut world = World::probing(3);
+        world.node("n0")["metadata"]["labels"]["canary"] = "true".into();
+        world.set_policy(json!({"canary": {"nodeSelector": {"matchLabels": {"canary": "true"}}}}));
+        world.find("n0", all_but(&[]));
+        world.done("n0");
+        world.report("n0", "Working", absence);
+        assert_eq!(world.step(), NOBODY);
+        world.done("n0");
+        world.step();
+        world.wait(600);
+        assert_eq!(world.find("n0", all_but(&[Dns])), ["n0"]);
+        world.says("Degraded", "ProbeFailed");
+    }
+}
+
+#[test]
+fn no_second_canary_is_chosen_while_the_first_gets_a_new_pod() {
+    let mut world = World::probing(3);
+    world.find("n0", all_but(&[]));
+    world.done("n0");
+    world.report("n0", "Working", "WaitingForPod: it is gone");
+    assert_eq!((world.step(), world.decide(&|_| true).probe), (vec![], None));
+}
+
+#[test]
+fn after_a_canary_that_nobody_has_probed_the_next_node_goes_alone() {
+    let mut world = World::probing(4);
+    world.annotate("n0", openshift::DESIRED_CONFIG, B);
+    world.done("n0");
+    world.step();
+    world.wait(60);
+    world.add("joins");
+    assert_eq!((world.step(), world.desired("joins")), (vec!["joins".to_owned()], A.to_owned()));
+    assert_eq!(world.find("n1", all_but(&[])), ["n1"]);
+    world.done("n1");
+    assert_eq!(world.find("n1", all_but(&[Dns])), ["n1"]);
+    world.says("Degraded", "ProbeFailed");
+}

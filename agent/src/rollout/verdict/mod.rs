@@ -175,11 +175,17 @@ fn rollout(pool: &Pool, members: &Members, now: Timestamp) -> Verdict {
         _ => false,
     };
     let record = pool.record_or_default();
+    let census = Census::take(pool, &record, &members.nodes, now);
+    let tally = || format!("{} of {} nodes run {}", census.updated().count(), members.nodes.len(), record.config);
+    let way_back = status::failed_on_the_way_back(pool, &record, &census).map(|words| format!("{}; {words}", tally()));
     // However well a revert has gone, what was applied has failed.
     if let Some(halt) =
         pool.halt.as_ref().filter(|halt| pool.pin.is_none() && halt.reverts(record.asked_for()).is_some())
     {
-        return Verdict::Failed(halt.message());
+        return Verdict::Failed(format!("{}; {}", halt.message(), way_back.unwrap_or_else(tally)));
+    }
+    if let Some(way_back) = way_back {
+        return Verdict::Failed(way_back);
     }
     if let Some(halt) = &pool.halt
         && halt.stops(pool.target())
@@ -197,7 +203,6 @@ fn rollout(pool: &Pool, members: &Members, now: Timestamp) -> Verdict {
         let takes_pods = node.unready.is_none() && node.taints_once_started.is_none();
         *joining && *targeted && *progress == Progress::NoAgent && !takes_pods
     };
-    let census = Census::take(pool, &record, &members.nodes, now);
     let (booting, present): (Vec<&Member>, Vec<&Member>) = census.members.iter().partition(is_booting);
     let present: Vec<&Node> = present.iter().map(|member| member.node).collect();
     let contested = members.contested.iter();
