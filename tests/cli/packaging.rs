@@ -82,6 +82,7 @@ fn settings_for_every_node_are_checked_and_reach_the_daemonset_as_written() {
     for (settings, complaint) in [
         ("\nalow = []", "line 2: unknown field `alow`"),
         ("node_name = 'a'", "the same name"),
+        ("metrics.listen = '[::]:10250'", "a port of the kubelet's"),
         ("allow = ['readonlyPort']", "did you mean readOnlyPort?"),
     ] {
         let refused = manifests(settings).exits(1);

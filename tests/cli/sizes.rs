@@ -56,6 +56,11 @@ fn a_config_is_refused_at_the_sizes_that_it_does_not_fit() {
     at("2x2Gi").exits(REFUSED).says("kubeReserved.memory (line 3): on 2x2Gi: ").says("would not start");
     at("2x4200Mi").exits(REFUSED).says("on 2x4200Mi: leaves pods only");
     at("1x8Gi").exits(REFUSED).says("systemReserved.cpu (line 5): on 1x8Gi: with vcpus=1, it gives -100");
+    for everywhere in
+        ["kubeReserved: {memory: memory_mib * 1024}", "{kubeReserved: {memory: 60%}, systemReserved: {memory: 60%}}"]
+    {
+        check(everywhere, &["--merge"]).exits(REFUSED).says("on every other size that was tried");
+    }
     at("8x32").exits(2).says("as in 8x32Gi");
 }
 

@@ -1,4 +1,5 @@
-//! `await-removal`: waits until the uninstalling DaemonSet has cleaned every node. Helm waits for no DaemonSet in a hook.
+//! `await-removal`: waits until the uninstalling DaemonSet has cleaned every node, and deletes it. Helm waits for no
+//! DaemonSet in a hook, and would delete it also after a failure.
 
 use std::time::Duration;
 
@@ -23,7 +24,10 @@ pub(super) async fn run(Args { namespace, seconds }: Args) -> anyhow::Result<Exi
     let give_up = Instant::now() + Duration::from_secs(seconds.into());
     loop {
         let trouble = match daemon_set::pods_not_ready(&client, &namespace).await {
-            Ok(Some(0)) => return output::print("Every node is clean.\n").map(|()| Exit::Done),
+            Ok(Some(0)) => match daemon_set::delete(&client, &namespace).await {
+                Ok(()) => return output::print("Every node is clean.\n").map(|()| Exit::Done),
+                Err(error) => format!("every node is clean, but the DaemonSet cannot be deleted: {error}"),
+            },
             Ok(Some(count)) => format!("{count} of the nodes are not clean yet"),
             Ok(None) => "Kubernetes has yet to start the DaemonSet".to_owned(),
             Err(error) => format!("the DaemonSet cannot be read: {error}"),

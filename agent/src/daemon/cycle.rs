@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::announcer::Announcer;
+use super::metrics;
 use super::perform::{self, Performer};
 use super::progress::Progress;
 use super::shared::Shared;
@@ -112,8 +113,8 @@ impl<'a> Cycle<'a> {
     async fn observe(&mut self, lock: &Result<Lock, Reason>) -> Look {
         let Look { mut facts, scene } =
             self.engine.look(self.role, lock.as_ref().map(Some).map_err(Clone::clone)).await;
-        let listen = facts.settings.metrics.listen;
-        self.shared.listen.send_if_modified(|old| std::mem::replace(old, listen) != listen);
+        let listen = facts.settings.metrics.listen.map(|address| metrics::unless_the_kubelets(address, scene.as_ref()));
+        self.shared.listen.send_if_modified(|old| std::mem::replace(old, listen.clone()) != listen);
         let reports_only = facts.settings.report_only;
         self.shared.reports_only.send_if_modified(|old| std::mem::replace(old, reports_only) != reports_only);
         let node = self.shared.contact.borrow().node().cloned();

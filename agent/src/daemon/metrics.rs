@@ -13,8 +13,11 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::contact::Contact;
+use crate::apply::Scene;
 use crate::contract::condition::{Condition, Severity};
 use crate::contract::reason::{Code, NodeState};
+use crate::kubelet::effective::Effective;
+use crate::settings::KUBELET_PORTS;
 use crate::telemetry::http;
 
 type Label = [(&'static str, String); 1];
@@ -87,4 +90,15 @@ impl Metrics {
         http::serve(TcpListener::bind(address).await?, || self.encode(&contact.borrow()), || true).await;
         Ok(())
     }
+}
+
+/// The daemon may start before the kubelet, which would then find its port taken.
+pub(super) fn unless_the_kubelets(address: SocketAddr, scene: Option<&Scene>) -> Result<SocketAddr, String> {
+    let config = scene.and_then(|scene| Effective::of(&scene.survey.at_next_start()).ok());
+    let configured = config.iter().flat_map(|it| ["port", "readOnlyPort", "healthzPort"].map(|field| it.number(field)));
+    let mut ports = configured.chain(KUBELET_PORTS.map(i64::from));
+    if ports.any(|port| port != 0 && port == i64::from(address.port())) {
+        return Err(format!("cannot serve metrics on {address}: that port is the kubelet's. Change metrics.listen"));
+    }
+    Ok(address)
 }

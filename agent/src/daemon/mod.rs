@@ -114,7 +114,7 @@ async fn engine_with_credentials(overrides: Overrides) -> Engine {
 async fn serve_metrics(shared: &Shared) -> std::convert::Infallible {
     let mut listen = shared.listen.subscribe();
     loop {
-        let address = *listen.borrow_and_update();
+        let address = listen.borrow_and_update().clone();
         let serving = async {
             let trouble = |trouble: Option<String>| {
                 if shared.not_listening.send_replace(trouble.clone()) != trouble {
@@ -122,10 +122,14 @@ async fn serve_metrics(shared: &Shared) -> std::convert::Infallible {
                 }
             };
             trouble(None);
-            if let Some(address) = address
-                && let Err(error) = shared.metrics.serve(address, &shared.contact).await
-            {
-                trouble(Some(format!("cannot serve metrics on {address}: {error}. Change metrics.listen")));
+            match address {
+                None => {}
+                Some(Err(refusal)) => trouble(Some(refusal)),
+                Some(Ok(address)) => {
+                    if let Err(error) = shared.metrics.serve(address, &shared.contact).await {
+                        trouble(Some(format!("cannot serve metrics on {address}: {error}. Change metrics.listen")));
+                    }
+                }
             }
             std::future::pending().await
         };

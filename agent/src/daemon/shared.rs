@@ -21,7 +21,7 @@ pub(super) struct Shared {
     pub glance: watch::Sender<Option<Rc<Glance>>>,
     /// As the settings have it.
     pub reports_only: watch::Sender<bool>,
-    pub listen: watch::Sender<Option<SocketAddr>>,
+    pub listen: watch::Sender<Option<Result<SocketAddr, String>>>,
     /// Why nothing listens there.
     pub not_listening: watch::Sender<Option<String>>,
     pub stopping: watch::Sender<bool>,

@@ -5,7 +5,7 @@ use super::planner::plan;
 use super::target::Target;
 use super::{host_checks, providers, waiting_edits};
 use crate::contract::reason::Reason;
-use crate::contract::text::some_of;
+use crate::contract::text::{inert, some_of};
 use crate::kubelet::effective::Effective;
 use crate::kubelet::problem::{Problem, Severity};
 use crate::kubelet::sizing::Sizing;
@@ -77,14 +77,22 @@ fn resized(desired: &Desired, observed: &Observed) -> Option<Problem> {
         &Observed { sizing: Some(Sizing { size: size.clone(), values: Vec::new() }), ..observed.clone() },
     );
     let changes: Vec<_> = anew.changes.iter().map(ToString::to_string).collect();
+    let has_another_type = standing.instance_type != size.instance_type;
+    // A boot cannot read the Node's labels.
+    let needs_the_type = has_another_type && desired.requests().iter().any(|it| it.text.contains("instance_type"));
+    let occasion = if needs_the_type { "change of config" } else { "boot or change of config" };
     let outlook = match anew.problems.iter().find(|problem| problem.is_error()) {
         Some(error) => format!("They stay, because the new ones are refused: {error}"),
         None if changes.is_empty() => return None,
-        None => format!("The next boot or change of config brings the new ones: {}", some_of(&changes, 6)),
+        None => format!("The next {occasion} brings the new ones: {}", some_of(&changes, 6)),
     };
+    let [was, is] = [standing, &size].map(|size| match &size.instance_type {
+        Some(name) if has_another_type => format!("{size} ({})", inert(name)),
+        _ => size.to_string(),
+    });
     Some(Problem::warning(
         "",
-        format!("the config's values are those for {standing}, and this machine is now {size}. {outlook}"),
+        format!("the config's values are those for {was}, and this machine is now {is}. {outlook}"),
     ))
 }
 

@@ -12,6 +12,8 @@ use crate::kubelet::{duration, field_name};
 pub(crate) const FOLDER: &str = "/etc/kubelet-agent";
 /// In the DaemonSet's pod, the settings of every node as TOML.
 pub(crate) const POD_VARIABLE: &str = "KUBELET_AGENT_SETTINGS";
+/// Its default `healthzPort` and `port`, and its usual `readOnlyPort`.
+pub(crate) const KUBELET_PORTS: [u16; 3] = [10248, 10250, 10255];
 const LONGEST: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -123,6 +125,9 @@ impl Settings {
             Self { node_name: Some(_), .. } => Err(format!(
                 "{source}: node_name would give every node the same name. Set it in that host's own settings"
             )),
+            Self { metrics: Metrics { listen: Some(address) }, .. } if KUBELET_PORTS.contains(&address.port()) => {
+                Err(format!("{source}: metrics.listen has a port of the kubelet's. Choose another, such as 9753"))
+            }
             settings => match settings.allow.iter().find_map(|field| field_name::flaw(field)) {
                 Some(flaw) => Err(format!("{source}: in allow, {flaw}")),
                 None => Ok(settings),

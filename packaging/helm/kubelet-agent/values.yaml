@@ -23,7 +23,8 @@ configz: true
 #     drain: {timeout: 30m}
 settings: {}
 
-# In `agent` and `controller`, an empty value keeps what `manifests` has, and any other replaces it.
+# In `agent` and `controller`, an empty value keeps what `manifests` has, and any other replaces it. A nodeSelector
+# adds to `kubernetes.io/os: linux`.
 agent:
   # Turn it off where the agents are installed as a package.
   enabled: true
@@ -37,7 +38,7 @@ agent:
   podLabels: {}
   podAnnotations: {}
   env: []
-  # Take the agent off every host at `helm uninstall`.
+  # Take the agent off the hosts that these values select, at `helm uninstall`.
   cleanHosts: true
 
 controller:

@@ -29,4 +29,11 @@ fn metrics_are_off_the_network_until_asked_for_and_count_what_happened() {
     assert_eq!(applies, [3, 1, 1, 0], "the adoption, the change and the repair were applied");
     assert_eq!([value("rollbacks_total"), value("drift_total"), value("apply_duration_seconds_count")], [1, 1, 3]);
     assert!(value("api_last_contact_timestamp_seconds") > 1_000_000_000);
+
+    node.desire(&machine_config("other-port", &kubelet_conf("healthzPort: 9000")));
+    node.wait_done("other-port");
+    node.sh("systemctl stop kubelet");
+    node.settings("metrics.listen = '127.0.0.1:9000'");
+    node.wait_annotations("a warning", |seen| seen.get(annotations::WARNINGS).contains("that port is the kubelet's"));
+    assert!(!node.sh("ss -Hltnp").contains("kubelet-agent"));
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use super::{DAEMONSET, assert_clean, lab_with_image, wait_rolled_out};
+use super::{DAEMONSET, TETHER_MARKER, assert_clean, lab_with_image, wait_rolled_out};
 use crate::support::*;
 
 const GUARD: &str = "systemctl cat kubelet | grep -c 'kubelet-agent prestart'";
@@ -51,7 +51,13 @@ fn the_chart_has_the_objects_of_manifests_and_refuses_wrong_values() {
     assert_eq!(monitored("metrics.podMonitor.enabled=true").matches("kind: PodMonitor").count(), 1);
     let has_controllers_alerts = |values| monitored(values).contains("KubeletControllerNotWorking");
     assert_eq!(["configz=true", "reportOnly=true"].map(has_controllers_alerts), [true, false]);
-    for wrong in ["settings.drain.polcy=skip", "settings.node_name=a", "settings.drain.timeout=5", "reportonly=true"] {
+    for wrong in [
+        "settings.drain.polcy=skip",
+        "settings.node_name=a",
+        "settings.drain.timeout=5",
+        "reportonly=true",
+        "metrics.port=10250",
+    ] {
         template(&format!("--set {wrong}")).exits(1).says("schema");
     }
 }
@@ -105,4 +111,24 @@ fn from_reporting_to_changing_and_off_the_hosts_without_a_restart_of_the_kubelet
     rolled_out();
     assert!(!node.exists("/etc/kubelet-agent/pod.toml"), "the settings of the earlier install stay");
     assert_eq!((node.agent_pid(), node.kubelet_invocation()), (daemon, kubelet));
+}
+
+#[test]
+fn an_uninstall_that_fails_leaves_what_cleans_a_node_when_it_is_back() {
+    let lab = lab_with_image(&["default", "default"]);
+    let (up, down) = (lab.node(1), lab.node(2));
+    let helm = |arguments: &[&str]| run(lab.command("helm").args(arguments).args(["-n", "kubelet-agent"]));
+    helm(&["install", "kubelet-agent", &chart(), "--create-namespace", "--set", "reportOnly=true"]).ok();
+    wait_rolled_out(&lab, DAEMONSET, "numberReady", 2);
+    down.sh("systemctl stop kubelet");
+    lab.patch(&down.path(), &json!({"spec": {"taints": [{"key": "down", "effect": "NoSchedule"}]}}));
+    helm(&["uninstall", "kubelet-agent", "--timeout", "10s"]).exits(1);
+
+    wait_for("the first node to be clean", || {
+        lab.get(DAEMONSET)["status"]["numberReady"] == 1 && !up.exists(TETHER_MARKER)
+    });
+    assert!(down.exists(TETHER_MARKER));
+    down.sh("systemctl start kubelet");
+    wait_rolled_out(&lab, DAEMONSET, "numberReady", 2);
+    lab.nodes().for_each(|node| assert_clean(&node));
 }

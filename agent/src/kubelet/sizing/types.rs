@@ -181,7 +181,7 @@ fn misuse(symbol: &str, types: &[Type]) -> String {
             return format!("there is no function {symbol}; there are {}", FUNCTIONS.join(", "));
         }
         _ if types.contains(&Type::Int) && types.contains(&Type::Double) => {
-            "CEL does not mix them, so write double(vcpus) or 2.0"
+            "CEL does not mix them, so put double() around the int, or write 2.0 for 2"
         }
         _ => "correct its operands",
     };

@@ -28,6 +28,29 @@ pub(crate) struct Assumed {
 
 /// Validation, and with `old` the change from it.
 pub(crate) fn plan_offline(desired: &Desired, old: Option<&Desired>, assumed: &Assumed) -> Plan {
+    let mut plan = plan_at_one_size(desired, old, assumed);
+    if assumed.size.is_none() && plan.refusal().is_none() {
+        fits_no_example(desired, old, assumed).into_iter().for_each(|problem| plan.refuse(problem));
+    }
+    plan
+}
+
+/// As with a reservation in bytes where Mi are meant.
+fn fits_no_example(desired: &Desired, old: Option<&Desired>, assumed: &Assumed) -> Option<Problem> {
+    let requests = Some(desired.requests()).filter(|requests| !requests.is_empty())?;
+    let attempt = |size: &Size| {
+        let plan = plan_at_one_size(desired, old, &Assumed { size: Some(size.clone()), ..assumed.clone() });
+        let is_a_misfit = |it: &Problem| it.is_error() && requests.iter().any(|request| request.field == it.field);
+        let Some(misfit) = plan.problems.into_iter().find(is_a_misfit) else { return Ok(()) };
+        Err(Problem {
+            message: format!("on {size}, and on every other size that was tried: {}", misfit.message),
+            ..misfit
+        })
+    };
+    sizing::on_an_example(attempt).err()
+}
+
+fn plan_at_one_size(desired: &Desired, old: Option<&Desired>, assumed: &Assumed) -> Plan {
     let has_overlays = old.into_iter().chain([desired]).any(|it| !it.overlays.is_empty());
     let role = if has_overlays || !assumed.drop_ins.is_empty() { Role::Overlay } else { Role::Complete };
     let mut blank = Inputs { args: assumed.flags.clone(), version: assumed.version, ..validate::blank_host(role) };

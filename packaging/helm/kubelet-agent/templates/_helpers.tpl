@@ -34,7 +34,8 @@
 {{- $_ := merge $pod.metadata.labels $values.podLabels $root.Values.commonLabels -}}
 {{- with $values.podAnnotations }}{{ $_ := set $pod.metadata "annotations" . }}{{ end -}}
 {{- with $root.Values.imagePullSecrets }}{{ $_ := set $pod.spec "imagePullSecrets" . }}{{ end -}}
-{{- range $key := list "nodeSelector" "tolerations" "affinity" "priorityClassName" -}}
+{{- with $values.nodeSelector }}{{ $_ := set $pod.spec "nodeSelector" (merge (dict) . $pod.spec.nodeSelector) }}{{ end -}}
+{{- range $key := list "tolerations" "affinity" "priorityClassName" -}}
   {{- with get $values $key }}{{ $_ := set $pod.spec $key . }}{{ end -}}
 {{- end -}}
 {{- range $container := concat $pod.spec.containers ($pod.spec.initContainers | default list) -}}

@@ -1,14 +1,19 @@
 {{- /*
 After the agents' DaemonSet is gone, one of the same name runs `uninstall` on every node. The name keeps a new install
-from running beside it. Helm waits only for Jobs, so a Job waits for the DaemonSet.
+from running beside it. Helm waits only for Jobs, so a Job waits for the DaemonSet. The Job also deletes it: Helm
+would do that even if a node is left to clean.
 */ -}}
 {{- if and .Values.agent.enabled .Values.agent.cleanHosts }}
 {{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- $objects := (include "kubelet-agent.read" (list $ "uninstall") | fromJson).items }}
 {{- if .Values.openshift }}{{ $objects = append $objects (include "kubelet-agent.sccBinding" . | fromYaml) }}{{ end }}
 {{- range $objects }}
-{{- if eq .kind "DaemonSet" }}{{ include "kubelet-agent.customize" (list $ . $.Values.agent) }}{{ end }}
-{{- $_ := set .metadata "annotations" (merge (dict "helm.sh/hook-weight" (ternary "1" "0" (eq .kind "DaemonSet"))) $hook) }}
+{{- $own := dict }}
+{{- if eq .kind "DaemonSet" }}
+  {{- include "kubelet-agent.customize" (list $ . $.Values.agent) }}
+  {{- $own = dict "helm.sh/hook-weight" "1" "helm.sh/hook-delete-policy" "before-hook-creation" }}
+{{- end }}
+{{- $_ := set .metadata "annotations" (merge $own $hook) }}
 ---
 {{ toYaml . }}
 {{- end }}
@@ -23,7 +28,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{ toJson $metadata }}
 rules:
-  - {apiGroups: [apps], resources: [daemonsets], resourceNames: [kubelet-agent], verbs: [get]}
+  - {apiGroups: [apps], resources: [daemonsets], resourceNames: [kubelet-agent], verbs: [get, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -37,13 +42,16 @@ kind: Job
 metadata: {{ merge (dict "annotations" (dict "helm.sh/hook-weight" "2")) $metadata | toJson }}
 spec:
   backoffLimit: 0
+  activeDeadlineSeconds: 270
+  ttlSecondsAfterFinished: 3600
   template:
     spec:
       serviceAccountName: kubelet-agent-removal
       restartPolicy: Never
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {kubernetes.io/os: linux}
-      tolerations: [{operator: Exists, effect: NoSchedule}]
+      {{- /* Not every taint, or it could wait on the very node that is down. */}}
+      tolerations: {{ append .Values.controller.tolerations (dict "key" "node-role.kubernetes.io/control-plane" "operator" "Exists") | toJson }}
       containers:
         - name: wait
           image: {{ include "kubelet-agent.image" . | quote }}
