@@ -96,6 +96,10 @@ impl<'a> Cluster<'a> {
 
     /// OpenShift's controller takes two steps, seconds apart: KubeletConfig to MachineConfig, and those to the target.
     fn unrendered_by_openshift(&self, pool: &Pool, inputs: &Inputs, pending: Verdict) -> Option<Verdict> {
+        // No controller has seen the pool, so a KubeletConfig's failure may be that it had none.
+        if pool.target().is_empty() {
+            return Some(pending);
+        }
         for config in &inputs.kubelet_configs {
             match config.status.conditions().last() {
                 Some(last) if config.status.observed_generation == config.meta.generation => {
