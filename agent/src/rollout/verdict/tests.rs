@@ -174,6 +174,16 @@ fn both_steps_of_openshifts_controller_are_waited_for() {
 }
 
 #[test]
+fn a_failure_from_before_the_pool_was_there_is_not_believed() {
+    let mut world = World::settled();
+    world.pool["metadata"]["annotations"] = json!({});
+    world.kubelet_configs[0]["status"] = json!({"observedGeneration": 1, "conditions": [{"type": "Failure"}]});
+    assert!(matches!(world.verdict(), Verdict::Failed(_)));
+    world.pool["spec"]["configuration"] = json!(null);
+    assert!(world.is_waiting());
+}
+
+#[test]
 fn a_node_without_its_pod_is_never_green() {
     for desired in ["one", "two"] {
         let mut world = World::settled();
