@@ -27,7 +27,7 @@ pub(crate) fn flaw_of_entry(asked: &str) -> Option<String> {
         (!known.contains(&entry)).then(|| format!("{} is no {what}; use one of {}", quote(entry), known.join(", ")))
     };
     match field.rule {
-        Rule::Thresholds | Rule::Reclaims | Rule::GracePeriods => among("eviction signal", &EVICTION_SIGNALS[..]),
+        Rule::Thresholds | Rule::Reclaims | Rule::GracePeriods => among("eviction signal", EVICTION_SIGNALS),
         Rule::Reservations => among("resource that can be reserved", &RESOURCES),
         _ if field.path == "featureGates" && gates::find(entry).is_none() => closest(entry, gates::names())
             .map(|meant| format!("{} is no feature gate; did you mean {meant}?", quote(entry))),
