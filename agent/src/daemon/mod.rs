@@ -8,6 +8,7 @@ mod metrics;
 mod perform;
 mod progress;
 mod publisher;
+mod reading;
 mod reporter;
 mod shared;
 mod source;

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::contact::Contact;
+use super::reading::{self, Reading};
 use super::shared::Shared;
 use crate::cluster::desired_config;
-use crate::cluster::follow::{self, News, Sighting};
+use crate::cluster::follow::{self, Sighting};
 use crate::cluster::link::Link;
 use crate::cluster::own_node::OwnNode;
 use crate::contract::annotations::RETRY;
@@ -17,9 +18,6 @@ use crate::contract::reason::{Code, Reason};
 use crate::host::input_file;
 use crate::lifecycle::Wanted;
 use crate::machine_config;
-
-/// A MachineConfig that cannot be read while the Node can is reported after this many tries.
-const TRIES_BEFORE_UNREADABLE: u32 = 3;
 
 pub(super) enum Source {
     Node,
@@ -104,23 +102,15 @@ async fn follow_whichever_is_named(link: &Link, shared: &Shared) -> Infallible {
 async fn follow_named(link: &Link, shared: &Shared, named: Option<Option<String>>) -> Infallible {
     shared.set_wanted(if named == Some(None) { Wanted::Nothing } else { Wanted::Unknown });
     let Some(Some(name)) = named else { return std::future::pending().await };
-    let want = |content| shared.set_wanted(Wanted::Config { name: Some(name.clone()), content: Box::new(content) });
     if let Err(reason) = desired_config::check_name(&name) {
-        want(Err(reason));
+        shared.set_wanted(reading::wanted(&name, Err(reason)));
         return std::future::pending().await;
     }
-    let (mut failures, mut last_read) = (0, None);
+    let mut reading = Reading::of(&name);
     let mut tell = |news| {
-        let passing = matches!(&news, News::Seen(Sighting::Failed(error)) if !matches!(error.code(), Some(403 | 404)));
-        // An outage is the Node's watcher's to report, and changes nothing about what we want.
-        failures = if passing && shared.contact.borrow().node().is_some() { failures + 1 } else { 0 };
-        match news {
-            News::Unchanged => last_read.clone().into_iter().for_each(want),
-            News::Seen(sighting @ Sighting::Present(_)) => {
-                want(last_read.insert(desired_config::interpret(&name, sighting)).clone());
-            }
-            News::Seen(_) if passing && failures != TRIES_BEFORE_UNREADABLE => {}
-            News::Seen(sighting) => want(desired_config::interpret(&name, sighting)),
+        let node_is_readable = shared.contact.borrow().node().is_some();
+        if let Some(wanted) = reading.on(news, node_is_readable) {
+            shared.set_wanted(wanted);
         }
     };
     follow::machine_config(link, &name, &mut tell).await
