@@ -114,6 +114,7 @@ fn from_reporting_to_changing_and_off_the_hosts_without_a_restart_of_the_kubelet
 }
 
 #[test]
+#[ignore = "needs scripts/test --all"]
 fn an_uninstall_that_fails_leaves_what_cleans_a_node_when_it_is_back() {
     let lab = lab_with_image(&["default", "default"]);
     let (up, down) = (lab.node(1), lab.node(2));
