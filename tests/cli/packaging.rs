@@ -91,6 +91,22 @@ fn settings_for_every_node_are_checked_and_reach_the_daemonset_as_written() {
 }
 
 #[test]
+fn a_namespace_that_others_may_share_is_warned_of_and_can_be_left_out() {
+    let manifests = |flags: &str| run(Command::new(BINARY).arg("manifests").args(flags.split(' ')), "");
+    for (flags, is_printed, is_warned_of) in [
+        ("--no-probe", true, false),
+        ("--no-probe -n monitoring", true, true),
+        ("--no-probe -n monitoring --no-namespace", false, false),
+        ("--uninstall -n monitoring", false, false),
+    ] {
+        let output = manifests(flags).exits(0);
+        assert_eq!(output.stdout.contains("kind: Namespace"), is_printed, "{flags}");
+        assert_eq!(output.said.contains("add --no-namespace"), is_warned_of, "{flags}");
+    }
+    assert!(manifests("-n kubelet-agent-probe").exits(1).said.contains("for the probe's pods alone"));
+}
+
+#[test]
 fn the_settings_file_shows_real_settings_and_their_defaults() {
     let read = |uncomment: fn(&str) -> bool| {
         let lines = include_str!("../../packaging/config.toml").lines();

@@ -4,13 +4,15 @@ mod settings;
 
 use std::path::PathBuf;
 
-use anyhow::Context as _;
+use anyhow::{Context as _, bail};
 
 use super::output::{self, Exit};
 use crate::contract::crd::{definition, kubelet_report};
+use crate::contract::probe;
 use crate::machine_config::kubelet_config::schema;
 
 const DEFAULT_IMAGE: &str = concat!("localhost/kubelet-agent:", env!("CARGO_PKG_VERSION"));
+const DEFAULT_NAMESPACE: &str = "kubelet-agent";
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -24,8 +26,11 @@ pub(super) struct Args {
     #[arg(long, default_value = DEFAULT_IMAGE, value_parser = image)]
     image: String,
     /// The namespace of the workloads
-    #[arg(short, long, default_value = "kubelet-agent", value_parser = namespace)]
+    #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = namespace)]
     namespace: String,
+    /// Leave out the Namespace itself. Use it where others share it: `kubectl apply` would relabel it, and `kubectl delete` delete it
+    #[arg(long)]
+    no_namespace: bool,
     /// Leave out the controller and its RBAC
     #[arg(long)]
     no_controller: bool,
@@ -49,8 +54,24 @@ pub(super) struct Args {
     uninstall: bool,
 }
 
+impl Args {
+    fn prints_namespace(&self) -> bool {
+        let workloads = !(self.no_controller && self.no_daemonset);
+        // Printing one of the cluster's own would relabel it, and make `kubectl delete -f -` fail.
+        let is_the_clusters = self.namespace == "default" || self.namespace.starts_with("kube-");
+        workloads && !is_the_clusters && !self.no_namespace && !self.uninstall
+    }
+}
+
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     output::print(&stream(&args)?)?;
+    if args.prints_namespace() && args.namespace != DEFAULT_NAMESPACE {
+        output::tell(&format!(
+            "warning: this includes the Namespace {}: `kubectl apply` sets its pod security level, and `kubectl delete` \
+             deletes all that is in it. If others share it, add --no-namespace",
+            args.namespace
+        ));
+    }
     Ok(Exit::Done)
 }
 
@@ -58,16 +79,17 @@ fn stream(args: &Args) -> anyhow::Result<String> {
     if args.uninstall {
         return Ok(fill(concat!(include_str!("daemonset.yaml"), include_str!("uninstall-containers.yaml")), args, ""));
     }
-    let workloads = !(args.no_controller && args.no_daemonset);
-    // Printing one of the cluster's own would relabel it, and make `kubectl delete -f -` fail.
-    let own_namespace = args.namespace != "default" && !args.namespace.starts_with("kube-");
+    let probes = !args.no_controller && !args.no_probe;
+    if probes && args.namespace == probe::NAMESPACE {
+        bail!("the namespace {} is for the probe's pods alone; choose another, or add --no-probe", probe::NAMESPACE);
+    }
     let templates = [
-        (workloads && own_namespace, include_str!("namespace.yaml")),
+        (args.prints_namespace(), include_str!("namespace.yaml")),
         (true, include_str!("agent-rbac.yaml")),
         (true, include_str!("reports.yaml")),
         (!args.no_configz, include_str!("configz-rbac.yaml")),
         (args.cluster_operator, include_str!("cluster-operator-rbac.yaml")),
-        (!args.no_controller && !args.no_probe, include_str!("probe.yaml")),
+        (probes, include_str!("probe.yaml")),
         (!args.no_controller, include_str!("controller.yaml")),
         (!args.no_daemonset, concat!(include_str!("daemonset.yaml"), include_str!("agent-containers.yaml"))),
     ];
