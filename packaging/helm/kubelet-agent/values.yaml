@@ -17,14 +17,14 @@ openshift: false
 # Let nodes read /configz. Without it, agents report most changed fields as unverified.
 configz: true
 
-# The agents' settings, as in config.toml. A host's own files beat them.
+# The agents' settings, as in config.toml. A host's own files beat them. The names in `allow` are checked only by the pod.
 #   settings:
 #     allow: [readOnlyPort]
 #     drain: {timeout: 30m}
 settings: {}
 
 # In `agent` and `controller`, an empty value keeps what `manifests` has, and any other replaces it. A nodeSelector
-# adds to `kubernetes.io/os: linux`.
+# adds to `kubernetes.io/os: linux`. The controller's tolerations add to those of the control plane and the start-up taint.
 agent:
   # Turn it off where the agents are installed as a package.
   enabled: true

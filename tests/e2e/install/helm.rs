@@ -57,9 +57,48 @@ fn the_chart_has_the_objects_of_manifests_and_refuses_wrong_values() {
         "settings.drain.timeout=5",
         "reportonly=true",
         "metrics.port=10250",
+        "metrics.address=1.2.3",
+        "settings.metrics.listen=0.0.0.0:99999",
+        "image.repository=a/b:c",
     ] {
         template(&format!("--set {wrong}")).exits(1).says("schema");
     }
+    template("--set image.repository=a:5000/b,settings.metrics.listen=[::]:9753,settings.drain.timeout=0.5h").ok();
+}
+
+#[test]
+fn the_chart_refuses_values_that_it_would_ignore_and_crds_that_would_replace_openshifts() {
+    let on_openshift = "--api-versions machineconfiguration.openshift.io/v1/ControllerConfig";
+    for (flags, complaint) in [
+        (on_openshift, "Set openshift=true"),
+        ("--set agent.enabled=false,reportOnly=true", "each host's"),
+        ("--set agent.enabled=false,settings.drift=report", "each host's"),
+        ("--set metrics.enabled=true,settings.metrics.listen=127.0.0.1:1", "Set only one"),
+        ("-n kubelet-agent-probe", "Install into another"),
+        ("--set settings.metrics.listen=0.0.0.0:10250", "a port of the kubelet's"),
+        ("--set settings.drain.timeout=0s", "at least 1s"),
+        ("--set settings.proof.restart_timeout=1ms", "at least 1s"),
+    ] {
+        template(flags).exits(1).says(complaint);
+    }
+    for safe in ["openshift", "reportOnly"] {
+        template(&format!("{on_openshift} --set {safe}=true")).ok();
+    }
+}
+
+#[test]
+fn an_emptied_value_is_as_its_default_and_the_controller_keeps_its_own_tolerations() {
+    let rendered = |values: &str| template(&format!("--no-hooks=false --set metrics.rules.enabled=true,{values}")).ok();
+    let emptied =
+        "settings=null,commonLabels=null,agent.podLabels=null,controller.tolerations=null,metrics.rules.labels=null";
+    assert_eq!(rendered(emptied), rendered("configz=true"));
+
+    let tolerations = |flags: &str| {
+        let deployment = objects(&template(flags).ok()).into_values().find(|it| it["kind"] == "Deployment").unwrap();
+        deployment["spec"]["template"]["spec"]["tolerations"].as_array().unwrap().clone()
+    };
+    let expected = [tolerations(""), vec![json!({"key": "infra"})]].concat();
+    assert_eq!(tolerations("--set controller.tolerations[0].key=infra"), expected);
 }
 
 #[test]

@@ -31,7 +31,7 @@
 {{- $root := index . 0 -}}
 {{- $pod := (index . 1).spec.template -}}
 {{- $values := index . 2 -}}
-{{- $_ := merge $pod.metadata.labels $values.podLabels $root.Values.commonLabels -}}
+{{- $_ := merge $pod.metadata.labels ($values.podLabels | default dict) ($root.Values.commonLabels | default dict) -}}
 {{- with $values.podAnnotations }}{{ $_ := set $pod.metadata "annotations" . }}{{ end -}}
 {{- with $root.Values.imagePullSecrets }}{{ $_ := set $pod.spec "imagePullSecrets" . }}{{ end -}}
 {{- with $values.nodeSelector }}{{ $_ := set $pod.spec "nodeSelector" (merge (dict) . $pod.spec.nodeSelector) }}{{ end -}}
@@ -52,7 +52,7 @@ kind: RoleBinding
 metadata:
   name: kubelet-agent-privileged
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{ merge (dict "app.kubernetes.io/name" "kubelet-agent") .Values.commonLabels | toJson }}
+  labels: {{ merge (dict "app.kubernetes.io/name" "kubelet-agent") (.Values.commonLabels | default dict) | toJson }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:openshift:scc:privileged"}
 subjects:
   - {kind: ServiceAccount, name: kubelet-agent, namespace: {{ .Release.Namespace | quote }}}

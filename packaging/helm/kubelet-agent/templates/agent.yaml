@@ -1,5 +1,5 @@
 {{- if .Values.agent.enabled }}
-{{- $settings := deepCopy .Values.settings }}
+{{- $settings := deepCopy (.Values.settings | default dict) }}
 {{- if .Values.reportOnly }}{{ $_ := set $settings "report_only" true }}{{ end }}
 {{- if .Values.metrics.enabled }}
   {{- $_ := merge $settings (dict "metrics" (dict "listen" (printf "%s:%d" .Values.metrics.address (int .Values.metrics.port)))) }}

@@ -17,7 +17,7 @@ would do that even if a node is left to clean.
 ---
 {{ toYaml . }}
 {{- end }}
-{{- $labels := merge (dict "app.kubernetes.io/name" "kubelet-agent") .Values.commonLabels }}
+{{- $labels := merge (dict "app.kubernetes.io/name" "kubelet-agent") (.Values.commonLabels | default dict) }}
 {{- $metadata := dict "name" "kubelet-agent-removal" "namespace" .Release.Namespace "labels" $labels "annotations" $hook }}
 ---
 apiVersion: v1
@@ -51,7 +51,7 @@ spec:
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {kubernetes.io/os: linux}
       {{- /* Not every taint, or it could wait on the very node that is down. */}}
-      tolerations: {{ append .Values.controller.tolerations (dict "key" "node-role.kubernetes.io/control-plane" "operator" "Exists") | toJson }}
+      tolerations: {{ append (.Values.controller.tolerations | default list) (dict "key" "node-role.kubernetes.io/control-plane" "operator" "Exists") | toJson }}
       containers:
         - name: wait
           image: {{ include "kubelet-agent.image" . | quote }}

@@ -10,7 +10,9 @@
   {{- if $values.clusterOperator }}{{ $_ := set $container "args" (append $container.args "--cluster-operator") }}{{ end }}
   {{- if not $values.probe }}{{ $_ := set $container "args" (append $container.args "--no-probe") }}{{ end }}
   {{- $_ := set .spec "replicas" $values.replicas }}
-  {{- include "kubelet-agent.customize" (list $ . $values) }}
+  {{- /* Added to ours: without those, it could not start on a node whose start-up taint it must lift. */}}
+  {{- $tolerations := concat .spec.template.spec.tolerations ($values.tolerations | default list) }}
+  {{- include "kubelet-agent.customize" (list $ . (set (deepCopy $values) "tolerations" $tolerations)) }}
 {{- end }}
 ---
 {{ toYaml . }}

@@ -1,4 +1,4 @@
-{{- $labels := merge (dict "app.kubernetes.io/name" "kubelet-agent") .Values.commonLabels }}
+{{- $labels := merge (dict "app.kubernetes.io/name" "kubelet-agent") (.Values.commonLabels | default dict) }}
 {{- with .Values.metrics.podMonitor }}
 {{- if .enabled }}
 apiVersion: monitoring.coreos.com/v1
@@ -6,7 +6,7 @@ kind: PodMonitor
 metadata:
   name: kubelet-agent
   namespace: {{ $.Release.Namespace | quote }}
-  labels: {{ merge (dict) $labels .labels | toJson }}
+  labels: {{ merge (dict) $labels (.labels | default dict) | toJson }}
 spec:
   selector:
     matchLabels: {app.kubernetes.io/name: kubelet-agent}
@@ -27,7 +27,7 @@ kind: PrometheusRule
 metadata:
   name: kubelet-agent
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{ merge (dict) $labels .Values.metrics.rules.labels | toJson }}
+  labels: {{ merge (dict) $labels (.Values.metrics.rules.labels | default dict) | toJson }}
 spec:
   groups:
     {{- range (.Files.Get "generated/alerts.yaml" | fromYaml).groups }}
