@@ -103,7 +103,9 @@ fn a_namespace_that_others_may_share_is_warned_of_and_can_be_left_out() {
         assert_eq!(output.stdout.contains("kind: Namespace"), is_printed, "{flags}");
         assert_eq!(output.said.contains("add --no-namespace"), is_warned_of, "{flags}");
     }
-    assert!(manifests("-n kubelet-agent-probe").exits(1).said.contains("for the probe's pods alone"));
+    let in_the_probes = manifests("-n kubelet-agent-probe").exits(0);
+    assert!(in_the_probes.said.contains("will run no probe"));
+    assert_eq!(in_the_probes.stdout, manifests("-n kubelet-agent-probe --no-probe").exits(0).stdout);
 }
 
 #[test]

@@ -4,7 +4,7 @@ mod settings;
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, bail};
+use anyhow::Context as _;
 
 use super::output::{self, Exit};
 use crate::contract::crd::{definition, kubelet_report};
@@ -63,7 +63,15 @@ impl Args {
     }
 }
 
-pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
+pub(super) async fn run(mut args: Args) -> anyhow::Result<Exit> {
+    // The controller may create pods in the probe's namespace, which must therefore admit no privileged one.
+    if args.namespace == probe::NAMESPACE && !(args.no_probe || args.no_controller || args.uninstall) {
+        args.no_probe = true;
+        output::tell(&format!(
+            "warning: the controller will run no probe, since that needs the namespace {} to itself. Choose another",
+            probe::NAMESPACE
+        ));
+    }
     output::print(&stream(&args)?)?;
     if args.prints_namespace() && args.namespace != DEFAULT_NAMESPACE {
         output::tell(&format!(
@@ -79,17 +87,13 @@ fn stream(args: &Args) -> anyhow::Result<String> {
     if args.uninstall {
         return Ok(fill(concat!(include_str!("daemonset.yaml"), include_str!("uninstall-containers.yaml")), args, ""));
     }
-    let probes = !args.no_controller && !args.no_probe;
-    if probes && args.namespace == probe::NAMESPACE {
-        bail!("the namespace {} is for the probe's pods alone; choose another, or add --no-probe", probe::NAMESPACE);
-    }
     let templates = [
         (args.prints_namespace(), include_str!("namespace.yaml")),
         (true, include_str!("agent-rbac.yaml")),
         (true, include_str!("reports.yaml")),
         (!args.no_configz, include_str!("configz-rbac.yaml")),
         (args.cluster_operator, include_str!("cluster-operator-rbac.yaml")),
-        (probes, include_str!("probe.yaml")),
+        (!args.no_controller && !args.no_probe, include_str!("probe.yaml")),
         (!args.no_controller, include_str!("controller.yaml")),
         (!args.no_daemonset, concat!(include_str!("daemonset.yaml"), include_str!("agent-containers.yaml"))),
     ];
