@@ -52,7 +52,7 @@ pub mod for_tests {
     pub use crate::kubelet::version::Version;
     pub use crate::kubelet::{document, live};
     pub use crate::machine_config::{COMPLETE_PATH, data_url, extract, file};
-    pub use crate::settings::Settings;
+    pub use crate::settings::{KUBELET_PORTS, Settings};
     pub use crate::state::history::{History, RevisionKind};
     pub use crate::state::model::{Origin, Phase, State};
     pub use crate::state::store::Store;

@@ -13,7 +13,7 @@ pub(crate) const FOLDER: &str = "/etc/kubelet-agent";
 /// In the DaemonSet's pod, the settings of every node as TOML.
 pub(crate) const POD_VARIABLE: &str = "KUBELET_AGENT_SETTINGS";
 /// Its default `healthzPort` and `port`, and its usual `readOnlyPort`.
-pub(crate) const KUBELET_PORTS: [u16; 3] = [10248, 10250, 10255];
+pub const KUBELET_PORTS: [u16; 3] = [10248, 10250, 10255];
 const LONGEST: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

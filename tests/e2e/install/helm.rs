@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
+use kubelet_agent::for_tests::KUBELET_PORTS;
+
 use super::{DAEMONSET, TETHER_MARKER, assert_clean, lab_with_image, wait_rolled_out};
 use crate::support::*;
 
@@ -56,7 +58,7 @@ fn the_chart_has_the_objects_of_manifests_and_refuses_wrong_values() {
         "settings.node_name=a",
         "settings.drain.timeout=5",
         "reportonly=true",
-        "metrics.port=10250",
+        "metrics.address=1.2.3.4:5",
         "metrics.address=1.2.3",
         "settings.metrics.listen=0.0.0.0:99999",
         "image.repository=a/b:c",
@@ -76,13 +78,27 @@ fn the_chart_refuses_values_that_it_would_ignore_and_crds_that_would_replace_ope
         ("--set metrics.enabled=true,settings.metrics.listen=127.0.0.1:1", "Set only one"),
         ("-n kubelet-agent-probe", "Install into another"),
         ("--set settings.metrics.listen=0.0.0.0:10250", "a port of the kubelet's"),
+        ("--set metrics.enabled=true,metrics.port=10250", "a port of the kubelet's"),
         ("--set settings.drain.timeout=0s", "at least 1s"),
-        ("--set settings.proof.restart_timeout=1ms", "at least 1s"),
     ] {
         template(flags).exits(1).says(complaint);
     }
     for safe in ["openshift", "reportOnly"] {
         template(&format!("{on_openshift} --set {safe}=true")).ok();
+    }
+}
+
+/// Or a pod would fail on every node, on settings that Helm took.
+#[test]
+fn the_chart_judges_ports_and_durations_as_the_agent_does() {
+    let ports = KUBELET_PORTS.into_iter().chain([9753]).map(|port| ("metrics.listen", format!("[::]:{port}")));
+    let names =
+        ["drain.timeout", "proof.restart_timeout", "proof.heartbeat_timeout", "probation.grace", "probation.duration"];
+    let durations = names.map(|name| ["0s", "0.01m", "1000ms", "168h", "168h1s"].map(|text| (name, text.to_owned())));
+    for (name, value) in ports.chain(durations.into_iter().flatten()) {
+        let mut manifests = Command::new(binary());
+        let agent = run_with_input(manifests.args(["manifests", "--settings", "-"]), format!("{name} = '{value}'"));
+        assert_eq!(template(&format!("--set settings.{name}={value}")).status, agent.status, "{name} = {value}");
     }
 }
 
@@ -132,7 +148,11 @@ fn from_reporting_to_changing_and_off_the_hosts_without_a_restart_of_the_kubelet
     });
     assert_eq!((node.sh(GUARD).as_str(), node.agent_pid()), ("1", daemon));
 
-    helm("rollback kubelet-agent");
+    helm("upgrade kubelet-agent CHART --reset-then-reuse-values --wait --set settings.drift=report");
+    wait_for("the new setting", || node.read("/etc/kubelet-agent/pod.toml").contains("drift"));
+    assert!(node.read("/etc/kubelet-agent/pod.toml").contains("address"), "the earlier values were dropped");
+
+    helm("rollback kubelet-agent 1");
     only_reports();
     lab.apply(&worker_config("kept", &json!({})));
 

@@ -4,6 +4,11 @@
 {{- end -}}
 {{- end -}}
 
+{{/* Those of an object that is not generated, as JSON. */}}
+{{- define "kubelet-agent.labels" -}}
+{{ merge (dict "app.kubernetes.io/name" "kubelet-agent") (.Values.commonLabels | default dict) | toJson }}
+{{- end -}}
+
 {{/* Empty where it does not. */}}
 {{- define "kubelet-agent.runsController" -}}
 {{- if and .Values.controller.enabled (not .Values.openshift) (not .Values.reportOnly) }}true{{ end -}}
@@ -52,7 +57,7 @@ kind: RoleBinding
 metadata:
   name: kubelet-agent-privileged
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{ merge (dict "app.kubernetes.io/name" "kubelet-agent") (.Values.commonLabels | default dict) | toJson }}
+  labels: {{ include "kubelet-agent.labels" . }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:openshift:scc:privileged"}
 subjects:
   - {kind: ServiceAccount, name: kubelet-agent, namespace: {{ .Release.Namespace | quote }}}

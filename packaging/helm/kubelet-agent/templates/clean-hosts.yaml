@@ -17,7 +17,7 @@ would do that even if a node is left to clean.
 ---
 {{ toYaml . }}
 {{- end }}
-{{- $labels := merge (dict "app.kubernetes.io/name" "kubelet-agent") (.Values.commonLabels | default dict) }}
+{{- $labels := include "kubelet-agent.labels" . | fromJson }}
 {{- $metadata := dict "name" "kubelet-agent-removal" "namespace" .Release.Namespace "labels" $labels "annotations" $hook }}
 ---
 apiVersion: v1

@@ -1,4 +1,4 @@
-{{- $labels := merge (dict "app.kubernetes.io/name" "kubelet-agent") (.Values.commonLabels | default dict) }}
+{{- $labels := include "kubelet-agent.labels" . | fromJson }}
 {{- with .Values.metrics.podMonitor }}
 {{- if .enabled }}
 apiVersion: monitoring.coreos.com/v1

@@ -14,12 +14,17 @@
 {{- end }}
 {{- /* The schema could refuse these too, but could not say why. */ -}}
 {{- $settings := .Values.settings | default dict }}
-{{- if regexMatch ":(10248|10250|10255)$" (dig "metrics" "listen" "" $settings) }}
-  {{- fail "settings.metrics.listen has a port of the kubelet's. Choose another, such as 9753" }}
+{{- $listen := ternary (printf ":%d" (int .Values.metrics.port)) (dig "metrics" "listen" "" $settings) (eq .Values.metrics.enabled true) }}
+{{- if regexMatch ":(10248|10250|10255)$" $listen }}
+  {{- fail "the agents would serve metrics on a port of the kubelet's. Choose another, such as 9753" }}
 {{- end }}
-{{- range $name := list "drain.timeout" "proof.restart_timeout" "proof.heartbeat_timeout" "probation.grace" }}
+{{- range $name, $least := dict "drain.timeout" 1 "proof.restart_timeout" 1 "proof.heartbeat_timeout" 1 "probation.grace" 1 "probation.duration" 0 }}
   {{- $path := splitList "." $name }}
-  {{- if regexMatch `^((0+[smh])+|0+\.[0-9]+s|[0-9]{1,3}ms)$` (dig (first $path) (last $path) "" $settings) }}
-    {{- fail (printf "settings.%s must be at least 1s" $name) }}
+  {{- with dig (first $path) (last $path) "" $settings }}
+    {{- /* Adding it to a date is Helm's only way to read a duration. */}}
+    {{- $seconds := toDate "2006Z07" "1970Z" | mustDateModify . | unixEpoch | int }}
+    {{- if or (lt $seconds $least) (gt $seconds 604800) }}
+      {{- fail (printf "settings.%s must be at least %ds, and at most a week" $name $least) }}
+    {{- end }}
   {{- end }}
 {{- end }}
