@@ -184,9 +184,11 @@ impl Decision {
     fn hand_back(&mut self, census: &Census, limit: usize) {
         let Turns { ready, already_out } = Turns::back(census, limit);
         already_out.iter().for_each(|node| self.assign(node));
-        let is_going_back = |node: &&Node| node.desired == self.record.config || node.progress() == Progress::Busy;
-        let going_back = census.updating().filter(is_going_back).filter(|node| node.holds_a_slot_on_the_way_back());
-        self.queue = Queue::back(&self.record.config, limit, going_back.chain(census.rejecting()), &ready);
+        let config = &self.record.config;
+        let is_going_back = |node: &&Node| node.desired == *config || node.progress() == Progress::Busy;
+        let holds_a_slot = |node: &&Node| node.holds_a_slot_on_the_way_back() || node.still_speaks_of(config);
+        let going_back = census.updating().filter(is_going_back).filter(holds_a_slot);
+        self.queue = Queue::back(config, limit, going_back.chain(census.rejecting()), &ready);
     }
 
     /// `probed` is the node of the open trial, once its first probe has ended.

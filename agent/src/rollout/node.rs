@@ -189,6 +189,11 @@ impl Node {
         !self.desired.is_empty() && self.report.as_ref().is_some_and(|report| report.observed != self.desired)
     }
 
+    /// Its report lags and is about `config`, so it will count again the moment that the node is given `config`.
+    pub(super) fn still_speaks_of(&self, config: &str) -> bool {
+        self.report_lags() && self.report.as_ref().is_some_and(|report| report.observed == config)
+    }
+
     fn is_on_desired(&self) -> bool {
         self.desired.is_empty() || self.current() == self.desired
     }

@@ -146,3 +146,17 @@ fn a_node_that_is_not_ready_and_does_not_answer_holds_no_way_back() {
     assert_eq!(world.step(), ["n3"]);
     world.says("Updating", "n0 (not ready, and no word from its agent");
 }
+
+#[test]
+fn a_silent_node_that_is_called_back_to_a_config_that_failed_on_it_takes_its_slot_at_once() {
+    let mut world = World::on_a(4, json!(2));
+    world.aim(B);
+    world.finish();
+    world.annotate("n3", openshift::DESIRED_CONFIG, A);
+    world.fail("n3");
+    world.set_ready("n3", "Unknown");
+    world.annotate("n3", openshift::DESIRED_CONFIG, B);
+    world.undo(None);
+    assert_eq!(world.step(), ["n3", "n0"]);
+    assert_eq!(world.step(), NOBODY);
+}
