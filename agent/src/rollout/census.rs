@@ -47,7 +47,7 @@ impl<'a> Member<'a> {
 
     pub(super) fn is_updating(&self) -> bool {
         let is_at_work = matches!(self.progress, Progress::Busy | Progress::Probation);
-        !self.joining && is_at_work && !self.node.is_paused() && !self.node.lacks_only_its_pod()
+        !self.joining && is_at_work && !self.node.stands_still() && !self.node.lacks_only_its_pod()
     }
 
     fn is_unavailable(&self) -> bool {

@@ -294,6 +294,15 @@ impl Node {
         self.report.as_ref().is_some_and(|report| report.paused)
     }
 
+    fn only_reports(&self) -> bool {
+        self.says(&[Code::ReportOnly])
+    }
+
+    /// A person has told its agent to follow no config, so it will not answer one that it has been given.
+    pub(super) fn stands_still(&self) -> bool {
+        self.is_paused() || self.only_reports()
+    }
+
     /// Why it cannot run pods. A Node stays `Ready` for a while after its kubelet has died, so the agent is heard too.
     pub(crate) fn down(&self) -> Option<&'static str> {
         let dead = self.says(&[Code::RollbackFailed, Code::KubeletDown, Code::RuntimeDown]);
@@ -311,7 +320,7 @@ impl Node {
             _ if self.foreign => Some("managed by OpenShift's daemon"),
             None => Some("no agent"),
             Some(report) if report.paused => Some("paused"),
-            Some(_) if self.says(&[Code::ReportOnly]) => Some("its agent only reports"),
+            Some(_) if self.only_reports() => Some("its agent only reports"),
             Some(_) if self.says(&NEEDS_REPAIR) => Some("its host needs repair"),
             Some(_) if self.has_lost_its_pod() => Some("its agent's pod is gone"),
             Some(_) => None,
@@ -322,6 +331,7 @@ impl Node {
     pub(crate) fn activity(&self) -> &str {
         match &self.report {
             None => "no agent",
+            Some(report) if self.only_reports() && self.report_lags() => &report.reason,
             Some(_) if self.report_lags() && self.unready.is_some() => {
                 "not ready, and no word from its agent; repair the node, or delete it"
             }

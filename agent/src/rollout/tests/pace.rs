@@ -217,3 +217,13 @@ proptest::proptest! {
         }
     }
 }
+
+#[test]
+fn a_node_that_has_gone_over_to_reporting_only_is_passed_by_and_holds_no_slot() {
+    let mut world = World::on_a(3, json!(1));
+    world.report("n0", "Done", "ReportOnly: the settings have report_only = true");
+    world.annotate("n0", annotations::OBSERVED_CONFIG, "");
+    world.aim(B);
+    assert_eq!(world.pass_canary(), ["n2"]);
+    assert!(world.views().1[0].activity().starts_with("ReportOnly"));
+}

@@ -175,7 +175,7 @@ fn rollout(pool: &Pool, members: &Members, now: Timestamp) -> Verdict {
     // A node that is trying again may yet end the halt.
     let retries = |node: &Node| match node.progress() {
         Progress::Done => !node.is_paused(),
-        Progress::Busy | Progress::Probation => !node.is_paused() && !node.is_failing(),
+        Progress::Busy | Progress::Probation => !node.stands_still() && !node.is_failing(),
         _ => false,
     };
     let record = pool.record_or_default();
@@ -220,7 +220,7 @@ fn rollout(pool: &Pool, members: &Members, now: Timestamp) -> Verdict {
     text.extend(named(booting.iter().map(|member| member.node)).map(|names| format!("; still joining: {names}")));
 
     let is_at_work =
-        |node: &&Node| matches!(node.progress(), Progress::Busy | Progress::Probation) && !node.is_paused();
+        |node: &&Node| matches!(node.progress(), Progress::Busy | Progress::Probation) && !node.stands_still();
     let idle = !present.iter().any(is_at_work);
     let conditions = conditions(pool, members, now);
     let stage =

@@ -225,3 +225,13 @@ fn a_pin_that_the_controller_has_yet_to_see_is_waited_for() {
     world.pool["metadata"]["annotations"][controller::PINNED] = r#"{"config": "zero", "insteadOf": "one"}"#.into();
     assert!(matches!(world.verdict(), Verdict::Waiting(_)));
 }
+
+#[test]
+fn a_halt_stays_a_failure_when_its_node_goes_over_to_reporting_only() {
+    let mut world = World::settled();
+    let halt = json!({"config": "one", "node": "n", "reason": "RolledBack: the kubelet exited"});
+    world.pool["metadata"]["annotations"][controller::HALTED] = halt.to_string().into();
+    world.annotate(annotations::OBSERVED_CONFIG, "");
+    world.annotate(annotations::REASON, "ReportOnly: the settings have report_only = true");
+    assert!(matches!(world.verdict(), Verdict::Failed(text) if text.contains("the kubelet exited")));
+}
