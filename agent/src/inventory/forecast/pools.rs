@@ -117,6 +117,14 @@ fn our_target(pool: &Pool, after: &Views, members: &[Member], findings: &mut Vec
             add(findings, pool::KIND, pool.name(), Problem::warning("", &message));
             return after.machine_config(earlier).and_then(|config| config.content.clone().ok()).ok_or(message);
         }
+        let record = pool.record_or_default();
+        let pinned_to = record.instead_of.as_deref().and_then(|undone| pool.runs_instead_of(undone));
+        if let Some(earlier) = pinned_to.filter(|earlier| **earlier != rendered.name) {
+            let message = format!(
+                "this ends its pin to {earlier}. What was undone rolls out again, unless its source is corrected too"
+            );
+            add(findings, pool::KIND, pool.name(), Problem::warning("", message));
+        }
         rendered.content().map_err(|problem| problem.to_string())
     });
     desired.map_or_else(Target::Held, Target::Ours)

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::contract::annotations::controller::{PINNED, ROLLOUT};
 use crate::contract::crd::pool::default_pool;
 use crate::contract::object::Object;
 use crate::inventory::member::Member;
@@ -8,6 +9,7 @@ use crate::inventory::testing::{Reported, object};
 use crate::kubelet::testing::config;
 use crate::machine_config::{COMPLETE_PATH, OVERLAY_PATH, data_url};
 use crate::plan::Pod;
+use crate::rollout::record::Record;
 use crate::settings::DrainPolicy;
 
 const POOL_LABEL: &str = "pool/";
@@ -180,4 +182,21 @@ fn under_openshift_only_its_own_formula_follows_the_size() {
     let mut automatic = kubelet_config("a", "worker", json!({}));
     automatic.spec["autoSizingReserved"] = true.into();
     assert_eq!(with(automatic).disruption, Class::Reboot);
+}
+
+#[test]
+fn an_unrelated_change_is_told_that_it_ends_a_pin() {
+    let mut before =
+        Sources { kubelet_configs: vec![kubelet_config("bad", "worker", json!({"maxPods": 50}))], ..workers() };
+    let annotations = &mut before.pools[0].metadata.annotations;
+    let mut record = Record::default();
+    record.go_back_to("rendered-good", "rendered-bad");
+    annotations.insert(ROLLOUT.into(), json!(record).to_string());
+    annotations.insert(PINNED.into(), json!({"config": "rendered-good", "insteadOf": "rendered-bad"}).to_string());
+    let given = configs(vec![kubelet_config("other", "worker", json!({"eventBurst": 8}))]);
+    let said = |before| -> String {
+        change(before, &given, &Reported::default().member()).findings.iter().map(|it| it.problem.to_string()).collect()
+    };
+    assert!(said(before).contains("this ends its pin to rendered-good"));
+    assert_eq!(said(workers()), "");
 }
