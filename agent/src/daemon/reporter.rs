@@ -120,7 +120,8 @@ async fn mark(link: &Link, node: &OwnNode, failure: Option<&ApiError>) -> bool {
     if failure.is_some() == node.annotation(STALE_REPORT).is_some() {
         return true;
     }
-    let remedy = |error: &ApiError| if error.is_denied() { ". Apply `kubelet-agent manifests` again" } else { "" };
+    let if_denied = ". Apply the chart or `kubelet-agent manifests` again; the agent retries within five minutes";
+    let remedy = |error: &ApiError| if error.is_denied() { if_denied } else { "" };
     let cause = failure.map(|error| shorten(&inert(&format!("{error}{}", remedy(error))), 500));
     let marked = own_node::patch(link, json!({"metadata": {"annotations": {STALE_REPORT: cause}}})).await.is_ok();
     // Where the server does not answer at all, the Node's watcher says so.

@@ -192,3 +192,23 @@ fn an_uninstall_that_fails_leaves_what_cleans_a_node_when_it_is_back() {
     wait_rolled_out(&lab, DAEMONSET, "numberReady", 2);
     lab.nodes().for_each(|node| assert_clean(&node));
 }
+
+#[test]
+#[ignore = "needs scripts/test --all"]
+fn an_uninstall_with_an_image_that_is_not_there_is_finished_by_way_of_a_new_install() {
+    let lab = lab_with_image(&["default"]);
+    let (node, chart) = (lab.node(1), chart());
+    let helm = |line: &str| {
+        run(lab.command("helm").args(line.replace("CHART", &chart).split(' ')).args(["-n", "kubelet-agent"]))
+    };
+    helm("install kubelet-agent CHART --create-namespace --set reportOnly=true").ok();
+    wait_rolled_out(&lab, DAEMONSET, "numberReady", 1);
+    helm("upgrade kubelet-agent CHART --set reportOnly=true,image.tag=absent,image.pullPolicy=Never").ok();
+    helm("uninstall kubelet-agent --timeout 10s").exits(1);
+    assert!(node.exists(TETHER_MARKER));
+
+    helm("install kubelet-agent CHART --set reportOnly=true --take-ownership --force-conflicts").ok();
+    wait_rolled_out(&lab, DAEMONSET, "numberReady", 1);
+    helm("uninstall kubelet-agent").ok();
+    assert_clean(&node);
+}

@@ -174,7 +174,10 @@ impl Cluster {
 
 pub(crate) fn require_pool(name: &str, pools: &[&Pool]) -> anyhow::Result<()> {
     let names: Vec<_> = pools.iter().map(|pool| pool.name()).collect();
-    let others = if names.is_empty() { "nor any other".to_owned() } else { format!("only {}", some_of(&names, 10)) };
+    let others = match names.is_empty() {
+        true => "nor any other, as after an install that only reports; leave out --pool, or create the pool".to_owned(),
+        false => format!("only {}", some_of(&names, 10)),
+    };
     ensure!(names.contains(&name), "there is no pool named {name}, {others}");
     Ok(())
 }
