@@ -14,6 +14,10 @@ fn chart() -> String {
     repository().join("packaging/helm/kubelet-agent").display().to_string()
 }
 
+fn helm_in(lab: &Lab, line: &str) -> Output {
+    run(lab.command("helm").args(line.replace("CHART", &chart()).split(' ')).args(["-n", "kubelet-agent"]))
+}
+
 fn template(flags: &str) -> Output {
     let arguments = ["template", "kubelet-agent", &chart(), "-n", "kubelet-agent", "--no-hooks"];
     run(Command::new("helm").args(arguments).args(flags.split_whitespace()))
@@ -120,11 +124,8 @@ fn an_emptied_value_is_as_its_default_and_the_controller_keeps_its_own_toleratio
 #[test]
 fn from_reporting_to_changing_and_off_the_hosts_without_a_restart_of_the_kubelet() {
     let lab = lab_with_image(&["kubeadm"]);
-    let (node, chart) = (lab.node(1), chart());
-    let helm = |line: &str| {
-        let mut command = lab.command("helm");
-        run(command.args(line.replace("CHART", &chart).split(' ')).args(["-n", "kubelet-agent"])).ok();
-    };
+    let node = lab.node(1);
+    let helm = |line: &str| drop(helm_in(&lab, line).ok());
     let rolled_out = || wait_rolled_out(&lab, DAEMONSET, "numberReady", 1);
     let only_reports = || drop(node.wait_annotations("ReportOnly", |seen| seen.code() == "ReportOnly"));
     let kubelet = node.kubelet_invocation();
@@ -177,12 +178,11 @@ fn from_reporting_to_changing_and_off_the_hosts_without_a_restart_of_the_kubelet
 fn an_uninstall_that_fails_leaves_what_cleans_a_node_when_it_is_back() {
     let lab = lab_with_image(&["default", "default"]);
     let (up, down) = (lab.node(1), lab.node(2));
-    let helm = |arguments: &[&str]| run(lab.command("helm").args(arguments).args(["-n", "kubelet-agent"]));
-    helm(&["install", "kubelet-agent", &chart(), "--create-namespace", "--set", "reportOnly=true"]).ok();
+    helm_in(&lab, "install kubelet-agent CHART --create-namespace --set reportOnly=true").ok();
     wait_rolled_out(&lab, DAEMONSET, "numberReady", 2);
     down.sh("systemctl stop kubelet");
     lab.patch(&down.path(), &json!({"spec": {"taints": [{"key": "down", "effect": "NoSchedule"}]}}));
-    helm(&["uninstall", "kubelet-agent", "--timeout", "10s"]).exits(1);
+    helm_in(&lab, "uninstall kubelet-agent --timeout 10s").exits(1);
 
     wait_for("the first node to be clean", || {
         lab.get(DAEMONSET)["status"]["numberReady"] == 1 && !up.exists(TETHER_MARKER)
@@ -197,10 +197,8 @@ fn an_uninstall_that_fails_leaves_what_cleans_a_node_when_it_is_back() {
 #[ignore = "needs scripts/test --all"]
 fn an_uninstall_with_an_image_that_is_not_there_is_finished_by_way_of_a_new_install() {
     let lab = lab_with_image(&["default"]);
-    let (node, chart) = (lab.node(1), chart());
-    let helm = |line: &str| {
-        run(lab.command("helm").args(line.replace("CHART", &chart).split(' ')).args(["-n", "kubelet-agent"]))
-    };
+    let node = lab.node(1);
+    let helm = |line: &str| helm_in(&lab, line);
     helm("install kubelet-agent CHART --create-namespace --set reportOnly=true").ok();
     wait_rolled_out(&lab, DAEMONSET, "numberReady", 1);
     helm("upgrade kubelet-agent CHART --set reportOnly=true,image.tag=absent,image.pullPolicy=Never").ok();

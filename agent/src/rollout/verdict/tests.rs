@@ -37,6 +37,13 @@ impl World {
         world
     }
 
+    fn halted(reason: &str) -> Self {
+        let mut world = Self::settled();
+        let halt = json!({"config": "one", "node": "n", "reason": reason});
+        world.pool["metadata"]["annotations"][controller::HALTED] = halt.to_string().into();
+        world
+    }
+
     /// What our controller records.
     fn render(&mut self, config: &str, error: Option<&str>) {
         let pool: Pool = view(self.pool.clone());
@@ -102,9 +109,7 @@ fn a_correction_is_not_red_on_the_failure_before_it() {
 
 #[test]
 fn a_halt_is_red_except_while_its_node_tries_again() {
-    let mut world = World::settled();
-    let halt = json!({"config": "one", "node": "n", "reason": "RolledBack: it exited"});
-    world.pool["metadata"]["annotations"][controller::HALTED] = halt.to_string().into();
+    let mut world = World::halted("RolledBack: it exited");
     world.annotate(annotations::STATE, "Degraded");
     assert!(matches!(world.verdict(), Verdict::Failed(text) if text.contains("it exited")));
     world.annotate(annotations::STATE, "Working");
@@ -228,9 +233,7 @@ fn a_pin_that_the_controller_has_yet_to_see_is_waited_for() {
 
 #[test]
 fn a_halt_stays_a_failure_when_its_node_goes_over_to_reporting_only() {
-    let mut world = World::settled();
-    let halt = json!({"config": "one", "node": "n", "reason": "RolledBack: the kubelet exited"});
-    world.pool["metadata"]["annotations"][controller::HALTED] = halt.to_string().into();
+    let mut world = World::halted("RolledBack: the kubelet exited");
     world.annotate(annotations::OBSERVED_CONFIG, "");
     world.annotate(annotations::REASON, "ReportOnly: the settings have report_only = true");
     assert!(matches!(world.verdict(), Verdict::Failed(text) if text.contains("the kubelet exited")));
