@@ -23,7 +23,7 @@ configz: true
 #     drain: {timeout: 30m}
 settings: {}
 
-# In `agent` and `controller`, an empty value keeps what `manifests` has, and any other replaces it. A nodeSelector
+# In `agent` and `controller`, {}, [] or "" keeps what `manifests` has, and any other value replaces it. A nodeSelector
 # adds to `kubernetes.io/os: linux`. The controller's tolerations add to those of the control plane and the start-up taint.
 agent:
   # Turn it off where the agents are installed as a package.
@@ -38,7 +38,8 @@ agent:
   podLabels: {}
   podAnnotations: {}
   env: []
-  # Take the agent off the hosts that these values select, at `helm uninstall`.
+  # Take the agent off the hosts that these values select, at `helm uninstall`. A Job waits for that, with the
+  # controller's resources, nodeSelector, tolerations, podLabels and podAnnotations.
   cleanHosts: true
 
 controller:
@@ -48,7 +49,7 @@ controller:
   defaultPool: true
   # Run a small pod on the canary before and after each change, in the namespace kubelet-agent-probe.
   probe: true
-  # Report on a ClusterOperator.
+  # Have our controller report on a ClusterOperator.
   clusterOperator: false
   resources: {}
   nodeSelector: {}

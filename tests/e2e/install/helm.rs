@@ -65,7 +65,7 @@ fn the_chart_has_the_objects_of_manifests_and_refuses_wrong_values() {
         "metrics.address=1.2.3.4:5",
         "metrics.address=1.2.3",
         "settings.metrics.listen=0.0.0.0:99999",
-        "image.repository=a/b:c",
+        "metrics.podMonitor.interval=1.5m",
     ] {
         template(&format!("--set {wrong}")).exits(1).says("schema");
     }
@@ -77,6 +77,15 @@ fn the_chart_refuses_values_that_it_would_ignore_and_crds_that_would_replace_ope
     let on_openshift = "--api-versions machineconfiguration.openshift.io/v1/ControllerConfig";
     for (flags, complaint) in [
         (on_openshift, "Set openshift=true"),
+        (&format!("{on_openshift} --set reportOnly=true"), "Set openshift=true"),
+        ("--set openshift=true,controller.clusterOperator=true", "leaves ours out"),
+        ("--set image.repository=a/b:c", "image.tag"),
+        ("--set image.repository=https://a/b", "image.tag"),
+        ("--set settings.report_only=true", "Set reportOnly"),
+        ("--set reportOnly=true,agent.env[0].name=KUBELET_AGENT_SETTINGS", "sets KUBELET_AGENT_SETTINGS itself"),
+        ("--set agent.env[0].name=KUBELET_AGENT_ROOT", "sets KUBELET_AGENT_ROOT itself"),
+        ("--set metrics.podMonitor.enabled=true,metrics.enabled=true,metrics.address=127.0.0.1", "loopback"),
+        ("--set metrics.podMonitor.enabled=true,settings.metrics.listen=[::1]:9753", "loopback"),
         ("--set agent.enabled=false,reportOnly=true", "each host's"),
         ("--set agent.enabled=false,settings.drift=report", "each host's"),
         ("--set metrics.enabled=true,settings.metrics.listen=127.0.0.1:1", "Set only one"),
@@ -87,8 +96,9 @@ fn the_chart_refuses_values_that_it_would_ignore_and_crds_that_would_replace_ope
     ] {
         template(flags).exits(1).says(complaint);
     }
-    for safe in ["openshift", "reportOnly"] {
-        template(&format!("{on_openshift} --set {safe}=true")).ok();
+    for report_only in [false, true] {
+        let values = format!("openshift=true,reportOnly={report_only},agent.env[0].name=KUBELET_AGENT_LOG");
+        template(&format!("{on_openshift} --set {values}")).exits(0).says("system:openshift:scc:privileged");
     }
 }
 
@@ -106,13 +116,55 @@ fn the_chart_judges_ports_and_durations_as_the_agent_does() {
     }
 }
 
-#[test]
-fn an_emptied_value_is_as_its_default_and_the_controller_keeps_its_own_tolerations() {
-    let rendered = |values: &str| template(&format!("--no-hooks=false --set metrics.rules.enabled=true,{values}")).ok();
-    let emptied =
-        "settings=null,commonLabels=null,agent.podLabels=null,controller.tolerations=null,metrics.rules.labels=null";
-    assert_eq!(rendered(emptied), rendered("configz=true"));
+/// Every key of `values` at any depth, as `--set` names it.
+fn paths_in(values: &Value) -> Vec<String> {
+    let with_those_below = |(key, value): (&String, &Value)| {
+        let below = paths_in(value).into_iter().map(|path| format!("{key}.{path}"));
+        below.chain([key.clone()]).collect::<Vec<_>>()
+    };
+    values.as_object().into_iter().flatten().flat_map(with_those_below).collect()
+}
 
+/// Helm drops the default of a key that is left blank, which would read as `false`.
+#[test]
+fn a_blank_value_is_as_its_default_or_is_refused_by_name() {
+    let defaults = std::fs::read_to_string(format!("{}/values.yaml", chart())).unwrap();
+    let paths = paths_in(&serde_saphyr::from_str(&defaults).unwrap());
+    assert!(paths.iter().any(|path| path == "metrics.podMonitor.interval"), "{paths:?}");
+    let switches = ["metrics.enabled", "metrics.podMonitor.enabled", "metrics.rules.enabled"];
+    for path in &paths {
+        let others = switches.iter().filter(|switch| !switch.starts_with(path));
+        let flags: String = others.map(|switch| format!(" --set {switch}=true")).collect();
+        let blank = template(&format!("--no-hooks=false {flags} --set {path}=null"));
+        if blank.status == 0 {
+            assert!(blank.ok() == template(&format!("--no-hooks=false {flags}")).ok(), "{path} changes the objects");
+        } else {
+            blank.says(&format!("{path} is blank"));
+        }
+    }
+}
+
+#[test]
+fn an_objects_own_labels_beat_the_common_ones_and_the_removals_pod_follows_the_controllers() {
+    let values = [
+        "commonLabels.team=all,commonLabels.cost=all",
+        "metrics.podMonitor.enabled=true,metrics.podMonitor.labels.team=own",
+        "metrics.rules.enabled=true,metrics.rules.labels.team=own",
+        "controller.podLabels.team=own,controller.nodeSelector.role=infra,controller.resources.limits.memory=1Gi",
+    ];
+    let all = objects(&template(&format!("--no-hooks=false --set {}", values.join(","))).ok());
+    let of_kind = |kind: &str| all.values().find(|it| it["kind"] == kind).unwrap();
+    let pod = &of_kind("Job")["spec"]["template"];
+    for object in [of_kind("PodMonitor"), of_kind("PrometheusRule"), pod] {
+        let labels = &object["metadata"]["labels"];
+        assert_eq!([&labels["team"], &labels["cost"]], ["own", "all"], "{}", object["metadata"]);
+    }
+    assert_eq!(pod["spec"]["nodeSelector"], json!({"kubernetes.io/os": "linux", "role": "infra"}));
+    assert_eq!(pod["spec"]["containers"][0]["resources"], json!({"limits": {"memory": "1Gi"}}));
+}
+
+#[test]
+fn the_controller_keeps_its_own_tolerations() {
     let tolerations = |flags: &str| {
         let deployment = objects(&template(flags).ok()).into_values().find(|it| it["kind"] == "Deployment").unwrap();
         deployment["spec"]["template"]["spec"]["tolerations"].as_array().unwrap().clone()

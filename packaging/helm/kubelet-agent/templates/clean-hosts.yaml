@@ -36,29 +36,37 @@ metadata: {{ toJson $metadata }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubelet-agent-removal}
 subjects:
   - {kind: ServiceAccount, name: kubelet-agent-removal, namespace: {{ .Release.Namespace | quote }}}
+{{- $job := include "kubelet-agent.removalJob" . | fromYaml }}
+{{- $_ := set $job "metadata" (merge (dict "annotations" (dict "helm.sh/hook-weight" "2")) $metadata) }}
+{{- /* What lets the controller's pods past a quota or a policy lets this one past. */}}
+{{- $values := pick .Values.controller "resources" "nodeSelector" "podLabels" "podAnnotations" }}
+{{- include "kubelet-agent.customize" (list $ $job $values) }}
 ---
+{{ toYaml $job }}
+{{- end }}
+
+{{- define "kubelet-agent.removalJob" -}}
 apiVersion: batch/v1
 kind: Job
-metadata: {{ merge (dict "annotations" (dict "helm.sh/hook-weight" "2")) $metadata | toJson }}
 spec:
   backoffLimit: 0
   activeDeadlineSeconds: 270
   ttlSecondsAfterFinished: 3600
   template:
+    metadata:
+      labels: {app.kubernetes.io/name: kubelet-agent, app.kubernetes.io/component: removal}
     spec:
       serviceAccountName: kubelet-agent-removal
       restartPolicy: Never
-      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {kubernetes.io/os: linux}
       {{- /* Not every taint, or it could wait on the very node that is down. */}}
       tolerations: {{ append (.Values.controller.tolerations | default list) (dict "key" "node-role.kubernetes.io/control-plane" "operator" "Exists") | toJson }}
       containers:
         - name: wait
           image: {{ include "kubelet-agent.image" . | quote }}
-          {{- with .Values.image.pullPolicy }}
-          imagePullPolicy: {{ . }}
-          {{- end }}
           args: [await-removal, "--namespace={{ .Release.Namespace }}", --seconds=240]
+          resources:
+            requests: {cpu: 5m, memory: 32Mi}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             runAsNonRoot: true

@@ -1,4 +1,5 @@
 {{- $labels := include "kubelet-agent.labels" . | fromJson }}
+{{- $name := pick $labels "app.kubernetes.io/name" }}
 {{- with .Values.metrics.podMonitor }}
 {{- if .enabled }}
 apiVersion: monitoring.coreos.com/v1
@@ -6,7 +7,7 @@ kind: PodMonitor
 metadata:
   name: kubelet-agent
   namespace: {{ $.Release.Namespace | quote }}
-  labels: {{ merge (dict) $labels (.labels | default dict) | toJson }}
+  labels: {{ merge (dict) $name (.labels | default dict) $labels | toJson }}
 spec:
   selector:
     matchLabels: {app.kubernetes.io/name: kubelet-agent}
@@ -20,14 +21,14 @@ spec:
           targetLabel: instance
 {{- end }}
 {{- end }}
-{{- if .Values.metrics.rules.enabled }}
+{{- if (.Values.metrics.rules).enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
   name: kubelet-agent
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{ merge (dict) $labels (.Values.metrics.rules.labels | default dict) | toJson }}
+  labels: {{ merge (dict) $name (.Values.metrics.rules.labels | default dict) $labels | toJson }}
 spec:
   groups:
     {{- range (.Files.Get "generated/alerts.yaml" | fromYaml).groups }}
