@@ -13,7 +13,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 fn rolled_out() -> (Lab, Background) {
     let (lab, controller) = Lab::with_controller(1);
     lab.node(1).install_agent();
-    lab.apply(&max_pods(50));
+    lab.apply_before_its_pool(&max_pods(50));
     lab.apply(&pool("worker", 1, "0s"));
     lab.node(1).wait_done(&wait_for("a config", || Some(lab.target_of("worker")).filter(|name| !name.is_empty())));
     lab.wait_for_fleet().exits(0);

@@ -112,6 +112,15 @@ impl Lab {
         self.get(&format!("{POOLS}/{pool}"))["spec"]["configuration"]["name"].as_str().unwrap_or_default().to_owned()
     }
 
+    /// Returns once the controller has seen it. Kinds come over separate watches, so a pool that is created next could
+    /// otherwise overtake it, and be rendered without it first.
+    #[track_caller]
+    pub fn apply_before_its_pool(&self, kubelet_config: &Value) {
+        self.apply(kubelet_config);
+        let name = kubelet_config["metadata"]["name"].as_str().unwrap();
+        self.wait_kubelet_config(name, "Failure", "could not find any MachineConfigPool");
+    }
+
     /// Applies an object that changes the config of `worker`, and returns the new one's name.
     #[track_caller]
     pub fn retarget(&self, object: &Value) -> String {

@@ -32,7 +32,7 @@ fn roll_out_lose_the_leader_halt_and_resume(lab: &Lab) {
     let standby = lab.controller(&[]);
     wait_for("a standby", || standby.log().contains("standing by"));
 
-    lab.apply(&max_pods(50));
+    lab.apply_before_its_pool(&max_pods(50));
     lab.apply(&pool("worker", 1, "1s"));
     wait_for("the rollout to be past its canary", || fleet.books().assignments.len() >= 2);
     leader.signal(nix::sys::signal::SIGKILL);

@@ -19,8 +19,7 @@ fn a_rollout_is_staged_and_its_halt_outlives_the_node_and_the_controller() {
     let fleet = FleetWatch::start(&lab, WORK);
     let names: Vec<String> = (0..12).map(|index| format!("n{index:02}")).collect();
     lab.simulate(&names.iter().map(String::as_str).collect::<Vec<_>>());
-    lab.apply(&max_pods(50));
-    lab.wait_kubelet_config("pods", "Failure", "could not find any MachineConfigPool");
+    lab.apply_before_its_pool(&max_pods(50));
     lab.apply(&pool("worker", "25%", "1h"));
 
     lab.wait_pool("worker", "Updating", "True", "the canary n00 soaks");

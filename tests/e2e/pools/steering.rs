@@ -26,8 +26,7 @@ fn wait_all_on(lab: &Lab, config: &str) {
 /// Six nodes that run `max_pods(50)`, whose config is returned.
 fn settled(lab: &Lab) -> String {
     lab.simulate(&NAMES);
-    lab.apply(&max_pods(50));
-    lab.wait_kubelet_config("pods", "Failure", "could not find any MachineConfigPool");
+    lab.apply_before_its_pool(&max_pods(50));
     lab.apply(&pool("worker", 1, "0s"));
     lab.wait_for_fleet().exits(0);
     lab.target_of("worker")
@@ -148,8 +147,7 @@ fn a_halt_names_its_kubelet_config_and_reverts_and_a_typo_withdraws_nothing() {
     assert_eq!(outcomes(&lab), ["Sources Completed", "Sources Reverted", "Revert Completed"]);
 
     // A pool's first config has no earlier one to go back to, but the host's own values.
-    lab.apply(&kubelet_config("gpu", "gpu", json!({"maxPods": UNLUCKY_MAX_PODS})));
-    lab.wait_kubelet_config("gpu", "Failure", "could not find any MachineConfigPool");
+    lab.apply_before_its_pool(&kubelet_config("gpu", "gpu", json!({"maxPods": UNLUCKY_MAX_PODS})));
     lab.apply(&rollout_policy("gpu", json!({"onFailure": "Revert"})));
     lab.wait_condition(&format!("{POLICIES}/gpu"), "Accepted", "False", "no MachineConfigPool named gpu");
     lab.apply(&pool("gpu", 1, "0s"));

@@ -102,8 +102,7 @@ fn an_undo_still_drains_where_a_field_needs_it_and_hardening_can_be_withdrawn() 
     let node = lab.node(1);
     node.install_agent();
     node.wait_reason("NoDesiredConfig");
-    lab.apply(&kubelet_config("pods", "worker", json!({"maxPods": 1})));
-    lab.wait_kubelet_config("pods", "Failure", "");
+    lab.apply_before_its_pool(&kubelet_config("pods", "worker", json!({"maxPods": 1})));
     lab.apply(&pool("worker", 1, "0s"));
     lab.wait_for_fleet().exits(0);
     let small = lab.target_of("worker");
