@@ -164,7 +164,12 @@ fn an_objects_own_labels_beat_the_common_ones_and_the_removals_pod_follows_the_c
 }
 
 #[test]
-fn the_controller_keeps_its_own_tolerations() {
+fn an_emptied_value_is_as_its_default_and_the_controller_keeps_its_own_tolerations() {
+    let rendered = |values: &str| template(&format!("--no-hooks=false --set metrics.rules.enabled=true,{values}")).ok();
+    let emptied =
+        "settings=null,commonLabels=null,agent.podLabels=null,controller.tolerations=null,metrics.rules.labels=null";
+    assert_eq!(rendered(emptied), rendered("configz=true"));
+
     let tolerations = |flags: &str| {
         let deployment = objects(&template(flags).ok()).into_values().find(|it| it["kind"] == "Deployment").unwrap();
         deployment["spec"]["template"]["spec"]["tolerations"].as_array().unwrap().clone()
