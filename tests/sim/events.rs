@@ -17,6 +17,8 @@ pub enum Event {
     Undone { from: String },
     /// `rollback` has succeeded on this node, which was running this config.
     RolledBackByHand { node: String, from: String },
+    /// A person is about to run `resume` on this node.
+    ResumedByHand { node: String },
     /// `nodes --wait` has exited 0.
     WaitSucceeded,
     /// By the node's agent.

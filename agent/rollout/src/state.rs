@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::census::Census;
 use super::halt::Halt;
 use super::hold::Hold;
-use super::node::Node;
+use super::node::{Node, Progress};
 use super::policy::StepNumber;
 use super::pool::{Pool, PoolError, PoolSettings};
 use super::record::{Record, Stage, TrialPhase, later};
@@ -243,7 +243,11 @@ fn find_state<'a>(pool: &'a Pool, record: &Record, census: &Census<'a>, now: Tim
     }
 
     let step = record.step_number(pool.policy.rules());
-    let nodes: Vec<&Node> = census.updating().collect();
+    let mut nodes: Vec<&Node> = census.updating().collect();
+    if matches!(hold, Some(Hold::OutsideWindow { .. })) {
+        // The checks of an earlier config may never end. What such a node waits for is its turn.
+        nodes.retain(|node| node.desired == record.config || node.progress() != Progress::Probation);
+    }
     // These two are part of every rollout.
     let is_routine = |wait: &Cause| matches!(wait.code, CauseCode::Assessing | CauseCode::NodeCheckPending);
     if !record.waits.iter().all(is_routine) {

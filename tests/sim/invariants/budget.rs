@@ -16,7 +16,10 @@ pub struct BudgetHolds {
     begun: BTreeMap<String, String>,
     /// The nodes that have begun, and whose pods have yet to be ready again.
     in_flight: BTreeSet<String>,
-    held: Since,
+    paused_or_closed: Since,
+    halted: Since,
+    /// The node that has halted the pool, once a person has told it to try the config again.
+    retried_by_hand: Option<String>,
 }
 
 impl BudgetHolds {
@@ -25,7 +28,9 @@ impl BudgetHolds {
             max_unavailable: max_unavailable as usize,
             begun: BTreeMap::new(),
             in_flight: BTreeSet::new(),
-            held: Since::default(),
+            paused_or_closed: Since::default(),
+            halted: Since::default(),
+            retried_by_hand: None,
         }
     }
 
@@ -41,11 +46,13 @@ impl BudgetHolds {
         {
             return Ok(());
         }
-        if self.held.get(view.pool_name) > secs(30) {
-            let detail = format!(
-                "{name} begins, and the pool has been paused, halted or outside its window for {:.0?}",
-                self.held.get(view.pool_name)
-            );
+        let mut held = self.paused_or_closed.get(view.pool_name);
+        if self.retried_by_hand.take_if(|retried| retried == name).is_none() {
+            held = held.max(self.halted.get(view.pool_name));
+        }
+        if held > secs(30) {
+            let detail =
+                format!("{name} begins, and the pool has been paused, halted or outside its window for {held:.0?}");
             return Fault::StartsWhileHeld.seen(detail);
         }
         self.in_flight.insert(name.to_owned());
@@ -76,6 +83,10 @@ fn is_disrupted(node: &Node) -> bool {
 impl Invariant for BudgetHolds {
     fn on_event(&mut self, event: &Event, view: &View) -> Verdict {
         let node = match event {
+            Event::ResumedByHand { node } if view.rollout("/status/halt/node") == **node => {
+                self.retried_by_hand = Some(node.clone());
+                None
+            }
             Event::Cordoned { node } => view.node(node),
             Event::KubeletStarted { node, cause: StartCause::Agent, before: Some(_), .. } => {
                 view.node(node).filter(|node| self.begun.get(node.name()).is_none_or(|config| config != node.desired()))
@@ -95,7 +106,11 @@ impl Invariant for BudgetHolds {
         let has_window =
             world().api.get(POLICIES, view.pool_name).is_some_and(|policy| policy["spec"]["window"].is_object());
         let is_paused = view.pool()["spec"]["paused"] == true || view.rollout("/spec/paused") == true;
-        self.held.lasted(view.pool_name, is_paused || view.is_halted() || has_window);
+        self.paused_or_closed.lasted(view.pool_name, is_paused || has_window);
+        self.halted.lasted(view.pool_name, view.is_halted());
+        if !view.is_halted() {
+            self.retried_by_hand = None;
+        }
         if !self.in_flight.is_empty() {
             let pods = view.pods();
             let has_unready_pod = |name: &str| {

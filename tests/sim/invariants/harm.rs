@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::view::{Since, View};
 use super::{Fault, Invariant, Verdict};
 use crate::events::Event;
-use crate::kubelet::{Harm, StartCause};
+use crate::kubelet::{Harm, Loaded, StartCause};
 use crate::people::{Action, ClusterEvent, Command};
 use crate::world::secs;
 
@@ -44,7 +44,7 @@ impl Invariant for BadConfigReachesOneNode {
                 *self = Self { suffered, promoted, ..Self::default() };
             }
             Event::KubeletStarted { node, cause: StartCause::Agent, loaded, .. } => {
-                return self.node_starts(node, Harm::all_in(&loaded.config), view);
+                return self.node_starts(node, loaded, view);
             }
             Event::Evicted { node, pod } if view.node(node).is_some() => {
                 self.evicted_from.insert(pod.label("app").unwrap_or_default().to_owned(), node.clone());
@@ -97,7 +97,7 @@ impl Invariant for BadConfigReachesOneNode {
 }
 
 impl BadConfigReachesOneNode {
-    fn node_starts(&mut self, name: &str, harms: Vec<Harm>, view: &View) -> Verdict {
+    fn node_starts(&mut self, name: &str, loaded: &Loaded, view: &View) -> Verdict {
         let Some(node) = view.node(name).filter(|node| !view.is_joining(node)) else { return Ok(()) };
         let config = node.desired();
         // With `resume` on that node, the person has taken the rollback back.
@@ -106,13 +106,16 @@ impl BadConfigReachesOneNode {
             return Fault::IgnoresRollbackByHand
                 .seen(format!("{name} gets {config}, which a person has rolled back on {canary}"));
         }
-        for harm in harms {
+        for harm in Harm::all_in(&loaded.config) {
             let is_waived = self.promoted.contains(config) && matches!(harm, Harm::LateCrash | Harm::SeccompDefault);
             if !self.suffered.insert((name.to_owned(), harm)) || is_waived {
                 continue;
             }
             // The canaries of all kinds soak together, so a harm that only a soak shows reaches one of each.
-            let kind = if harm == Harm::LateCrash { format!("{:?}", node.host.machine.layout) } else { String::new() };
+            let kind = match harm {
+                Harm::LateCrash => format!("{:?} {}", node.host.machine.layout, loaded.version),
+                _ => String::new(),
+            };
             let first = self.first_victims.entry((config.to_owned(), harm, kind)).or_insert_with(|| name.to_owned());
             if first != name {
                 return Fault::HarmReachesSecondNode(harm).seen(format!("{name} runs {config}, as {first} has"));

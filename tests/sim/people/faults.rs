@@ -75,6 +75,9 @@ pub async fn on_host(host: &Rc<Host>, event: &HostEvent) {
         HostEvent::DeleteDropIn => host.files.remove(foreign_drop_in),
         HostEvent::Run(arguments) => {
             let from = world.api.get(NODES, &host.name).map(|node| node.annotation(CURRENT_CONFIG).to_owned());
+            if *arguments == "resume" {
+                world.emit(Event::ResumedByHand { node: host.name.clone() });
+            }
             host.runs_a_command.set(true);
             let (exit, _) = process::run(host, arguments).await;
             host.runs_a_command.set(false);

@@ -235,7 +235,7 @@ pub(crate) fn judge_rollout(rollout: &Rollout, members: &Members) -> Verdict {
             }
         }
         Verdict::Done(_) | Verdict::Stuck(_) | Verdict::Failed(_) => verdict.with(text),
-        _ if matches!(state, RolloutState::AwaitingEvidence(_)) => {
+        _ if matches!(state, RolloutState::AwaitingEvidence(_) | RolloutState::OutsideWindow { .. }) => {
             Verdict::Waiting(format!("{text}; {}", rollout.describe_state()))
         }
         _ if present.iter().any(|node| is_working(node)) => Verdict::Waiting(text),
