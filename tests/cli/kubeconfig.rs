@@ -99,3 +99,18 @@ fn the_proxy_is_chosen_as_kubectl_chooses_it() {
     list_nodes(valid_kubeconfig().replace("server:", &format!("proxy-url: '{proxy}', server:")), "*")
         .says("unsuccessful");
 }
+
+#[test]
+fn crds_are_printed_only_for_no_cluster_or_one_that_is_known_not_to_be_openshift() {
+    let home = tempfile::tempdir().unwrap();
+    let print = |flags: &[&str]| {
+        let mut command = Command::new(BINARY);
+        run(command.env_clear().env("HOME", home.path()).args(["manifests", "--crds"]).args(flags), "")
+    };
+    print(&[]).exits(0).says("kubeletconfigs.machineconfiguration.openshift.io");
+
+    std::fs::create_dir(home.path().join(".kube")).unwrap();
+    std::fs::write(home.path().join(".kube/config"), valid_kubeconfig()).unwrap();
+    assert_eq!(print(&[]).exits(1).says("the mock server was asked").says("--offline").stdout, "");
+    print(&["--offline"]).exits(0);
+}

@@ -13,6 +13,14 @@ use super::{identity, proxy};
 
 const LIST_CONTEXTS: &str = "`kubectl config get-contexts` lists them";
 
+/// Nothing names a cluster.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "found no usable credentials for a cluster: there is no kubeconfig, and no pod's service account ({0}); pass \
+     --kubeconfig, or set KUBECONFIG"
+)]
+pub struct NoCluster(String);
+
 /// Loads `explicit`, or else the files in `KUBECONFIG`, or else `~/.kube/config`. Only if there is none of these, and
 /// no `context` is asked for, does it use the service account of the pod that it runs in.
 pub(super) fn load(explicit: Option<&Path>, context: Option<&str>) -> anyhow::Result<Config> {
@@ -26,12 +34,7 @@ pub(super) fn load(explicit: Option<&Path>, context: Option<&str>) -> anyhow::Re
     if let Some(context) = context {
         bail!("found no kubeconfig in which to look for the context {context:?}; pass --kubeconfig, or set KUBECONFIG");
     }
-    Config::incluster().map_err(|error| {
-        anyhow!(
-            "found no usable credentials for a cluster: there is no kubeconfig, and no pod's service account \
-             ({error}); pass --kubeconfig, or set KUBECONFIG"
-        )
-    })
+    Ok(Config::incluster().map_err(|error| NoCluster(error.to_string()))?)
 }
 
 fn find_default_files() -> anyhow::Result<Vec<PathBuf>> {

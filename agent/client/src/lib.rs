@@ -19,7 +19,7 @@ pub mod error;
 pub mod fleet;
 pub mod follow;
 mod identity;
-mod kubeconfig;
+pub mod kubeconfig;
 pub mod link;
 pub mod listing;
 pub mod own_node;

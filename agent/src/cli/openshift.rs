@@ -20,6 +20,7 @@ use super::output::{self, Exit};
 
 /// OpenShift's operator usually takes a second to put a policy into effect.
 const PATIENCE: Duration = Duration::from_secs(60);
+const MOST_CONFLICTS: u32 = 10;
 const POLL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
@@ -51,7 +52,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
         }
     }
     // It is read again if someone else writes it in between, so that their entry is kept.
-    loop {
+    for _ in 0..MOST_CONFLICTS {
         let object = read_policy(&cluster).await?;
         let before = entries_asked(&object.spec);
         let after = match args.action {
@@ -79,6 +80,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
         }
         return Ok(Exit::Done);
     }
+    bail!("something else keeps changing the MachineConfiguration {OBJECT_NAME}, so nothing was written; try again")
 }
 
 async fn read_policy(cluster: &FleetReader) -> anyhow::Result<Object> {

@@ -156,6 +156,15 @@ fn a_boot_replaces_only_what_cannot_start(layout: &str) {
     assert_eq!(node.wait_done("rendered-open").reason(), "");
     assert_eq!((node.configz()["readOnlyPort"].clone(), running(&node).0), (json!(10255), "2Gi".into()));
 
+    // The other remedy for a protected change is the one that the refusal names.
+    daemon.update("rendered-closed", &kubelet_conf("")).unwrap();
+    daemon.update_files("rendered-open", &open).unwrap_err();
+    node.wait_annotations("the remedy", |seen| seen.reason().contains("add it to `allow`"));
+    node.settings("allow = ['readOnlyPort']");
+    daemon.update_files("rendered-open", &open).unwrap();
+    assert_eq!(node.wait_done("rendered-open").reason(), "");
+    assert_eq!(node.configz()["readOnlyPort"], 10255);
+
     // Someone's policy has OpenShift's daemon write the files, and do nothing else.
     let unapplied = daemon.with(&[(SIZING, &sizing(false, "3Gi")), (LOGGING, &logging(3))]);
     daemon.begin("rendered-unapplied", &unapplied);
@@ -167,8 +176,17 @@ fn a_boot_replaces_only_what_cannot_start(layout: &str) {
 }
 
 #[test]
-fn a_late_failure_cordons_the_node_until_the_config_is_reverted_or_kept() {
-    let lab = Lab::with_layouts(&["openshift-4.20"]);
+fn a_drop_in_that_fails_late_cordons_the_node() {
+    a_late_failure_cordons_the_node_until_the_config_is_reverted_or_kept("openshift");
+}
+
+#[test]
+fn a_flag_that_fails_late_cordons_the_node() {
+    a_late_failure_cordons_the_node_until_the_config_is_reverted_or_kept("openshift-4.20");
+}
+
+fn a_late_failure_cordons_the_node_until_the_config_is_reverted_or_kept(layout: &str) {
+    let lab = Lab::with_layouts(&[layout]);
     let node = lab.node(1);
     let mut daemon = OpenShiftDaemon::with_gate(&node);
     let first = daemon.current.clone();
@@ -196,4 +214,27 @@ fn a_late_failure_cordons_the_node_until_the_config_is_reverted_or_kept() {
     node.annotate(annotations::RETRY, Some("1"));
     wait_for("the end of the cordon", || !node.is_cordoned());
     assert_eq!(node.wait_done("rendered-kept").reason(), "");
+
+    // A restarted kubelet turns away a pod whose selector no longer matches.
+    node.settings("[drain]\npolicy = 'skip'");
+    let lose_a_pod = |daemon: &mut OpenShiftDaemon, name, memory| {
+        lab.patch(&node.path(), &json!({"metadata": {"labels": {"disk": "fast"}}}));
+        let mut picky = pod(name, &node.name);
+        picky["spec"]["nodeSelector"] = json!({"disk": "fast"});
+        lab.apply(&picky);
+        wait_for("the pod", || node.container_of(name));
+        lab.patch(&node.path(), &json!({"metadata": {"labels": {"disk": null}}}));
+        daemon.update_files(name, &daemon.with(&[(SIZING, &sizing(false, memory))])).unwrap();
+        assert!(node.wait_reason("PodsLost").reason().contains(name));
+        wait_for("the cordon", || node.is_cordoned());
+    };
+    lose_a_pod(&mut daemon, "rendered-lossy", "2Gi");
+    daemon.update_files("rendered-first", &first).unwrap();
+    assert_eq!(node.wait_done("rendered-first").reason(), "");
+    wait_for("the end of the cordon", || !node.annotations().has(annotations::CORDONED) && !node.is_cordoned());
+
+    lose_a_pod(&mut daemon, "rendered-accepted", "4Gi");
+    node.annotate(annotations::RETRY, Some("2"));
+    wait_for("the end of the cordon", || !node.is_cordoned());
+    assert_eq!(node.wait_done("rendered-accepted").reason(), "");
 }

@@ -3,12 +3,16 @@
 mod settings;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use agent_api::crd::{definition, kubelet_report};
 use agent_api::probe;
+use agent_client::fleet::api;
+use agent_client::kubeconfig::NoCluster;
 use agent_config::machine_config::kubelet_config::schema;
-use anyhow::Context as _;
+use anyhow::{Context as _, anyhow};
+use kube::api::GetParams;
+use kube::core::Request;
+use serde::de::IgnoredAny;
 
 use super::credentials::Credentials;
 use super::output::{self, Exit};
@@ -18,7 +22,7 @@ const DEFAULT_NAMESPACE: &str = "kubelet-agent";
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Also print the CRDs of OpenShift's API. It is refused if the current cluster is OpenShift, which has its own
+    /// Also print the CRDs of OpenShift's API. It is refused if the current cluster is OpenShift, which has its own, or cannot be asked
     #[arg(long)]
     crds: bool,
     /// With --crds, do not look at the current cluster, since the output is for another
@@ -75,7 +79,7 @@ impl Args {
 }
 
 pub(super) async fn run(mut args: Args) -> anyhow::Result<Exit> {
-    if args.crds && !args.offline && is_openshift(&args.credentials).await {
+    if args.crds && !args.offline && is_openshift(&args.credentials).await.map_err(cannot_tell)? {
         output::complain(
             "the current cluster is OpenShift, and --crds would replace its own CRDs. Use --no-controller instead; or \
              add --offline if this output is for another cluster",
@@ -101,11 +105,25 @@ pub(super) async fn run(mut args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// False where no cluster can be reached, as `kubectl apply` then reaches none either. Any user may ask for an API group.
-async fn is_openshift(credentials: &Credentials) -> bool {
-    let ask =
-        async { credentials.connect().await.ok()?.list_api_group_resources("operator.openshift.io/v1").await.ok() };
-    tokio::time::timeout(Duration::from_secs(10), ask).await.is_ok_and(|group| group.is_some())
+/// False where there is no current cluster. Any user may ask for an API group.
+async fn is_openshift(credentials: &Credentials) -> anyhow::Result<bool> {
+    let client = match credentials.connect().await {
+        Err(error) if error.is::<NoCluster>() => return Ok(false),
+        client => client?,
+    };
+    let request = Request::new("/apis/operator.openshift.io").get("v1", &GetParams::default());
+    match api::send::<IgnoredAny>(&client, request).await {
+        Ok(_) => Ok(true),
+        Err(error) if error.is_absent() => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn cannot_tell(error: anyhow::Error) -> anyhow::Error {
+    anyhow!(
+        "cannot tell whether the current cluster is OpenShift, whose own CRDs --crds would replace: {error:#}. Try \
+         again; or add --offline if this output is for a cluster that is not OpenShift"
+    )
 }
 
 fn stream(args: &Args) -> anyhow::Result<String> {
