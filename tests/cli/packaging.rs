@@ -54,6 +54,7 @@ fn the_charts_objects_are_what_manifests_prints() {
         ("configs", configs),
         ("openshift-api", added(&format!("{least} --crds"), least)),
         ("configz", added("--no-controller --no-daemonset", least)),
+        ("open-configz", added("--open-configz --no-controller", "--no-controller")),
         ("controller", controller),
         ("probe", probe),
         ("cluster-operator", cluster_operator),

@@ -41,6 +41,8 @@ pub const UNVERIFIED: &str = "kubelet-agent.io/unverified";
 pub const IGNORED: &str = "kubelet-agent.io/ignored";
 /// The workloads whose pods were evicted for the current config: a [`workload_id`] each, with commas between them.
 pub const EVICTED: &str = "kubelet-agent.io/evicted";
+/// `"true"` if the kubelet's configuration holds a secret, which its `/configz` would show, and else `"false"`.
+pub const HAS_SECRETS: &str = "kubelet-agent.io/hasSecrets";
 /// Written by the controller beside `desiredConfig`: an [`Order`](crate::order::Order), as JSON.
 pub const ORDER: &str = "kubelet-agent.io/order";
 /// Set in the same patch as a cordon of ours, so that we never lift anyone else's.

@@ -13,6 +13,8 @@ use serde_json::Value;
 #[serde(default)]
 pub struct Object<Spec = Value, Status = Value> {
     pub metadata: Meta,
+    /// A ClusterRole's rules stand for its spec.
+    #[serde(alias = "rules")]
     pub spec: Spec,
     pub status: Status,
 }

@@ -22,6 +22,8 @@ pub enum Collection {
     OpenShiftDeployment,
     OpenShiftLease,
     ClusterOperator,
+    /// The ClusterRole that lets nodes read `/configz`.
+    ConfigzRole,
 }
 
 impl Collection {
@@ -46,6 +48,7 @@ impl Collection {
             Self::OpenShiftDeployment => "Deployment",
             Self::OpenShiftLease => "Lease",
             Self::ClusterOperator => "ClusterOperator",
+            Self::ConfigzRole => "ClusterRole",
         }
     }
 
@@ -62,6 +65,7 @@ impl Collection {
             Self::OpenShiftDeployment => "deployments",
             Self::OpenShiftLease => "leases",
             Self::ClusterOperator => "clusteroperators",
+            Self::ConfigzRole => "clusterroles",
         }
     }
 
@@ -74,6 +78,7 @@ impl Collection {
             Self::OpenShiftDeployment => "apps",
             Self::OpenShiftLease => "coordination.k8s.io",
             Self::ClusterOperator => "config.openshift.io",
+            Self::ConfigzRole => "rbac.authorization.k8s.io",
         }
     }
 
@@ -99,6 +104,7 @@ impl Collection {
             Self::Definition(kind) => Some(definition::name(kind)),
             Self::OpenShiftDeployment | Self::OpenShiftLease => Some(OPENSHIFT_CONTROLLER.to_owned()),
             Self::ClusterOperator => Some(cluster_operator::NAME.to_owned()),
+            Self::ConfigzRole => Some("kubelet-agent-configz".to_owned()),
             _ => None,
         }
     }

@@ -1,12 +1,14 @@
 //! Reads a collection once, a page at a time, so that memory holds only what the caller keeps of it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use kube::Client;
 use kube::api::ListParams;
 use kube::core::Request;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::error::ApiError;
@@ -47,55 +49,107 @@ struct Name {
     name: String,
 }
 
+/// A list that is being fetched. The server works on the next pages while the caller reads one.
+pub struct Pages(mpsc::Receiver<Result<FetchedPage, ApiError>>);
+
+struct FetchedPage {
+    text: Arc<String>,
+    /// The key of the last object that came before the list had to start again.
+    taken_up_to: Option<String>,
+}
+
 impl Listing<'_> {
-    /// Gives `take` no object twice, even if the list outlives its continue token and has to start again.
-    pub async fn each_page<T: DeserializeOwned>(
-        &self,
-        client: &Client,
-        mut take: impl FnMut(Vec<T>),
-    ) -> Result<(), ApiError> {
+    /// Fetches up to `ahead` pages before they are asked for.
+    pub fn start(&self, client: &Client, ahead: usize) -> Pages {
         let given = |selector: &str| Some(selector.to_owned()).filter(|it| !it.is_empty());
-        let mut params = ListParams {
+        let params = ListParams {
             label_selector: given(self.labels),
             field_selector: given(self.fields),
             limit: Some(self.page_size),
             ..ListParams::default()
         };
-        // The last page that had anything new. Its names are parsed only after an expiry.
-        let mut last_page: Option<String> = None;
-        let (mut taken_up_to, mut expiries) = (None, 0);
+        let (client, requests) = (client.clone(), Request::new(self.path));
+        let (sender, receiver) = mpsc::channel(ahead);
+        tokio::spawn(async move {
+            tokio::select! {
+                Err(error) = fetch(&client, requests, params, &sender) => drop(sender.send(Err(error)).await),
+                () = sender.closed() => {}
+            }
+        });
+        Pages(receiver)
+    }
+
+    pub async fn each_page<T: DeserializeOwned>(
+        &self,
+        client: &Client,
+        take: impl FnMut(Vec<T>),
+    ) -> Result<(), ApiError> {
+        self.start(client, 1).each(take).await
+    }
+}
+
+impl Pages {
+    /// Gives `take` no object twice, even if the list outlives its continue token and has to start again.
+    pub async fn each<T: DeserializeOwned>(mut self, mut take: impl FnMut(Vec<T>)) -> Result<(), ApiError> {
         loop {
-            let request = Request::new(self.path).list(&params).map_err(kube::Error::BuildRequest)?;
-            let text = match timeout(DEADLINE, client.request_text(request)).await.map_err(|_| ApiError::timed_out())? {
-                Err(kube::Error::Api(status)) if status.code == EXPIRED && params.continue_token.is_some() => {
-                    expiries += 1;
-                    if expiries > MOST_EXPIRIES {
-                        return Err(expired_too_often());
-                    }
-                    if let Some(page) = &last_page {
-                        taken_up_to = keys(page)?.pop();
-                    }
-                    // The server may offer a token that goes on from the same object, in a newer version of the list.
-                    params.continue_token = status.metadata.and_then(|it| it.continue_).filter(|it| !it.is_empty());
-                    continue;
-                }
-                answer => answer?,
-            };
+            let ended = || ApiError::Unreachable("the list ended before its last page".into());
+            let FetchedPage { text, taken_up_to } = self.0.recv().await.ok_or_else(ended)??;
             let mut page: Page<T> = serde_json::from_str(&text)?;
             if let Some(last) = &taken_up_to {
                 let mut is_new = keys(&text)?.into_iter().map(|key| key > *last);
                 page.items.retain(|_| is_new.next() == Some(true));
             }
-            if !page.items.is_empty() {
-                last_page = Some(text);
-            }
             take(page.items);
-            params.continue_token = page.metadata.next.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
+            if page.metadata.token().is_none() {
                 return Ok(());
             }
         }
     }
+}
+
+impl Position {
+    fn token(self) -> Option<String> {
+        self.next.filter(|token| !token.is_empty())
+    }
+}
+
+async fn fetch(
+    client: &Client,
+    requests: Request,
+    mut params: ListParams,
+    sender: &mpsc::Sender<Result<FetchedPage, ApiError>>,
+) -> Result<(), ApiError> {
+    // The last page that had any object. Its names are parsed only after an expiry.
+    let mut last_page: Option<Arc<String>> = None;
+    let (mut taken_up_to, mut expiries) = (None, 0);
+    while let Ok(room) = sender.reserve().await {
+        let request = requests.list(&params).map_err(kube::Error::BuildRequest)?;
+        let text = match timeout(DEADLINE, client.request_text(request)).await.map_err(|_| ApiError::timed_out())? {
+            Err(kube::Error::Api(status)) if status.code == EXPIRED && params.continue_token.is_some() => {
+                expiries += 1;
+                if expiries > MOST_EXPIRIES {
+                    return Err(expired_too_often());
+                }
+                if let Some(page) = &last_page {
+                    taken_up_to = taken_up_to.max(keys(page)?.pop());
+                }
+                // The server may offer a token that goes on from the same object, in a newer version of the list.
+                params.continue_token = status.metadata.and_then(|it| it.continue_).filter(|it| !it.is_empty());
+                continue;
+            }
+            answer => Arc::new(answer?),
+        };
+        room.send(Ok(FetchedPage { text: text.clone(), taken_up_to: taken_up_to.clone() }));
+        let page: Page<IgnoredAny> = serde_json::from_str(&text)?;
+        if !page.items.is_empty() {
+            last_page = Some(text);
+        }
+        params.continue_token = page.metadata.token();
+        if params.continue_token.is_none() {
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// The objects' keys in etcd, in whose order the API server pages through a list.

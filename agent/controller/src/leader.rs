@@ -27,7 +27,7 @@ use super::role::Role;
 use super::schedule::Schedule;
 use super::shared::Shared;
 use super::write::Write;
-use super::{assessor, checker, cluster_operator, statuses, write};
+use super::{assessor, checker, cluster_operator, configz_role, statuses, write};
 
 /// The pause between two status updates, for each node. Counting takes time in proportion to the fleet, so at a fixed
 /// interval a rollout's cost would grow with the square of its size.
@@ -60,7 +60,7 @@ enum Sent {
 impl<'a> Leader<'a> {
     pub(super) fn new(shared: &'a Shared, role: Role) -> Self {
         let mut collections = health::needed();
-        collections.extend([Collection::RolloutPolicies, Collection::UnscheduledPods]);
+        collections.extend([Collection::RolloutPolicies, Collection::UnscheduledPods, Collection::ConfigzRole]);
         if shared.cluster_operator {
             collections.push(Collection::ClusterOperator);
         }
@@ -265,6 +265,9 @@ impl<'a> Leader<'a> {
         };
         self.publisher.log_operator_fault(&self.fleet.mirror);
         self.send(cluster_operator::creation(&self.fleet.mirror).into_iter().collect()).await;
+        if !self.role.is_barred() {
+            self.send(configz_role::update(&self.fleet.mirror, now).into_iter().collect()).await;
+        }
 
         let statuses = statuses::compute(&self.facts(&observed, now), &health);
         self.shared.metrics.borrow_mut().set_fleet(statuses.pools, &self.fleet.mirror);

@@ -7,6 +7,7 @@ mod assessor;
 mod catalog;
 mod checker;
 mod cluster_operator;
+mod configz_role;
 mod decide;
 mod election;
 mod health;

@@ -45,6 +45,7 @@ use anyhow::Context as _;
 use clap::{CommandFactory as _, Parser, Subcommand};
 use log::LevelFilter;
 use output::{Exit, Printed};
+use tokio::runtime::Builder;
 
 const EXIT_STATUS: &str = "Exit status: 0 it worked, or would; 1 it failed (and was rolled back); 2 usage; \
                            3 the config was refused and nothing was touched.";
@@ -204,7 +205,13 @@ fn start(cli: Cli) -> anyhow::Result<Exit> {
     if matches!(cli.command, Command::Prestart(_)) {
         nix::unistd::alarm::set(prestart::DEADLINE_SECONDS);
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
+    let mut builder = Builder::new_current_thread();
+    if matches!(cli.command, Command::Plan(_) | Command::Get(_) | Command::Audit(_)) {
+        // A second thread fetches the next pages of a fleet while this one reads.
+        builder = Builder::new_multi_thread();
+        builder.worker_threads(1);
+    }
+    let runtime = builder.enable_all().build().context("cannot start")?;
     let exit = runtime.block_on(dispatch(cli.command));
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();

@@ -14,8 +14,11 @@ commonLabels: {}
 reportOnly: false
 # OpenShift has its own controller and CRDs. This leaves ours out, and lets the agents' pods use the host.
 openshift: false
-# Let nodes read /configz. Without it, agents report most changed fields as unverified.
+# Let nodes read /configz. Without it, agents report most changed fields as unverified. The controller opens it for the
+# kubelets that have no secret. On OpenShift it is open for all, as the MachineConfigs are that hold the same values.
 configz: true
+# Open it for every kubelet, with any staticPodURLHeader. This is for `reportOnly`, and where no controller runs.
+openConfigz: false
 
 # The agents' settings, as in config.toml. A host's own files override them. The names in `allow` are checked only by the pod.
 #   settings:

@@ -144,7 +144,7 @@ fn flags_that_wait_for_a_restart_are_planned_with(node: &Node, reader: &Reader) 
 
 /// Without `/configz`, only the folder's time tells.
 fn a_drop_in_that_came_and_went_is_no_default(node: &Node, reader: &Reader) {
-    node.lab.kubectl(&["delete", "clusterrolebinding", "kubelet-agent-configz"]);
+    node.lab.kubectl(&["delete", "clusterrolebinding", "kubelet-agent-open-configz"]);
     let path = format!("{DROP_IN_DIR}/20-brief.conf");
     node.sh("systemctl stop kubelet-agent");
     node.write(&path, overlay("readOnlyPort: 10255"));

@@ -77,7 +77,7 @@ impl Lab {
 
     /// Our CRDs and RBAC, and no workload.
     pub fn install_api(&self) {
-        self.install_manifests(&["--crds", "--no-controller", "--no-daemonset"]);
+        self.install_manifests(&["--crds", "--no-controller", "--no-daemonset", "--open-configz"]);
         self.wait_for_crds();
     }
 
@@ -89,7 +89,7 @@ impl Lab {
         };
         let read = |kind| std::fs::read_to_string(crds.join(format!("{kind}.crd.yaml"))).unwrap();
         self.apply_yaml(&OUR_KINDS.map(read).join("\n---\n"));
-        self.install_manifests(&["--no-controller", "--no-daemonset"]);
+        self.install_manifests(&["--no-controller", "--no-daemonset", "--open-configz"]);
         self.wait_for_crds();
         true
     }

@@ -67,6 +67,9 @@ pub struct Report {
     /// As in the annotation `evicted`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub evicted: Vec<String>,
+    /// `None` if the kubelet was not observed. The annotation then stays as it is.
+    #[serde(skip)]
+    pub has_secrets: Option<bool>,
 }
 
 /// Annotation values by name; `None` removes one.
@@ -99,6 +102,7 @@ impl Report {
             // Not shortened, since the controller needs them all. A node's pods bound it.
             (annotations::EVICTED, (!self.evicted.is_empty()).then(|| self.evicted.join(","))),
         ]);
+        all.extend(self.has_secrets.map(|it| (annotations::HAS_SECRETS, Some(it.to_string()))));
         if self.mode == Mode::Apply {
             all.extend([(openshift::STATE, state), (openshift::REASON, reason), (openshift::CURRENT_CONFIG, current)]);
         }
@@ -184,6 +188,7 @@ mod tests {
             unverified: vec![],
             ignored: None,
             evicted: vec![],
+            has_secrets: None,
         }
     }
 

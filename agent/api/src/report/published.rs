@@ -36,6 +36,8 @@ pub struct PublishedReport {
     pub applied_at: Option<Timestamp>,
     /// As in the annotation `evicted`.
     pub evicted: Box<str>,
+    /// `None` if its agent has not said.
+    pub has_secrets: Option<bool>,
 }
 
 /// One entry of a Node's `warnings` annotation.
@@ -86,6 +88,7 @@ impl PublishedReport {
             overridden: meta.annotation(annotations::OVERRIDDEN).to_owned(),
             applied_at: meta.annotation(annotations::APPLIED_AT).parse().ok(),
             evicted: meta.annotation(annotations::EVICTED).into(),
+            has_secrets: meta.annotation(annotations::HAS_SECRETS).parse().ok(),
         })
     }
 

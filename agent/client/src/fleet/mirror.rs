@@ -31,6 +31,7 @@ pub struct Mirror {
     pub openshift_deployment: Store<Deployment>,
     pub openshift_lease: Store<ForeignLease>,
     pub cluster_operator: Store<ClusterOperator>,
+    pub configz_role: Store<Object>,
     /// For a reader that need not be allowed to list RolloutPolicies: a pool whose record shows no policy then has
     /// none. The controller writes that record, so it must see for itself.
     pub policies_are_optional: bool,
@@ -167,6 +168,7 @@ impl Mirror {
             Collection::OpenShiftDeployment => &mut self.openshift_deployment,
             Collection::OpenShiftLease => &mut self.openshift_lease,
             Collection::ClusterOperator => &mut self.cluster_operator,
+            Collection::ConfigzRole => &mut self.configz_role,
         }
     }
 

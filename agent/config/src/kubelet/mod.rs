@@ -1,6 +1,7 @@
 //! What a kubelet's configuration means.
 
 pub mod accepted_risk;
+mod cache;
 pub mod content;
 pub mod cpu_list;
 pub mod diff;

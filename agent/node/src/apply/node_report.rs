@@ -23,6 +23,8 @@ use crate::state::model::State;
 
 /// A closed `/configz` is not asked again at each observation.
 const CLOSED_FOR: Duration = Duration::from_secs(30);
+/// The controller opens it once it has heard from the agent, and the kubelet remembers a refusal for 30 s.
+const FIRST_TRIES: u32 = 4;
 
 /// The daemon's last observation, with what else the KubeletReport needs. The report is built outside the daemon's
 /// loop, so that no change waits for it.
@@ -43,6 +45,8 @@ pub struct ConfigzCache(Option<CachedConfigz>);
 struct CachedConfigz {
     process: Option<String>,
     at: Instant,
+    /// How often this process has been asked.
+    tries: u32,
     running: RunningValues,
     not_started: BTreeMap<String, String>,
 }
@@ -97,7 +101,15 @@ impl ConfigzCache {
         {
             return cached.clone();
         }
-        self.0.insert(Self::fetch(host, kubelet, process).await).clone()
+        let earlier_tries = self.0.as_ref().filter(|cached| cached.process == process).map_or(0, |it| it.tries);
+        self.0.insert(CachedConfigz { tries: earlier_tries + 1, ..Self::fetch(host, kubelet, process).await }).clone()
+    }
+
+    /// When to build the report again, though nothing has changed.
+    pub fn next_try_in(&self) -> Option<Duration> {
+        let closed =
+            self.0.as_ref().filter(|it| it.process.is_some() && matches!(it.running, RunningValues::Closed(_)))?;
+        if closed.tries < FIRST_TRIES { Some(CLOSED_FOR) } else { None }
     }
 
     async fn fetch(host: &Host, kubelet: &KubeletObservation, process: Option<String>) -> CachedConfigz {
@@ -111,6 +123,7 @@ impl ConfigzCache {
         CachedConfigz {
             process,
             at: Instant::now(),
+            tries: 1,
             running: masked.map_or_else(RunningValues::Closed, RunningValues::Configz),
             not_started: features::not_started_of_those_set(host, &config).await,
         }

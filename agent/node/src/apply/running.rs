@@ -37,8 +37,8 @@ pub fn why_closed(error: &ApiError, version: Option<Version>) -> String {
              agent is not given it"
         ),
         None => format!(
-            "/configz did not answer ({error}). It needs a running kubelet, and `get` on nodes/configz, which \
-             `kubelet-agent manifests` grants"
+            "/configz did not answer ({error}). It needs a running kubelet, and `get` on nodes/configz, which the \
+             controller grants for a kubelet without secrets, and `manifests --open-configz` for all"
         ),
     }
 }

@@ -59,10 +59,11 @@ pub(super) async fn keep_reported(link: &Link, shared: &Shared) -> Infallible {
             }
         }
         let is_news = |contact: &Contact| occasion(contact, shared) != now || is_marked_stale(contact) != was_marked;
+        let next_try = pause.or(reporter.configz_cache.next_try_in());
         tokio::select! {
             _ = builders.changed(), if pause.is_none() => {}
             _ = contact.wait_for(is_news) => {}
-            () = sleep(pause.unwrap_or_default()), if pause.is_some() => {}
+            () = sleep(next_try.unwrap_or_default()), if next_try.is_some() => {}
         }
     }
 }

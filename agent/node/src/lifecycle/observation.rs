@@ -9,7 +9,7 @@ use agent_api::node::McdStatus;
 use agent_api::probation::PendingChecks;
 use agent_api::reason::Reason;
 use agent_api::report::Mode;
-use agent_config::kubelet::effective::same_meaning;
+use agent_config::kubelet::effective::{Effective, same_meaning};
 use agent_config::kubelet::inputs::Inputs;
 use agent_config::machine_config::desired::Desired;
 use agent_config::settings::Settings;
@@ -190,6 +190,12 @@ impl KubeletObservation {
             inputs.args.clone_from(args);
         }
         inputs
+    }
+
+    /// Now, or from its next start.
+    pub fn has_secrets(&self) -> bool {
+        let next = self.at_next_start();
+        self.loaded.iter().chain([&self.disk, &next]).any(|it| Effective::as_far_as_possible(it).0.has_secrets())
     }
 
     pub fn is_stopped(&self) -> bool {

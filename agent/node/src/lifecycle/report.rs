@@ -9,7 +9,7 @@ use agent_api::reason::{Code, NodeState, Reason};
 use agent_api::report::Report;
 use agent_api::text::shorten;
 
-use super::observation::{NodeObservation, Role, Wanted};
+use super::observation::{KubeletObservation, NodeObservation, Role, Wanted};
 
 /// In a reason. The longest are shortened first, so that none is crowded out.
 const ROOM_FOR_MESSAGES: usize = 1000;
@@ -60,6 +60,7 @@ pub fn report(node: &NodeObservation, conditions: &[Condition]) -> Report {
         unverified: applied.map(|applied| applied.unverified.clone()).unwrap_or_default(),
         ignored: desired.and_then(|desired| Some(desired.ignored.as_ref()?.summary.clone())),
         evicted: applied.iter().flat_map(|applied| applied.evicted.clone()).collect(),
+        has_secrets: node.kubelet().map(KubeletObservation::has_secrets),
         conditions,
     }
 }

@@ -1,5 +1,6 @@
 //! Reads the nodes, their reports and what else a command needs, and names a permission that is missing.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use agent_client::budgets::{self, Budget};
 use agent_client::collection::Collection;
 use agent_client::desired_config::check_name;
 use agent_client::error::ApiError;
-use agent_client::listing::Listing;
+use agent_client::listing::{Listing, Pages};
 use agent_client::own_pods;
 use agent_config::openshift::policy::{self, entries_in_effect, find_gated};
 use agent_config::plan::Pod;
@@ -27,6 +28,7 @@ use crate::cli::credentials::Credentials;
 
 const NOT_ENDED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 const PAGE: u32 = 500;
+const REPORT_PAGES_AHEAD: usize = 4;
 /// Up to this many nodes are asked for one by one.
 pub(crate) const FEW: usize = 20;
 /// A report follows its Node's annotations by a moment, so a stale one gets these further looks.
@@ -49,11 +51,19 @@ pub(crate) struct NodeSelection {
 pub(crate) struct FleetReader {
     pub client: Client,
     pub progress: Progress,
+    /// The list of all reports, if that has begun already. It takes the server longer than the Nodes.
+    all_reports: Cell<Option<Pages>>,
+}
+
+impl NodeSelection {
+    pub(crate) fn is_whole_cluster(&self) -> bool {
+        self.pool.is_none() && self.selector.is_none()
+    }
 }
 
 impl FleetReader {
     pub(crate) async fn connect(credentials: &Credentials) -> anyhow::Result<Self> {
-        Ok(Self { client: credentials.connect().await?, progress: Progress::start() })
+        Ok(Self { client: credentials.connect().await?, progress: Progress::start(), all_reports: Cell::default() })
     }
 
     /// The nodes in `scope`, in name order, each with its pool and its report.
@@ -88,8 +98,11 @@ impl FleetReader {
         Ok(members)
     }
 
-    /// Those that the scope's labels select, without pools and reports.
+    /// Those that the scope's labels select. Their reports come with [`Self::add_reports`].
     pub(crate) async fn nodes(&self, scope: &NodeSelection) -> anyhow::Result<Vec<Member>> {
+        if scope.is_whole_cluster() {
+            self.all_reports.set(Some(reports_where("").start(&self.client, REPORT_PAGES_AHEAD)));
+        }
         let labels = scope.selector.as_deref().unwrap_or_default();
         let members = self.nodes_where(labels, "").await?;
         match &scope.selector {
@@ -161,19 +174,23 @@ impl FleetReader {
     }
 
     /// The pods that have not ended, by node, each with what its PodDisruptionBudget would say of an eviction.
-    pub(crate) async fn pods(&self, nodes: Vec<String>) -> anyhow::Result<BTreeMap<String, Vec<Pod>>> {
-        let selectors = match nodes.len() {
-            ..=FEW => nodes.iter().map(|node| format!("spec.nodeName={node},{NOT_ENDED}")).collect(),
+    /// Without `nodes`, those of all.
+    pub(crate) async fn pods(&self, nodes: Option<BTreeSet<String>>) -> anyhow::Result<BTreeMap<String, Vec<Pod>>> {
+        let selectors = match &nodes {
+            Some(nodes) if nodes.len() <= FEW => {
+                nodes.iter().map(|node| format!("spec.nodeName={node},{NOT_ENDED}")).collect()
+            }
             _ => vec![NOT_ENDED.to_owned()],
         };
         let mut budgets: BTreeMap<String, Vec<Budget>> = BTreeMap::new();
         let listing = Listing { path: budgets::PATH, labels: "", fields: "", page_size: PAGE };
         let take = |budget: Budget| budgets.entry(budget.metadata.namespace.clone()).or_default().push(budget);
         self.list(&listing, "budgets read", take).await.map_err(|error| cannot_list(budgets::PLURAL, &error))?;
-        let mut by_node: BTreeMap<_, _> = nodes.into_iter().map(|node| (node, Vec::new())).collect();
+        let mut by_node: BTreeMap<String, Vec<Pod>> = BTreeMap::new();
         for fields in &selectors {
             let take = |pod: own_pods::Pod| {
-                if let Some(pods) = by_node.get_mut(pod.node()) {
+                if nodes.as_ref().is_none_or(|nodes| nodes.contains(pod.node())) {
+                    let pods = by_node.entry(pod.node().to_owned()).or_default();
                     let budgets = budgets.get(&pod.metadata.namespace).map_or(&[][..], Vec::as_slice);
                     pods.push(Pod { eviction_refusal: budgets::forecast_refusal(&pod, budgets), ..pod.for_plan() });
                 }
@@ -206,19 +223,22 @@ impl FleetReader {
     }
 
     async fn take_reports(&self, members: &mut [Member]) -> anyhow::Result<()> {
-        let selectors = match members.len() {
-            ..=FEW => members.iter().map(|member| format!("metadata.name={}", member.name())).collect(),
-            _ => vec![String::new()],
+        let start = |fields: &str| reports_where(fields).start(&self.client, 1);
+        let lists = match self.all_reports.take() {
+            Some(all) => vec![all],
+            None if members.len() <= FEW => {
+                members.iter().map(|it| start(&format!("metadata.name={}", it.name()))).collect()
+            }
+            None => vec![start("")],
         };
         let mut by_name: BTreeMap<_, _> = members.iter_mut().map(|it| (it.name().to_owned(), it)).collect();
-        for fields in &selectors {
+        for pages in lists {
             let take = |stored: StoredReport| {
                 if let Some(member) = by_name.get_mut(&stored.metadata.name) {
                     member.take_report(&stored);
                 }
             };
-            let listing = Listing { path: kubelet_report::PATH, labels: "", fields, page_size: PAGE };
-            self.list(&listing, "reports read", take).await.map_err(|error| match error.is_absent() {
+            self.read(pages, "reports read", take).await.map_err(|error| match error.is_absent() {
                 true => anyhow!(
                     "this cluster has no KubeletReport CRD; install it with `kubelet-agent manifests | kubectl apply \
                      -f -`"
@@ -233,6 +253,15 @@ impl FleetReader {
         &self,
         listing: &Listing<'_>,
         words: &'static str,
+        take: impl FnMut(T),
+    ) -> Result<(), ApiError> {
+        self.read(listing.start(&self.client, 1), words, take).await
+    }
+
+    async fn read<T: DeserializeOwned>(
+        &self,
+        pages: Pages,
+        words: &'static str,
         mut take: impl FnMut(T),
     ) -> Result<(), ApiError> {
         let take_page = |page: Vec<T>| {
@@ -241,8 +270,12 @@ impl FleetReader {
                 take(item);
             }
         };
-        listing.each_page(&self.client, take_page).await
+        pages.each(take_page).await
     }
+}
+
+fn reports_where(fields: &str) -> Listing<'_> {
+    Listing { path: kubelet_report::PATH, labels: "", fields, page_size: PAGE }
 }
 
 pub(crate) fn require_pool(name: &str, pools: &[&Pool]) -> anyhow::Result<()> {

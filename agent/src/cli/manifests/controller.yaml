@@ -45,6 +45,14 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
+  # Opens the kubelets' /configz to their agents. RBAC lets it grant only what it has itself.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [kubelet-agent-configz]
+    verbs: [list, watch, patch]
+  - apiGroups: [""]
+    resources: [nodes/configz]
+    verbs: [get]
   # Tells an object that was deleted from one that went with its CRD.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -50,6 +50,10 @@ pub(super) struct Args {
     /// Do not let nodes read /configz. Agents then report changed fields as unverified
     #[arg(long)]
     no_configz: bool,
+    /// Let every node read every kubelet's /configz, with any staticPodURLHeader. Without it, only our controller opens
+    /// /configz, for the kubelets that have no secret
+    #[arg(long, conflicts_with = "no_configz")]
+    open_configz: bool,
     /// The agents' settings, as TOML. They go into the DaemonSet, and a host's own files override them
     #[arg(long, value_name = "FILE", conflicts_with_all = ["no_daemonset", "uninstall"])]
     settings: Option<PathBuf>,
@@ -135,6 +139,7 @@ fn stream(args: &Args) -> anyhow::Result<String> {
         (true, include_str!("agent-rbac.yaml")),
         (true, include_str!("reports.yaml")),
         (!args.no_configz, include_str!("configz-rbac.yaml")),
+        (args.open_configz, include_str!("open-configz-rbac.yaml")),
         (args.cluster_operator, include_str!("cluster-operator-rbac.yaml")),
         (!args.no_controller && !args.no_probe, include_str!("probe.yaml")),
         (!args.no_controller, include_str!("controller.yaml")),

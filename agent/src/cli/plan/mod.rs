@@ -96,18 +96,28 @@ fn read(args: &Args) -> Result<Objects, Vec<InFile>> {
 
 async fn with_objects(args: &Args, given: &Objects) -> anyhow::Result<PlanOutput> {
     let cluster = FleetReader::connect(&args.scope.credentials).await?;
-    let (mut members, before) = tokio::try_join!(cluster.nodes(&args.scope), cluster.sources())?;
-    let (mut after, sources) = (before.clone(), as_sources(given));
-    after.apply(&sources);
-    let pruned = if args.prune { after.prune(&sources) } else { Vec::new() };
-    let change = FleetChange::new(before, after, &members, args.scope.selector.is_none());
-    if let Some(pool) = &args.scope.pool {
-        require_pool(pool, &change.pools())?;
-        members.retain(|member| change.is_in_pool(member, pool));
-        ensure!(!members.is_empty(), "none of the nodes is in the pool {pool}, before the change or after it");
-    }
-    let names = members.iter().map(|member| member.name().to_owned()).collect();
-    let ((), mut pods) = tokio::try_join!(cluster.add_reports(&mut members), cluster.pods(names))?;
+    let sources = as_sources(given);
+    let read_change = async {
+        let (mut members, before) = tokio::try_join!(cluster.nodes(&args.scope), cluster.sources())?;
+        let mut after = before.clone();
+        after.apply(&sources);
+        let pruned = if args.prune { after.prune(&sources) } else { Vec::new() };
+        let change = FleetChange::new(before, after, &members, args.scope.selector.is_none());
+        if let Some(pool) = &args.scope.pool {
+            require_pool(pool, &change.pools())?;
+            members.retain(|member| change.is_in_pool(member, pool));
+            ensure!(!members.is_empty(), "none of the nodes is in the pool {pool}, before the change or after it");
+        }
+        cluster.add_reports(&mut members).await?;
+        Ok((members, change, pruned))
+    };
+    let ((members, change, pruned), mut pods) = if args.scope.is_whole_cluster() {
+        tokio::try_join!(read_change, cluster.pods(None))?
+    } else {
+        let read = read_change.await?;
+        let names = read.0.iter().map(|member| member.name().to_owned()).collect();
+        (read, cluster.pods(Some(names)).await?)
+    };
     let mut nodes = Vec::new();
     for member in &members {
         let forecast = change.forecast(member, pods.remove(member.name()).unwrap_or_default());

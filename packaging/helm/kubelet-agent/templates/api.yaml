@@ -1,6 +1,7 @@
 {{- /* The CRDs, the admission policy and the nodes' permissions. */ -}}
 {{- $parts := list "common" -}}
 {{- if .Values.configz }}{{ $parts = append $parts "configz" }}{{ end -}}
+{{- if and .Values.configz (or .Values.openConfigz .Values.openshift) }}{{ $parts = append $parts "open-configz" }}{{ end -}}
 {{- if not .Values.reportOnly }}{{ $parts = append $parts "configs" }}{{ end -}}
 {{- if not (or .Values.reportOnly .Values.openshift) }}{{ $parts = append $parts "openshift-api" }}{{ end -}}
 {{- range $part := $parts }}

@@ -24,6 +24,9 @@
 {{- if and (not .Values.agent.enabled) (or .Values.reportOnly .Values.settings .Values.metrics.enabled) }}
   {{- fail "reportOnly, settings and metrics.enabled reach the agents through their DaemonSet, and agent.enabled=false leaves that out. Put them in each host's /etc/kubelet-agent/config.toml instead" }}
 {{- end }}
+{{- if and .Values.openConfigz (not .Values.configz) }}
+  {{- fail "openConfigz opens /configz, and configz=false closes it. Set only one" }}
+{{- end }}
 {{- if and .Values.metrics.enabled ((.Values.settings).metrics).listen }}
   {{- fail "metrics.enabled and settings.metrics.listen both say where the agents serve metrics. Set only one" }}
 {{- end }}

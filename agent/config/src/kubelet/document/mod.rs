@@ -11,6 +11,8 @@ pub mod tree;
 mod write;
 mod yaml;
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value};
 
 pub use self::limits::MAX_FILE_BYTES;
@@ -18,6 +20,7 @@ use self::limits::{Budget, Limits};
 use self::tree::Audience;
 use self::tree::{Node, Tree};
 pub use self::write::{to_json, to_yaml};
+use super::cache::Cache;
 use super::problem::{Problem, ProblemCode};
 
 /// A parsed config file, which remembers the line of each key.
@@ -26,7 +29,7 @@ pub struct Document {
     pub value: Map<String, Value>,
     /// An error for each key that is given twice. `value` has the last, as the kubelet does.
     pub duplicates: Vec<Problem>,
-    root: Node,
+    root: Arc<Node>,
 }
 
 impl Document {
@@ -44,6 +47,13 @@ impl std::fmt::Debug for Document {
 
 /// One of the kubelet's files. Like the kubelet, this reads only the first YAML document. `kind` is not checked.
 pub fn parse(bytes: &[u8]) -> Result<Document, Problem> {
+    thread_local! {
+        static RECENT: Cache<Vec<u8>, Result<Document, Problem>> = const { Cache::new() };
+    }
+    RECENT.with(|recent| recent.get_or_insert(bytes, bytes.len(), parse_anew))
+}
+
+fn parse_anew(bytes: &[u8]) -> Result<Document, Problem> {
     let Some(Tree { root, duplicates, .. }) = first(bytes, &mut Budget::new(&Limits::KUBELET_FILE))? else {
         return Err(Problem::error(
             ProblemCode::InvalidSyntax,
@@ -51,7 +61,7 @@ pub fn parse(bytes: &[u8]) -> Result<Document, Problem> {
         ));
     };
     match root.to_value() {
-        Value::Object(value) => Ok(Document { value, duplicates, root }),
+        Value::Object(value) => Ok(Document { value, duplicates, root: Arc::new(root) }),
         Value::Null => Err(Problem::error(
             ProblemCode::InvalidSyntax,
             "the first YAML document is empty; remove the extra `---`, or fill it",

@@ -1,6 +1,7 @@
 //! How drop-ins go onto the main file, which changed in Kubernetes 1.32.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -18,7 +19,7 @@ impl Effective {
             return self.add_after_the_defaults(drop_ins);
         }
         // The kubelet passes the config through JSON here, which drops empty lists.
-        self.values.retain(|_, value| value.as_array().is_none_or(|items| !items.is_empty()));
+        Arc::make_mut(&mut self.values).retain(|_, value| value.as_array().is_none_or(|items| !items.is_empty()));
         for (path, document) in drop_ins {
             self.patch(&document, &Origin::DropIn(path));
         }

@@ -1,7 +1,6 @@
 //! The values that a kubelet ends up with, built the way it builds them: main file, defaults, drop-ins, defaults
 //! again, flags.
 
-mod cache;
 mod drop_ins;
 mod gated_defaults;
 #[cfg(test)]
@@ -9,10 +8,11 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use self::cache::Cache;
+use super::cache::Cache;
 use super::content::Content;
 use super::fields::{
     self, DEFAULT_EVICTION_HARD, Entry, FIELDS, Field, FieldName, FieldRef, OPTIONAL_SECTIONS, Protection, RawPath,
@@ -28,15 +28,15 @@ use super::{document, flags, value};
 use crate::field;
 
 /// The values that a kubelet runs with: its files, defaults and flags combined. It has no `Debug`, because it holds
-/// secrets.
+/// secrets. It is cheap to clone.
 #[derive(Clone, Default)]
 pub struct Effective {
     /// By the field's path. An unset field has no entry; an optional section that is present has an empty one.
-    values: BTreeMap<&'static str, Value>,
+    values: Arc<BTreeMap<&'static str, Value>>,
     /// Keys that are not in the table. A newer kubelet may know them.
     unknown: Object,
     /// By dotted name: of fields, and of the entries of maps, deleted ones included.
-    origins: BTreeMap<String, Origin>,
+    origins: Arc<BTreeMap<String, Origin>>,
     /// The paths of the unset fields that a feature gate has given a default.
     filled_in: BTreeSet<&'static str>,
     version: Option<Version>,
@@ -83,12 +83,26 @@ impl Effective {
     /// Leaves out each file and value that the kubelet could not load, and says why.
     pub fn as_far_as_possible(inputs: &Inputs) -> (Self, Vec<(PathBuf, Problem)>) {
         thread_local! {
-            static RECENT: Cache<(Effective, Vec<(PathBuf, Problem)>)> = const { Cache::new() };
+            static RECENT: Cache<Inputs, (Effective, Vec<(PathBuf, Problem)>)> = const { Cache::new() };
         }
-        RECENT.with(|recent| recent.get_or_insert(inputs, Self::build))
+        let bytes = inputs.files.values().map(|content| content.bytes().len()).sum();
+        RECENT.with(|recent| recent.get_or_insert(inputs, bytes, Self::build))
     }
 
+    /// The files come first and by themselves, since nodes that differ in their flags share those.
     fn build(inputs: &Inputs) -> (Self, Vec<(PathBuf, Problem)>) {
+        let gates = flags::parse(&inputs.args).into_iter().filter(|flag| flag.field.path == field!("featureGates"));
+        let gates: Vec<_> = gates.map(|flag| format!("--{}={}", flag.field.flag, flag.text)).collect();
+        let (mut effective, unloadable) = match gates == inputs.args {
+            true => Self::read_files(inputs),
+            false => Self::as_far_as_possible(&Inputs { args: gates, ..inputs.clone() }),
+        };
+        effective.apply_flags(&inputs.args);
+        (effective, unloadable)
+    }
+
+    /// Of the flags, only the feature gates bear on it.
+    fn read_files(inputs: &Inputs) -> (Self, Vec<(PathBuf, Problem)>) {
         let mut effective = Self { version: inputs.version, ..Self::default() };
         let mut unloadable = Vec::new();
         let mut load = |path: &Path, content, role| {
@@ -108,7 +122,6 @@ impl Effective {
             effective.add_drop_ins(inputs.drop_ins().map(read).collect());
             effective.note_gated_defaults(&inputs.args);
         }
-        effective.apply_flags(&inputs.args);
         (effective, unloadable)
     }
 
@@ -150,7 +163,7 @@ impl Effective {
     /// As a document, without `apiVersion` and `kind`.
     pub fn tree(&self) -> Object {
         let mut tree = Object::new();
-        for (path, value) in &self.values {
+        for (path, value) in self.values.iter() {
             let nested = path.rsplit('.').fold(value.clone(), |inner, key| Value::from_iter([(key, inner)]));
             if let Some(nested) = nested.as_object() {
                 merge::apply(&mut tree, nested);
@@ -183,6 +196,11 @@ impl Effective {
         self.get(name).and_then(Value::as_object).into_iter().flatten()
     }
 
+    /// Whether the kubelet's `/configz` would show what we mask.
+    pub fn has_secrets(&self) -> bool {
+        self.values.iter().any(|(path, it)| value::masked(path, it) != *it)
+    }
+
     /// The value, masked, for a message.
     pub fn show(&self, name: impl FieldRef) -> String {
         value::show(name.dotted(), self.get(&name))
@@ -193,9 +211,10 @@ impl Effective {
         for field in FIELDS {
             if field.has_default() && !self.values.contains_key(field.path) {
                 // Generated files spell out zeroes that ask for nothing.
-                self.origins.remove(field.path);
+                Arc::make_mut(&mut self.origins).remove(field.path);
             }
-            if let (ValueType::File, Some(Value::String(file))) = (field.kind, self.values.get_mut(field.path))
+            if let (ValueType::File, Some(Value::String(file))) =
+                (field.kind, Arc::make_mut(&mut self.values).get_mut(field.path))
                 && !file.is_empty()
                 && !file.starts_with('/')
             {
@@ -207,15 +226,15 @@ impl Effective {
             let mut thresholds = default_eviction_hard();
             thresholds.extend(self.entries(field!("evictionHard")).map(|(key, value)| (key.clone(), value.clone())));
             for signal in thresholds.keys() {
-                self.origins.entry(fields::join("evictionHard", signal)).or_insert(Origin::Default);
+                Arc::make_mut(&mut self.origins).entry(fields::join("evictionHard", signal)).or_insert(Origin::Default);
             }
-            self.values.insert("evictionHard", thresholds.into());
+            Arc::make_mut(&mut self.values).insert("evictionHard", thresholds.into());
         }
     }
 
     /// Without `--config` the older, open defaults of the flags apply.
     fn start_without_file(&mut self) {
-        self.values.extend([
+        Arc::make_mut(&mut self.values).extend([
             ("authentication.anonymous.enabled", true.into()),
             ("authentication.webhook.enabled", false.into()),
             ("authorization.mode", "AlwaysAllow".into()),
@@ -231,7 +250,7 @@ impl Effective {
             Entry::Unknown if fields::containing(path).is_some() => {}
             Entry::Unknown => {
                 merge::apply(&mut self.unknown, &Map::from_iter([(path.to_owned(), value.clone())]));
-                self.origins.insert(path.to_owned(), origin.clone());
+                Arc::make_mut(&mut self.origins).insert(path.to_owned(), origin.clone());
             }
         });
     }
@@ -243,24 +262,25 @@ impl Effective {
             for field in inside {
                 self.set(field, value, origin);
             }
-            self.values.remove(path);
+            Arc::make_mut(&mut self.values).remove(path);
         } else if let Some(section) = optional {
-            self.values.insert(section, Object::new().into());
-            self.origins.insert(path.to_owned(), origin.clone());
+            Arc::make_mut(&mut self.values).insert(section, Object::new().into());
+            Arc::make_mut(&mut self.origins).insert(path.to_owned(), origin.clone());
         }
     }
 
     /// Merges `value` into the field.
     fn set(&mut self, field: &'static Field, value: &Value, origin: &Origin) {
-        self.origins.insert(field.path.to_owned(), origin.clone());
+        Arc::make_mut(&mut self.origins).insert(field.path.to_owned(), origin.clone());
         self.filled_in.remove(field.path);
-        let old = self.values.remove(field.path);
+        let old = Arc::make_mut(&mut self.values).remove(field.path);
         let mut value = value.clone();
         if let ValueType::Map(entry) = field.kind {
             let mut map = if let Some(Value::Object(map)) = old { map } else { Object::new() };
             let patch =
                 value.as_object().cloned().unwrap_or_else(|| map.keys().map(|k| (k.clone(), Value::Null)).collect());
-            self.origins.extend(patch.keys().map(|key| (fields::join(field.path, key), origin.clone())));
+            Arc::make_mut(&mut self.origins)
+                .extend(patch.keys().map(|key| (fields::join(field.path, key), origin.clone())));
             merge::apply(&mut map, &patch);
             if matches!(origin, Origin::File(_)) {
                 // Only a drop-in deletes with null. In the main file it is an entry with the zero value.
@@ -279,22 +299,23 @@ impl Effective {
         };
         let keeps_zero = field.keeps_zero || (after_the_defaults && field.has_default());
         if !value.is_null() && (keeps_zero || !value::is_zero(field.kind, &value)) {
-            self.values.insert(field.path, value);
+            Arc::make_mut(&mut self.values).insert(field.path, value);
         } else if after_the_defaults {
-            self.values.extend(field.default_in(self.version).map(|zero| (field.path, zero)));
+            Arc::make_mut(&mut self.values).extend(field.default_in(self.version).map(|zero| (field.path, zero)));
         }
     }
 
     fn fill_defaults(&mut self) {
         if let Some(update) = self.values.get("nodeStatusUpdateFrequency").cloned() {
-            self.values.entry("nodeStatusReportFrequency").or_insert(update);
+            Arc::make_mut(&mut self.values).entry("nodeStatusReportFrequency").or_insert(update);
         }
         if self.number(field!("maxParallelImagePulls")) > 1 {
-            self.values.entry("serializeImagePulls").or_insert(false.into());
+            Arc::make_mut(&mut self.values).entry("serializeImagePulls").or_insert(false.into());
         }
         for field in FIELDS {
             if !self.values.contains_key(field.path) {
-                self.values.extend(field.default_in(self.version).map(|default| (field.path, default)));
+                Arc::make_mut(&mut self.values)
+                    .extend(field.default_in(self.version).map(|default| (field.path, default)));
             }
         }
     }

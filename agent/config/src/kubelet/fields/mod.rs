@@ -6,10 +6,10 @@ pub mod schema;
 mod table;
 mod worst_case;
 
-use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 pub use name::{FieldName, FieldPath, FieldRef, RESERVATIONS, RawPath, Reservation};
 use serde_json::{Map, Value};
 pub use table::{DEFAULT_EVICTION_HARD, EVICTION_SIGNALS, FIELDS, OPTIONAL_SECTIONS, RESERVED_RESOURCES};
@@ -195,7 +195,7 @@ struct Index {
 }
 
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
-    let mut sections = HashMap::new();
+    let mut sections = HashMap::default();
     for field in FIELDS {
         for (end, _) in field.path.match_indices('.') {
             let since = sections.entry(&field.path[..end]).or_insert(field.since);
