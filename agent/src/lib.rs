@@ -6,4 +6,4 @@
 mod cli;
 
 pub use cli::output::{Exit, Printed, table};
-pub use cli::{Cli, main, run_in_process};
+pub use cli::{Cli, command, main, run_in_process};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use agent_api::reason::Code;
 use agent_config::kubelet::fields::FIELDS;
 use agent_config::kubelet::fields::WorstCase;
-use clap::{CommandFactory as _, Parser as _};
+use clap::Parser as _;
 use kubelet_agent::Cli;
 
 use super::{files_below, read, repository};
@@ -34,7 +34,7 @@ fn describe(argument: &clap::Arg) -> String {
 }
 
 fn commands_page() -> String {
-    let cli = Cli::command();
+    let cli = kubelet_agent::command();
     let table = |command: &clap::Command| {
         let rows: String = command.get_arguments().filter(|argument| !argument.is_hide_set()).map(describe).collect();
         if rows.is_empty() { rows } else { format!("\n| Argument | Meaning |\n|---|---|\n{rows}") }

@@ -118,6 +118,36 @@ const TROUBLES: &[Kind] = &[
     |random| Action::Cluster(one_of(random, [ClusterEvent::BackUpEtcd, ClusterEvent::RestoreEtcd])),
 ];
 
+const OVERRIDES_AND_RESTARTS: &[Kind] = &[
+    |_| Action::Operator(Command::Restart),
+    |random| {
+        Action::Operator(Command::Override(format!(
+            "remove node{}{}",
+            random.u8(1..=2),
+            one_of(random, ["", " --disrupt-pods"])
+        )))
+    },
+    set_override,
+    set_override,
+];
+
+fn set_override(random: &mut Rng) -> Action {
+    let values = one_of(
+        random,
+        [
+            "containerLogMaxFiles=8",
+            "registryBurst=8 eventRecordQPS=8",
+            "maxPods=200",
+            "podLogsDir=/proc/pod-logs",
+            "eventBurst=77",
+            "cpuManagerPolicy=static reservedSystemCPUs=0",
+            "cpuManagerPolicy=static reservedSystemCPUs=0 --disrupt-pods",
+        ],
+    );
+    let (node, lifetime) = (random.u8(1..=2), one_of(random, ["1m", "6m", "20m", "100h"]));
+    Action::Operator(Command::Override(format!("set node{node} {values} --for {lifetime} --reason trial")))
+}
+
 /// Beside the plain pods that every cluster has.
 const WORKLOADS: [PodKind; 8] = [
     PodKind::Probed,
@@ -142,7 +172,7 @@ impl Script {
         [POOL].into_iter().chain(has_two.then_some(SECOND_POOL)).collect()
     }
 
-    /// One seed in a thousand has 50 nodes.
+    /// One seed in a thousand has 50 nodes. One in five has overrides and restarts among its other actions.
     pub fn random(seed: u64) -> Self {
         let random = &mut Rng::with_seed(seed);
         let is_large = seed % 1000 == 999;
@@ -188,6 +218,17 @@ impl Script {
             steps.push((pause, kind(random)));
         }
         let max_unavailable = if is_large { 5 } else { one_of(random, [1, 1, 2]) };
-        Self { machines, max_unavailable, has_autoscaler: random.u8(..6) == 0, steps }
+        let has_autoscaler = random.u8(..6) == 0;
+        if seed % 5 == 1 {
+            let deployments = steps.iter().take_while(|(pause, _)| pause.is_zero()).count();
+            for _ in 0..random.u8(2..=5) {
+                let action = one_of(random, OVERRIDES_AND_RESTARTS)(random);
+                steps.insert(
+                    random.usize(deployments + 1..=steps.len()),
+                    (secs(one_of(random, [1, 30, 200, 420])), action),
+                );
+            }
+        }
+        Self { machines, max_unavailable, has_autoscaler, steps }
     }
 }

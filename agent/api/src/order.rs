@@ -23,6 +23,9 @@ pub struct Order {
     /// The pool's policy has checks, which must pass after the change.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_checks: bool,
+    /// The node waits, rather than evict a pod for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub spares_pods: bool,
     /// Taken over from earlier orders that were replaced before they had passed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier_evictions: Option<Evictions>,
@@ -43,6 +46,8 @@ pub enum OrderPurpose {
     /// A new node gets its first config.
     Join,
     Rollback,
+    /// The node takes a KubeletOverride, or gives one up.
+    Override,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,6 +80,7 @@ impl Order {
             given_at,
             applied_at,
             has_checks: false,
+            spares_pods: false,
             earlier_evictions: None,
         }
     }

@@ -1,6 +1,6 @@
 //! The collections that we use, and where the API serves them.
 
-use agent_api::crd::{self, cluster_operator, definition, pool_rollout, rollout_policy};
+use agent_api::crd::{self, cluster_operator, definition, kubelet_override, pool_rollout, rollout_policy};
 use kube::core::Request;
 
 const OPENSHIFT_NAMESPACE: &str = "openshift-machine-config-operator";
@@ -15,6 +15,7 @@ pub enum Collection {
     KubeletConfigs,
     RolloutPolicies,
     PoolRollouts,
+    Overrides,
     /// The pods that no node has taken yet.
     UnscheduledPods,
     /// The CRD of the named kind.
@@ -43,6 +44,7 @@ impl Collection {
             Self::KubeletConfigs => crd::kubelet_config::KIND,
             Self::RolloutPolicies => rollout_policy::KIND,
             Self::PoolRollouts => pool_rollout::KIND,
+            Self::Overrides => kubelet_override::KIND,
             Self::UnscheduledPods => "Pod",
             Self::Definition(_) => "CustomResourceDefinition",
             Self::OpenShiftDeployment => "Deployment",
@@ -60,6 +62,7 @@ impl Collection {
             Self::KubeletConfigs => "kubeletconfigs",
             Self::RolloutPolicies => rollout_policy::PLURAL,
             Self::PoolRollouts => pool_rollout::PLURAL,
+            Self::Overrides => kubelet_override::PLURAL,
             Self::UnscheduledPods => "pods",
             Self::Definition(_) => "customresourcedefinitions",
             Self::OpenShiftDeployment => "deployments",
@@ -73,7 +76,7 @@ impl Collection {
         match self {
             Self::Nodes | Self::UnscheduledPods => "",
             Self::Pools | Self::MachineConfigs | Self::KubeletConfigs => crd::GROUP,
-            Self::RolloutPolicies | Self::PoolRollouts => rollout_policy::GROUP,
+            Self::RolloutPolicies | Self::PoolRollouts | Self::Overrides => rollout_policy::GROUP,
             Self::Definition(_) => "apiextensions.k8s.io",
             Self::OpenShiftDeployment => "apps",
             Self::OpenShiftLease => "coordination.k8s.io",
@@ -89,7 +92,9 @@ impl Collection {
             Self::OpenShiftDeployment | Self::OpenShiftLease => {
                 format!("/apis/{group}/v1/namespaces/{OPENSHIFT_NAMESPACE}/{plural}")
             }
-            Self::RolloutPolicies | Self::PoolRollouts => format!("/apis/{group}/{}/{plural}", rollout_policy::VERSION),
+            Self::RolloutPolicies | Self::PoolRollouts | Self::Overrides => {
+                format!("/apis/{group}/{}/{plural}", rollout_policy::VERSION)
+            }
             _ => format!("/apis/{group}/v1/{plural}"),
         }
     }

@@ -22,6 +22,7 @@ pub(super) fn assess(client: &Client, mirror: &Mirror, pool: &str) -> Option<imp
     let last_good = record.last_good.as_ref().and_then(|name| mirror.machine_configs.get(name));
     let members = membership::members(&mirror.active_pools(), mirror.nodes.iter()).remove(pool)?;
     let mut assessor = Assessor::new(config, last_good, record.change.as_ref()?.fields.clone(), &members.nodes);
+    assessor.keep_overrides(config, mirror.overrides.iter(), &members.nodes, clock::now());
     let (client, pool) = (client.clone(), pool.to_owned());
     Some(async move {
         let listing = Listing { path: kubelet_report::PATH, labels: "", fields: "", page_size: PAGE_SIZE };

@@ -6,11 +6,11 @@ use agent_api::crd::machine_config;
 use agent_client::collection::Collection;
 use agent_client::fleet::api::Edit;
 use agent_client::fleet::mirror::Mirror;
-use agent_rollout::joining;
 use agent_rollout::node_action::NodeAction;
 use agent_rollout::render::rendered::Rendered;
 use agent_rollout::render::upkeep::{Archive, UpkeepAction};
 use agent_rollout::resolve::{SOURCE_KINDS, Sources, Target, resolve};
+use agent_rollout::{joining, membership};
 
 use jiff::Timestamp;
 
@@ -37,7 +37,7 @@ impl Catalog {
             targets.extend(settled.filter_map(|(_, target)| target.rendered()));
         }
         self.in_use = in_use(mirror, &targets, now);
-        if let Some(in_use) = &self.in_use {
+        if let Some(in_use) = &mut self.in_use {
             for rendered in targets {
                 self.archive.keep(rendered);
             }
@@ -48,7 +48,12 @@ impl Catalog {
                     self.archive.keep(&blank);
                 }
             }
-            self.archive.review(&mirror.machine_configs.iter().collect::<Vec<_>>(), in_use);
+            let stored: Vec<_> = mirror.machine_configs.iter().collect();
+            self.archive.review(&stored, in_use);
+            for rendered in with_overrides(&self.archive, mirror, in_use, now) {
+                in_use.insert(rendered.name.clone());
+                self.archive.keep(&rendered);
+            }
         }
     }
 
@@ -91,6 +96,23 @@ impl Catalog {
     }
 }
 
+/// For each override, every config that its node may be given, with the override on top.
+fn with_overrides(archive: &Archive, mirror: &Mirror, in_use: &BTreeSet<String>, now: Timestamp) -> Vec<Rendered> {
+    let pools = mirror.active_pools();
+    let mut all = Vec::new();
+    for it in mirror.overrides.iter() {
+        let Some((overlay, node)) = it.wanted_overlay(now).zip(mirror.nodes.get(&it.meta.name)) else { continue };
+        let its_pools = membership::matching_pools(node, &pools);
+        let may_get = |config: &&Rendered| {
+            !config.has_override() && (its_pools.contains(&&*config.pool) || node.is_served_by(&config.pool))
+        };
+        all.extend(
+            in_use.iter().filter_map(|name| archive.get(name)).filter(may_get).map(|it| it.with_override(overlay)),
+        );
+    }
+    all
+}
+
 /// The UID of the CRD of each kind of source.
 pub(super) fn crd_uids(mirror: &Mirror) -> BTreeMap<String, String> {
     SOURCE_KINDS.map(|kind| (kind.to_owned(), mirror.definition_uid(kind).to_owned())).into()
@@ -101,6 +123,7 @@ fn in_use(mirror: &Mirror, targets: &[&Rendered], now: Timestamp) -> Option<BTre
     let known = mirror.is_live(Collection::Nodes)
         && mirror.is_live(Collection::MachineConfigs)
         && mirror.is_known(Collection::Pools)
+        && mirror.is_known(Collection::Overrides)
         && mirror.is_known(Collection::PoolRollouts);
     if !known || mirror.definition(machine_config::KIND).is_none_or(|crd| crd.is_deleting()) {
         return None;
@@ -129,5 +152,8 @@ fn in_use(mirror: &Mirror, targets: &[&Rendered], now: Timestamp) -> Option<BTre
         _ => None,
     }));
     names.extend(mirror.nodes.iter().flat_map(|node| [node.desired.as_str(), node.current()]));
-    Some(names.into_iter().map(str::to_owned).collect())
+    let overridden =
+        mirror.nodes.iter().filter(|node| node.desired_override.is_some() || node.current_override().is_some());
+    let with_overrides = overridden.flat_map(|node| [node.desired_config(), node.current_config().to_owned()]);
+    Some(names.into_iter().map(str::to_owned).chain(with_overrides).collect())
 }

@@ -58,7 +58,7 @@ impl ControllerHealth {
 /// The collections that must be known before the controller decides anything.
 pub(super) fn needed() -> Vec<Collection> {
     [
-        &[Collection::Nodes, Collection::PoolRollouts][..],
+        &[Collection::Nodes, Collection::PoolRollouts, Collection::Overrides][..],
         &Collection::CONFIGS,
         &Collection::DEFINITIONS,
         &Collection::OPENSHIFT,
@@ -73,9 +73,9 @@ pub(super) fn fault(mirror: &Mirror, collection: Collection) -> Option<String> {
         (State::Failed(failure), _) if failure.is_absent() && Collection::CONFIGS.contains(&collection) => {
             Some(format!("the CRD for {plural} is not installed; apply `kubelet-agent manifests --crds`"))
         }
-        (State::Failed(failure), Collection::PoolRollouts) if failure.is_absent() => Some(format!(
-            "the CRD for {plural} is not installed; apply this version's chart or `kubelet-agent manifests`"
-        )),
+        (State::Failed(failure), Collection::PoolRollouts | Collection::Overrides) if failure.is_absent() => Some(
+            format!("the CRD for {plural} is not installed; apply this version's chart or `kubelet-agent manifests`"),
+        ),
         (State::Failed(failure), _) if failure.is_denied() => {
             Some(format!("cannot watch {plural}: {failure}; apply the RBAC of `kubelet-agent manifests`"))
         }

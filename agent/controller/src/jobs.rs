@@ -1,4 +1,4 @@
-//! Work that runs beside the leader's loop, one job at a time for each pool.
+//! Work that runs beside the leader's loop, one job at a time for each name, such as a pool's.
 
 use std::collections::BTreeMap;
 use std::task::Poll;

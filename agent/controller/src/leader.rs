@@ -12,6 +12,8 @@ use agent_client::fleet::mirror::Change;
 use agent_rollout::checks::CheckRound;
 use agent_rollout::decision::OutlookNeed;
 use agent_rollout::outlook::Outlook;
+use agent_rollout::overrides::OverridePlan;
+use agent_rollout::record::later;
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep_until};
 
@@ -27,12 +29,13 @@ use super::role::Role;
 use super::schedule::Schedule;
 use super::shared::Shared;
 use super::write::Write;
-use super::{assessor, checker, cluster_operator, configz_role, statuses, write};
+use super::{assessor, checker, cluster_operator, configz_role, overrides, statuses, write};
 
 /// The pause between two status updates, for each node. Counting takes time in proportion to the fleet, so at a fixed
 /// interval a rollout's cost would grow with the square of its size.
 const RECOUNT_PAUSE_PER_NODE: Duration = Duration::from_millis(4);
 const LONGEST_INTAKE: Duration = Duration::from_millis(250);
+const LONGEST_SLEEP: Duration = Duration::from_hours(1);
 /// How long to wait after a conflict for the watch event that brings our copy up to date.
 const CATCH_UP: Duration = Duration::from_millis(200);
 
@@ -47,6 +50,7 @@ pub(super) struct Leader<'a> {
     prober: Prober,
     assessments: Jobs<Outlook>,
     checks: Jobs<CheckRound>,
+    override_plans: Jobs<OverridePlan>,
     reporter: Reporter,
 }
 
@@ -75,6 +79,7 @@ impl<'a> Leader<'a> {
             prober: Prober::new(&shared.client, shared.probe_image.clone()),
             assessments: Jobs::default(),
             checks: Jobs::default(),
+            override_plans: Jobs::default(),
             reporter: Reporter::start(&shared.client),
         }
     }
@@ -89,6 +94,7 @@ impl<'a> Leader<'a> {
                     change = self.fleet.next() => self.notice(change),
                     () = self.prober.next() => self.schedule.pass_within(Duration::ZERO),
                     () = self.assessments.next() => self.schedule.pass_within(Duration::ZERO),
+                    () = self.override_plans.next() => self.schedule.pass_within(Duration::ZERO),
                     () = self.checks.next() => self.notice(Change::Other),
                     () = sleep_until(self.schedule.next_pass()) => {}
                 }
@@ -138,6 +144,9 @@ impl<'a> Leader<'a> {
         let now = clock::now();
         self.fleet.mirror.check_heartbeats(now);
         let health = ControllerHealth::observe(&self.fleet.mirror, &self.role, now);
+        if health == ControllerHealth::Healthy && self.role == Role::Leader {
+            self.follow_overrides(now).await;
+        }
         let mut next = Some(PassPhase::Begun);
         while let Some(phase) = next {
             self.catalog.refresh(&self.fleet.mirror, &health, now);
@@ -153,6 +162,15 @@ impl<'a> Leader<'a> {
         let to_nodes = self.send(batch).await;
         self.publish(health, now).await;
         to_nodes
+    }
+
+    async fn follow_overrides(&mut self, now: Timestamp) {
+        let writes = overrides::follow(&self.shared.client, &self.fleet.mirror, &mut self.override_plans, now);
+        if self.send(writes).await != Sent::Nothing {
+            self.schedule.pass_within(CATCH_UP);
+        }
+        let ends = self.fleet.mirror.overrides.iter().map(|it| it.spec.until).filter(|end| *end > now);
+        self.wake_at(ends.min().map(|end| end.min(later(now, LONGEST_SLEEP))), now);
     }
 
     fn facts<'b>(&'b self, health: &'b ControllerHealth, now: Timestamp) -> PassFacts<'b> {
@@ -298,7 +316,7 @@ impl<'a> Leader<'a> {
             if let Some(message) = &write.success_message {
                 log::info!("{message}");
             }
-            if write.edit == Edit::Delete {
+            if matches!(write.edit, Edit::Delete | Edit::DeleteVersion(_)) {
                 self.fleet.mirror.forget(write.collection, &write.name);
                 continue;
             }

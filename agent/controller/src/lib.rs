@@ -15,6 +15,7 @@ mod jobs;
 mod leader;
 mod metrics;
 mod outbox;
+mod overrides;
 mod prober;
 mod publisher;
 mod reporter;

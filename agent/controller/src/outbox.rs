@@ -1,7 +1,7 @@
 //! The writes to Nodes that the last pass decided on and that are not sent yet. Any unexpected change drops them.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use agent_client::fleet::mirror::Mirror;
 use agent_rollout::decision::Decision;
@@ -18,7 +18,7 @@ const BATCH: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Outbox {
-    ready: VecDeque<(Rc<str>, NodeAction)>,
+    ready: VecDeque<(Arc<str>, NodeAction)>,
     queues: Vec<Queue>,
     /// By pool, what a joining node gets.
     offers: BTreeMap<String, Option<String>>,
@@ -29,7 +29,7 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
-    pub(super) fn add(&mut self, actions: Vec<(Rc<str>, NodeAction)>) {
+    pub(super) fn add(&mut self, actions: Vec<(Arc<str>, NodeAction)>) {
         self.ready.extend(actions);
     }
 
@@ -76,7 +76,7 @@ impl Outbox {
     }
 
     pub(super) fn next_batch(&mut self, mirror: &Mirror, now: Timestamp) -> Vec<Write> {
-        let mut batch: Vec<(Rc<str>, Vec<NodeAction>)> = Vec::new();
+        let mut batch: Vec<(Arc<str>, Vec<NodeAction>)> = Vec::new();
         while batch.len() < BATCH
             && let Some((node, action)) = self.ready.pop_front().or_else(|| self.queues.iter_mut().find_map(Queue::pop))
         {

@@ -39,6 +39,8 @@ impl Write {
     /// One patch for all of `actions`.
     pub(super) fn to_node(mirror: &Mirror, name: &str, actions: &[NodeAction], now: Timestamp) -> Option<Self> {
         let node = mirror.nodes.get(name)?;
+        let kept = mirror.overrides.get(name).filter(|it| it.is_kept_by(node, now)).map(|it| it.id.as_str());
+        let actions: Vec<_> = actions.iter().map(|action| action.keeping_override(kept)).collect();
         let annotations: BTreeMap<_, _> = actions.iter().flat_map(|action| action.annotations(node, now)).collect();
         // As a rule it carries no resource version: every heartbeat would make it fail.
         let mut patch = json!({"metadata": {"annotations": annotations}});
@@ -65,7 +67,7 @@ impl Write {
             Edit::Create(_) => "create",
             Edit::Replace(_) | Edit::Patch(_) => "update",
             Edit::PatchStatus(_) => "update the status of",
-            Edit::Delete => "delete",
+            Edit::Delete | Edit::DeleteVersion(_) => "delete",
         };
         format!("{verb} {}/{}", self.collection.plural(), self.name)
     }

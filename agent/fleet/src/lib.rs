@@ -1,10 +1,12 @@
 //! The logic of the commands that answer for a whole fleet from the nodes' KubeletReports. No I/O.
 //!
 //! Each agent writes a [`report`], with secrets hidden by [`masking`]. A [`member`] pairs a Node with its report, if
-//! that is current. From those, [`forecast`] answers `plan`, [`spread`] answers `get` and `diff`, and [`audit`] answers
-//! `audit`.
+//! that is current. From those, [`forecast`] answers `plan`, [`spread`] answers `get` and `diff`, and [`audit`] and
+//! [`export`] the commands of those names.
 
 pub mod audit;
+pub mod authorship;
+pub mod export;
 pub mod forecast;
 pub mod masking;
 pub mod member;

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use agent_api::condition::Blame;
+use agent_api::crd::kubelet_override::split_config_name;
 use agent_api::digest::Digest;
 use agent_api::placement::Place;
 use agent_config::kubelet::fields::is_within;
@@ -13,6 +15,7 @@ use agent_config::plan::{
 };
 use agent_rollout::node::Node;
 use agent_rollout::outlook::{NodeKind, NodeOutlook, Outlook};
+use agent_rollout::overrides::NodeOverride;
 use agent_rollout::render::inputs::MachineConfig;
 use jiff::Timestamp;
 use serde_json::json;
@@ -31,9 +34,11 @@ pub struct Assessor {
     desired: Desired,
     /// With the secrets masked that the nodes have already, as their reports do.
     masked: Desired,
+    /// By node, `desired` with the override that stays on top of it.
+    with_overrides: BTreeMap<String, Desired>,
     changed_fields: BTreeSet<String>,
     /// The values of [`LABELS`], for each node of the pool.
-    labels: BTreeMap<Rc<str>, [Option<Box<str>>; 2]>,
+    labels: BTreeMap<Arc<str>, [Option<Box<str>>; 2]>,
     /// By a hash of all that was assessed. A large pool has few different nodes.
     known: BTreeMap<Digest, Rc<NodeOutlook>>,
 }
@@ -51,9 +56,25 @@ impl Assessor {
             outlook: Outlook { config: config.meta.name.clone(), ..Outlook::default() },
             masked: secrets::mask_those_kept(&desired, last_good.and_then(|config| config.content.as_ref().ok())),
             desired,
+            with_overrides: BTreeMap::new(),
             changed_fields,
             labels: nodes.iter().map(|node| (node.name.clone(), labels(node))).collect(),
             known: BTreeMap::new(),
+        }
+    }
+
+    pub fn keep_overrides<'a>(
+        &mut self,
+        config: &MachineConfig,
+        overrides: impl Iterator<Item = &'a NodeOverride>,
+        nodes: &[&Node],
+        now: Timestamp,
+    ) {
+        for it in overrides {
+            let is_kept = nodes.iter().any(|node| *node.name == it.meta.name && it.is_kept_by(node, now));
+            if is_kept && let Some(desired) = config.ours.as_ref().and_then(|config| it.on_top_of(config)) {
+                self.with_overrides.insert(it.meta.name.clone(), desired);
+            }
         }
     }
 
@@ -70,10 +91,19 @@ impl Assessor {
         let Some((name, labels)) = self.labels.remove_entry(node) else { return };
         let Some(mut kubelet) = report.kubelet.take() else { return };
         kubelet.forget_identity();
-        let read = (&kubelet, &report.policy, &report.past, report.agent.mode, &report.agent.current_config, &labels);
+        let with_override = self.with_overrides.get(node);
+        let read = (
+            with_override,
+            &kubelet,
+            &report.policy,
+            &report.past,
+            report.agent.mode,
+            &report.agent.current_config,
+            &labels,
+        );
         let key = Digest::sha256([json!(read).to_string().as_bytes()]);
         let known = self.known.get(&key).cloned();
-        let outlook = known.unwrap_or_else(|| Rc::new(self.assess(report, &kubelet, labels)));
+        let outlook = known.unwrap_or_else(|| Rc::new(self.assess(report, &kubelet, labels, with_override)));
         self.known.insert(key, outlook.clone());
         self.outlook.nodes.insert(name, outlook);
     }
@@ -82,9 +112,16 @@ impl Assessor {
         Outlook { made_at: now, ..self.outlook }
     }
 
-    fn assess(&self, mut report: NodeReport, kubelet: &Kubelet, labels: [Option<Box<str>>; 2]) -> NodeOutlook {
+    fn assess(
+        &self,
+        mut report: NodeReport,
+        kubelet: &Kubelet,
+        labels: [Option<Box<str>>; 2],
+        with_override: Option<&Desired>,
+    ) -> NodeOutlook {
+        let (desired, masked) = with_override.map_or((&self.desired, &self.masked), |it| (it, it));
         // It is told apart from a refusal, since `rollout retry` makes the node forget it.
-        let failure = report.past.failure_of(&self.desired).filter(|failed| !failed.provisional);
+        let failure = report.past.failure_of(desired).filter(|failed| !failed.provisional);
         let earlier_failure = failure.map(|failed| failed.reason.to_string());
         report.past.failed.clear();
         let labels = LABELS.into_iter().zip(labels).filter_map(|(key, value)| Some((key.to_owned(), value?.into())));
@@ -94,12 +131,12 @@ impl Assessor {
             cluster: Cluster::Known(ClusterFacts { place, ..ClusterFacts::default() }.into()),
             request: ChangeRequest {
                 purpose: Purpose::Follow,
-                original: Some(self.desired.clone()),
+                original: Some(desired.clone()),
                 ..ChangeRequest::default()
             },
             ..report.node_input(kubelet)
         };
-        let Assessment { plan, decision } = plan::assess(&node, &self.masked);
+        let Assessment { plan, decision } = plan::assess(&node, masked);
         let changed_among = |names: Vec<&String>| -> BTreeSet<String> {
             let is_named = |field: &&String| names.iter().any(|name| is_within(field, name) || is_within(name, field));
             self.changed_fields.iter().filter(is_named).cloned().collect()
@@ -107,7 +144,7 @@ impl Assessor {
         let overridden = changed_among(plan.overridden.iter().map(|it| &it.field).collect());
         let affected = &changed_among(plan.changes.iter().map(|change| &change.field).collect()) - &overridden;
         NodeOutlook {
-            current: report.agent.current_config.unwrap_or_default(),
+            current: split_config_name(report.agent.current_config.as_deref().unwrap_or_default()).0.to_owned(),
             restarts: plan.disruption != Disruption::None,
             kind: NodeKind { platform: Some(platform), unaffected: &self.changed_fields - &affected },
             overridden,

@@ -61,7 +61,7 @@ impl<'a> Member<'a> {
             awaits_rollback: record.rolling_back && !targeted,
             keeps_its_config: !is_assigned
                 && !record.config.is_empty()
-                && Rendered::sets_nothing(&record.config)
+                && (Rendered::sets_nothing(&record.config) || record.is_only_a_restart())
                 && pool.spares(node),
             deferred: is_assigned && node.is_deferred(),
             is_stuck: node.is_stuck(now),
@@ -171,7 +171,7 @@ impl<'a> Census<'a> {
     }
 
     /// Those of them that could take it now.
-    pub(crate) fn due(&self) -> impl Iterator<Item = &Member<'a>> {
+    pub fn due(&self) -> impl Iterator<Item = &Member<'a>> {
         self.outdated().filter(|member| !member.is_absent())
     }
 

@@ -24,12 +24,24 @@ pub struct Halt {
     /// The node is in this other pool, which rolls out the same edit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub other_pool: Option<String>,
+    /// `config` changes no value, and comes from `rollout restart`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_restart: bool,
 }
 
 impl Halt {
     pub fn new(config: &str, node: &str, cause: Cause) -> Self {
         let (config, node) = (config.to_owned(), node.to_owned());
-        Self { config, node, cause, edited: Vec::new(), sent_back_to: None, reverted_to: None, other_pool: None }
+        Self {
+            config,
+            node,
+            cause,
+            edited: Vec::new(),
+            sent_back_to: None,
+            reverted_to: None,
+            other_pool: None,
+            is_restart: false,
+        }
     }
 
     pub fn stops(&self, config: &str) -> bool {
@@ -52,7 +64,16 @@ impl Halt {
     }
 
     pub fn message(&self, pool: &str) -> String {
-        let Self { config, node, cause: Cause { code, message }, edited, sent_back_to, reverted_to, other_pool } = self;
+        let Self {
+            config,
+            node,
+            cause: Cause { code, message },
+            edited,
+            sent_back_to,
+            reverted_to,
+            other_pool,
+            is_restart,
+        } = self;
         let culprit = if edited.is_empty() { "the KubeletConfig".to_owned() } else { some_of(edited, 5) };
         let rollback = match (reverted_to, sent_back_to) {
             (Some(earlier), _) => format!("the pool is reverted to {earlier}; "),
@@ -66,9 +87,11 @@ impl Halt {
             CauseCode::WouldRefuse => format!("{node} would report {message}"),
             code => format!("{code:?} on {node}: {message}"),
         };
-        format!(
-            "the rollout of {config} is halted until {culprit} is corrected or deleted, or you run `kubelet-agent \
-             rollout retry {failed_pool}`; {rollback}{place}{what}"
-        )
+        let retry = format!("`kubelet-agent rollout retry {failed_pool}`");
+        let end = match is_restart {
+            true => format!("you repair the host and run {retry}, or run `rollout undo`"),
+            false => format!("{culprit} is corrected or deleted, or you run {retry}"),
+        };
+        format!("the rollout of {config} is halted until {end}; {rollback}{place}{what}")
     }
 }

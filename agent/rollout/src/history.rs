@@ -51,6 +51,7 @@ pub struct HistoryEntry {
 pub enum Cause {
     Undo,
     Revert,
+    Restart,
     #[default]
     Sources,
 }
@@ -100,6 +101,11 @@ impl History {
         self.entries.iter().rev().filter(|entry| entry.proven).map(|entry| entry.config.as_str())
     }
 
+    /// The last that had this config.
+    pub fn revision_of(&self, config: &str) -> Option<u64> {
+        self.entries.iter().rfind(|entry| entry.config == config).map(|entry| entry.revision)
+    }
+
     pub fn is_at(&self, config: &str) -> bool {
         self.entries.last().is_some_and(|last| last.config == config)
     }
@@ -124,8 +130,8 @@ impl History {
             last.outcome = match (cause, last.outcome) {
                 (Cause::Undo, _) => Outcome::Undone,
                 (Cause::Revert, _) => Outcome::Reverted,
-                (Cause::Sources, Outcome::InProgress) => Outcome::Superseded,
-                (Cause::Sources, outcome) => outcome,
+                (Cause::Sources | Cause::Restart, Outcome::InProgress) => Outcome::Superseded,
+                (Cause::Sources | Cause::Restart, outcome) => outcome,
             };
             last.ended = last.ended.or(last.started.and(Some(whole_second(now))));
         }

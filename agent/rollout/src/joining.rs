@@ -1,6 +1,6 @@
 //! Joining nodes are outside the budget, so what each needs can be decided without a look at the others.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use agent_api::order::{OrderPurpose, OrderState};
 use jiff::{SignedDuration, Timestamp};
@@ -42,7 +42,7 @@ pub(super) fn assign_joining(
 }
 
 /// What the nodes that no pool manages need.
-pub fn release_strays(cluster: &Cluster, now: Timestamp) -> Vec<(Rc<str>, NodeAction)> {
+pub fn release_strays(cluster: &Cluster, now: Timestamp) -> Vec<(Arc<str>, NodeAction)> {
     let is_in = |node: &Node, pools: &[&str]| matching_pools(node, &cluster.pools) == pools;
     let mut actions = Vec::new();
     for node in cluster.nodes.iter().filter(|node| node.order.is_some() || node.canary_mark.is_some()) {

@@ -24,6 +24,7 @@ pub mod migration;
 pub mod node;
 pub mod node_action;
 pub mod outlook;
+pub mod overrides;
 pub mod policy;
 pub mod pool;
 pub mod pool_rollout;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ pub struct Outlook {
     pub config: String,
     pub made_at: Timestamp,
     /// Alike nodes share one value.
-    pub nodes: BTreeMap<Rc<str>, Rc<NodeOutlook>>,
+    pub nodes: BTreeMap<Arc<str>, Rc<NodeOutlook>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

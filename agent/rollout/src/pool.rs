@@ -239,7 +239,7 @@ impl Pool {
         let (pools, sources): (Vec<&Meta>, _) = (pools.iter().map(|pool| &pool.meta).collect(), self.sources());
         let selected =
             Inputs::select(&self.meta, &self.spec, sources, &pools, machine_configs, kubelet_configs.clone());
-        selected.with_stranded(sources, &pools, kubelet_configs)
+        Inputs { restarted_at: self.steering.restarted_at, ..selected.with_stranded(sources, &pools, kubelet_configs) }
     }
 
     /// Without its PoolRollout, the pool's own status still tells its last good config and its sources.

@@ -2,7 +2,7 @@
 //! another look at the whole pool.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use agent_api::order::OrderPurpose;
 
@@ -17,8 +17,8 @@ pub struct Queue {
     limit: usize,
     unavailable: usize,
     /// Nodes that are unavailable only because they are applying that config.
-    updating: BTreeSet<Rc<str>>,
-    waiting: VecDeque<Rc<str>>,
+    updating: BTreeSet<Arc<str>>,
+    waiting: VecDeque<Arc<str>>,
 }
 
 impl Queue {
@@ -49,7 +49,7 @@ impl Queue {
     }
 
     /// The next node to be given the config, if a slot is free.
-    pub fn pop(&mut self) -> Option<(Rc<str>, NodeAction)> {
+    pub fn pop(&mut self) -> Option<(Arc<str>, NodeAction)> {
         if self.unavailable >= self.limit {
             return None;
         }

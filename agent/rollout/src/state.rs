@@ -108,7 +108,7 @@ impl<'a> Rollout<'a> {
     }
 
     /// What the rollout waits for, and what a person can do about it. Empty once it is `Updated`.
-    pub(crate) fn describe_state(&self) -> String {
+    pub fn describe_state(&self) -> String {
         let pool = self.pool.name();
         match &self.state {
             RolloutState::Updated => String::new(),

@@ -36,7 +36,7 @@ struct DiffOutput<'a> {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
-    let members = FleetReader::named(&args.credentials, &[&args.one, &args.other]).await?;
+    let members = FleetReader::connect(&args.credentials).await?.named(&[&args.one, &args.other]).await?;
     let [one, other] = [members.first(), members.last()].map(|member| {
         let member = member.ok_or_else(|| anyhow!("two nodes are needed"))?;
         let values = Values::from_member(member)

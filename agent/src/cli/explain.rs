@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use agent_api::node::OwnNode;
+use agent_api::object::View as _;
 use agent_api::text::inert;
+use agent_client::collection::Collection;
 use agent_client::link::with_short_deadline;
 use agent_config::kubelet::effective::{Effective, Origin, same_meaning};
 use agent_config::kubelet::explain::{self, Explanation};
@@ -15,19 +17,23 @@ use agent_config::kubelet::outward::Outward;
 use agent_config::kubelet::sizing::Sizing;
 use agent_config::kubelet::value::{quote, show};
 use agent_config::plan::HostFacts;
+use agent_fleet::authorship::{Author, Authorship, Requests};
 use agent_fleet::masking::MaskedInputs;
-use agent_fleet::member::UnknownReason;
+use agent_fleet::member::{Member, UnknownReason};
 use agent_fleet::report::{KubeletState, NodeReport};
 use agent_fleet::values::find_ineffective;
-use agent_node::apply::find_ignored;
+use agent_node::apply::{find_ignored, node_input};
 use agent_node::apply::{not_started_of_those_set, outward, running_config, why_closed};
 use agent_node::host::facts;
+use agent_rollout::overrides::NodeOverride;
+use agent_rollout::pool::Pool;
+use agent_rollout::render::inputs::KubeletConfig;
 use anstyle::Style;
 use anyhow::Context as _;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::laptop::Remote;
+use super::laptop::{FleetReader, Remote, believe};
 use super::on_host::{self, ChangeOptions, OpenHost};
 use super::output::{self, Exit, NOTICE, Output};
 use super::sizing_view;
@@ -47,12 +53,30 @@ pub(super) struct Args {
 
 #[derive(Serialize)]
 struct ExplainOutput {
-    fields: Vec<Explanation>,
+    fields: Vec<ExplainedField>,
     /// Of those that follow the node's size.
     #[serde(skip_serializing_if = "Option::is_none")]
     sizing: Option<Sizing>,
     /// Why the values may not be the running ones.
     notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ExplainedField {
+    #[serde(flatten)]
+    explanation: Explanation,
+    asked_by: Option<Author>,
+}
+
+/// The objects that ask for a node's values.
+#[derive(Default)]
+struct ClusterObjects {
+    pools: Vec<Pool>,
+    /// The name of the node's.
+    its_pool: Option<String>,
+    kubelet_configs: Vec<KubeletConfig>,
+    node_override: Option<NodeOverride>,
 }
 
 /// All that an answer is drawn from, on the host or from its report.
@@ -68,14 +92,17 @@ struct Observation {
     /// `disk` as a report has it.
     masked: Option<MaskedInputs>,
     sizing: Option<Sizing>,
+    authorship: Authorship,
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
-    let observation = match args.remote.read().await? {
-        Some((node, report)) => Observation::from_report(&node, report)?,
-        None => Observation::from_this_host().await?,
+    let (objects, observation) = match args.remote.find().await? {
+        Some((cluster, member)) => {
+            (ClusterObjects::read(&cluster, &member).await?, Observation::from_report(believe(member)?)?)
+        }
+        None => (ClusterObjects::default(), Observation::from_this_host().await?),
     };
-    let answer = observation.answer(|it| match &args.field {
+    let answer = observation.answer(&objects.requests(), |it| match &args.field {
         Some(asked) => fields::is_within(&it.field, asked),
         None => args.all || it.source != Origin::Default || it.verdict == Verdict::Different,
     });
@@ -89,12 +116,39 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::Done)
 }
 
+impl ClusterObjects {
+    async fn read(cluster: &FleetReader, member: &Member) -> anyhow::Result<Self> {
+        let (pools, kubelet_configs, mut overrides) = tokio::try_join!(
+            cluster.objects(Collection::Pools),
+            cluster.objects(Collection::KubeletConfigs),
+            cluster.overrides(std::slice::from_ref(member)),
+        )?;
+        let pools: Vec<_> = pools.into_iter().map(Pool::from_object).collect();
+        let its_pool =
+            pools.iter().find(|pool| member.for_rollout.is_served_by(pool.name())).map(|it| it.name().to_owned());
+        let kubelet_configs = kubelet_configs.into_iter().map(KubeletConfig::from_object).collect();
+        Ok(Self { pools, its_pool, kubelet_configs, node_override: overrides.pop() })
+    }
+
+    fn requests(&self) -> Requests<'_> {
+        let pool = self.pools.iter().find(|pool| Some(pool.name()) == self.its_pool.as_deref());
+        let inputs =
+            pool.map(|pool| pool.inputs(&Vec::from_iter(&self.pools), std::iter::empty(), self.kubelet_configs.iter()));
+        Requests {
+            kubelet_configs: inputs.map(|it| it.kubelet_configs).unwrap_or_default(),
+            node_override: self.node_override.as_ref(),
+        }
+    }
+}
+
 impl Observation {
     async fn from_this_host() -> anyhow::Result<Self> {
         on_host::require_root("explain")?;
         let open = OpenHost::new(&ChangeOptions { dry_run: true, ..Default::default() }).await?;
         let sizing = open.local.state().current.sizing.clone();
         let (host, kubelet) = (open.local.host(&open.kubelet.layout), open.kubelet);
+        let applied_config = open.local.state().current.desired().and_then(|it| it.name.clone());
+        let authorship = Authorship::new(&node_input(&host, open.local.state(), &kubelet), applied_config);
         let (disk, loaded) = (kubelet.at_next_start(), kubelet.loaded.clone());
         let (config, _) = Effective::as_far_as_possible(loaded.as_ref().unwrap_or(&disk));
         let mut not_started = not_started_of_those_set(&host, &config).await;
@@ -109,18 +163,22 @@ impl Observation {
             disk,
             loaded,
             masked: None,
+            authorship,
         })
     }
 
-    fn from_report(node: &OwnNode, report: NodeReport) -> anyhow::Result<Self> {
-        let kubelet =
-            report.kubelet.with_context(|| format!("{} is unknown: {}", node.place.name, UnknownReason::NoKubelet))?;
+    fn from_report((node, mut report): (OwnNode, NodeReport)) -> anyhow::Result<Self> {
+        let kubelet = report
+            .kubelet
+            .take()
+            .with_context(|| format!("{} is unknown: {}", node.place.name, UnknownReason::NoKubelet))?;
         let configz = kubelet.configz();
         let shows = configz.is_err() && kubelet.state == KubeletState::Running;
         Ok(Self {
+            authorship: Authorship::new(&report.node_input(&kubelet), report.agent.current_config.clone()),
             disk: kubelet.disk.inputs(),
             loaded: kubelet.loaded(),
-            outward: if shows { Outward::new(node, kubelet.host.recorded_policies()) } else { Outward::default() },
+            outward: if shows { Outward::new(&node, kubelet.host.recorded_policies()) } else { Outward::default() },
             configz,
             not_started: kubelet.not_started,
             host: kubelet.host,
@@ -129,7 +187,7 @@ impl Observation {
         })
     }
 
-    fn answer(&self, is_wanted: impl Fn(&Explanation) -> bool) -> ExplainOutput {
+    fn answer(&self, requests: &Requests, is_wanted: impl Fn(&Explanation) -> bool) -> ExplainOutput {
         let (config, unloadable) = Effective::as_far_as_possible(&self.disk);
         let mut notes = Vec::new();
         for (path, problem) in unloadable {
@@ -167,7 +225,16 @@ impl Observation {
         if let Some(sizing) = &mut sizing {
             sizing.values.retain(|value| fields.iter().any(|it| it.field == value.field));
         }
-        ExplainOutput { fields, sizing: sizing.filter(|it| !it.values.is_empty()), notes }
+        notes.extend(requests.node_override.map(NodeOverride::describe));
+        let with_author = |it: Explanation| ExplainedField {
+            asked_by: self.authorship.author_of(&it.field, requests),
+            explanation: it,
+        };
+        ExplainOutput {
+            fields: fields.into_iter().map(with_author).collect(),
+            sizing: sizing.filter(|it| !it.values.is_empty()),
+            notes,
+        }
     }
 }
 
@@ -190,22 +257,27 @@ impl ExplainOutput {
     }
 }
 
-fn in_a_table(fields: &[Explanation]) -> String {
+fn in_a_table(fields: &[ExplainedField]) -> String {
     const MAX_VALUE_BYTES: usize = 48;
-    let row = |it: &Explanation| {
+    let row = |ExplainedField { explanation: it, asked_by }: &ExplainedField| {
         let value = agent_api::text::shorten(&show(&it.field, it.value.as_ref()), MAX_VALUE_BYTES);
         let running = match it.verdict {
             Verdict::Confirmed => "same".to_owned(),
             Verdict::Unverified => "unverified".to_owned(),
             Verdict::Different => show(&it.field, it.running.as_ref()),
         };
-        vec![quote(&it.field), value, running, it.source.to_string()]
+        let author = match asked_by {
+            None | Some(Author::Host | Author::AppliedConfig(_)) => String::new(),
+            Some(Author::Override(_)) => " (an override)".to_owned(),
+            Some(author) => format!(" ({author})"),
+        };
+        vec![quote(&it.field), value, running, format!("{}{author}", it.source)]
     };
     let heading = ["FIELD", "VALUE", "RUNNING", "SET BY"].map(String::from).to_vec();
     output::table(&[heading].into_iter().chain(fields.iter().map(row)).collect::<Vec<_>>())
 }
 
-fn in_detail(it: &Explanation) -> String {
+fn in_detail(ExplainedField { explanation: it, asked_by }: &ExplainedField) -> String {
     let shown = |value: &Option<_>| show(&it.field, value.as_ref());
     let running = match (it.verdict, &it.running) {
         (Verdict::Confirmed, _) => shown(if it.running.is_some() { &it.running } else { &it.value }),
@@ -214,6 +286,7 @@ fn in_detail(it: &Explanation) -> String {
         (Verdict::Unverified, Some(_)) => format!("unverified (/configz says {})", shown(&it.running)),
     };
     let mut rows = vec![("Value", shown(&it.value)), ("Set by", it.source.to_string())];
+    rows.extend(asked_by.iter().map(|author| ("Asked by", author.to_string())));
     rows.extend(
         it.beats.iter().rev().map(|loser| ("Overrides", format!("{} in {}", shown(&loser.value), loser.source))),
     );

@@ -13,7 +13,8 @@ pub(super) const ALL: [Collection; 4] =
     [Collection::Nodes, Collection::Pools, Collection::MachineConfigs, Collection::KubeletConfigs];
 
 /// These are watched too. A pool says for itself when it has one that cannot be read.
-const OF_OUR_CONTROLLER: [Collection; 2] = [Collection::RolloutPolicies, Collection::PoolRollouts];
+const OF_OUR_CONTROLLER: [Collection; 3] =
+    [Collection::RolloutPolicies, Collection::PoolRollouts, Collection::Overrides];
 
 /// The first collection whose watch has broken.
 pub(super) fn find_lost_watch(mirror: &Mirror) -> Option<Collection> {

@@ -8,15 +8,18 @@ mod controller;
 mod credentials;
 mod diff;
 mod explain;
+mod export;
 mod fleet_view;
 mod gate;
 mod generate;
 mod get;
+mod help;
 mod history;
 mod input;
 mod install;
 mod laptop;
 mod manifests;
+mod node_override;
 mod nodes;
 mod objects;
 mod on_host;
@@ -35,6 +38,7 @@ mod schema;
 mod sizing_view;
 mod status;
 mod uninstall;
+mod yaml;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -42,7 +46,7 @@ use std::process::ExitCode;
 
 use agent_client::telemetry::logging;
 use anyhow::Context as _;
-use clap::{CommandFactory as _, Parser, Subcommand};
+use clap::{CommandFactory as _, FromArgMatches as _, Parser, Subcommand};
 use log::LevelFilter;
 use output::{Exit, Printed};
 use tokio::runtime::Builder;
@@ -93,14 +97,18 @@ enum Command {
     Nodes(nodes::Args),
     /// Show what applying objects, or another kubelet version, would do to each node. It writes nothing
     Plan(plan::Args),
-    /// Group the fleet's nodes by the value that they run with, and by what set it
+    /// Group the nodes by the value that they run with, or show where they disagree
     Get(get::Args),
     /// Show the fields in which two nodes' kubelets differ
     Diff(diff::Args),
     /// Check the values that the fleet runs with against CIS, the STIG or your own baseline
     Audit(audit::Args),
-    /// Look at a pool's rollout, promote it, or undo it
+    /// Print what the nodes run as KubeletConfigs, ready for Git
+    Export(export::Args),
+    /// Watch a pool's rollout, steer it, undo it, or restart its kubelets
     Rollout(rollout::Args),
+    /// Give one node values of its own, for a time
+    Override(node_override::Args),
     /// On OpenShift, turn changes without a reboot on or off
     Openshift(openshift::Args),
     /// Render pools and roll them out, where OpenShift's controller is absent
@@ -150,12 +158,14 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Diff(args) => diff::run(args).await,
         Command::Audit(args) => audit::run(args).await,
         Command::Rollout(args) => rollout::run(args).await,
+        Command::Export(args) => export::run(args).await,
+        Command::Override(args) => node_override::run(args).await,
         Command::Openshift(args) => openshift::run(args).await,
         Command::Probe => probe::run().await,
         Command::Controller(args) => controller::run(args).await,
         Command::Install(args) => install::run(args).await,
         Command::Uninstall(args) => uninstall::run(args).await,
-        Command::Generate(args) => generate::run(args, Cli::command()).await,
+        Command::Generate(args) => generate::run(args, self::command()).await,
         Command::RunCleaner(args) => cleaner::run_cleaner(args).await,
         Command::CleanHost(args) => cleaner::clean_host(args).await,
         Command::Idle => std::future::pending().await,
@@ -163,7 +173,13 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
 }
 
 pub fn main() -> ExitCode {
-    exit_status(start(Cli::parse_from(with_plugin_default(std::env::args_os().collect())))).into()
+    let matches = command().get_matches_from(with_plugin_default(std::env::args_os().collect()));
+    exit_status(Cli::from_arg_matches(&matches).map_err(anyhow::Error::from).and_then(start)).into()
+}
+
+/// The command line, with its help.
+pub fn command() -> clap::Command {
+    help::arrange(Cli::command())
 }
 
 /// Runs a command on the caller's runtime, as the simulator does, and returns what it would have printed.
@@ -206,7 +222,7 @@ fn start(cli: Cli) -> anyhow::Result<Exit> {
         nix::unistd::alarm::set(prestart::DEADLINE_SECONDS);
     }
     let mut builder = Builder::new_current_thread();
-    if matches!(cli.command, Command::Plan(_) | Command::Get(_) | Command::Audit(_)) {
+    if matches!(cli.command, Command::Plan(_) | Command::Get(_) | Command::Audit(_) | Command::Export(_)) {
         // A second thread fetches the next pages of a fleet while this one reads.
         builder = Builder::new_multi_thread();
         builder.worker_threads(1);

@@ -1,7 +1,7 @@
 //! Exit statuses, the `-o` option, and writing to a terminal or a pipe.
 
 use std::cell::RefCell;
-use std::io::{self, Write as _};
+use std::io::{self, IsTerminal as _, Write as _};
 use std::process::ExitCode;
 
 use agent_api::text::inert;
@@ -91,6 +91,25 @@ pub(crate) fn print(text: &str) -> anyhow::Result<()> {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
         _ => Ok(()),
     }
+}
+
+/// Whether standard output is one on which text can be drawn over.
+pub(crate) fn is_a_terminal() -> bool {
+    CAPTURED.try_with(|_| ()).is_err()
+        && io::stdout().is_terminal()
+        && std::env::var_os("TERM").is_none_or(|it| it != "dumb")
+}
+
+/// `text` in lines of this many characters, but for a word that is longer.
+pub(crate) fn wrap(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if line.chars().count() + word.chars().count() < width => *line += &format!(" {word}"),
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines
 }
 
 /// A line of progress on standard error.

@@ -110,6 +110,24 @@ fn every_guide_prints_what_it_shows() {
     assert_eq!(lab.node(3).configz()["runtimeRequestTimeout"], "2m0s");
     reader.guide("without-ssh");
 
+    for node in lab.nodes().skip(1) {
+        let flags = if node.name == "node3" { "--registry-burst=20" } else { "" };
+        node.write("/etc/default/kubelet", format!("KUBELET_EXTRA_ARGS={flags}\n"));
+        node.sh("sed -i '/^imageGCHigh/d; $ a imageGCHighThresholdPercent: 90' /var/lib/kubelet/config.yaml; systemctl restart kubelet");
+        let shows =
+            |field, value| lab.cli(&["explain", field, "--node", &node.name, "-o", "json"]).stdout.contains(value);
+        wait_for("its report", || shows("imageGCHighThresholdPercent", "\"running\": 90"));
+    }
+    lab.wait_for_fleet().exits(0);
+    reader.guide("adopt");
+    reader.guide("override");
+    lab.node(3).write("/etc/default/kubelet", "");
+    wait_for("its report", || {
+        lab.cli(&["explain", "registryBurst", "--node", "node3"]).stdout.contains("have changed since")
+    });
+    reader.guide("restart");
+    assert_eq!(lab.node(3).configz()["registryBurst"], 10);
+
     assert!(reader.differences.is_empty(), "these print something else:\n\n{}", reader.differences.join("\n\n"));
     assert_eq!(reader.followed.len(), 1 + repository().join("docs/guides").read_dir().unwrap().count());
 }

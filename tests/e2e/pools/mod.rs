@@ -2,6 +2,7 @@
 
 mod blast;
 mod checks;
+mod day_two;
 mod founding;
 mod lifecycle;
 pub mod objects;

@@ -17,4 +17,5 @@ pub const MACHINE_CONFIGS: &str = "machineconfigs";
 pub const KUBELET_CONFIGS: &str = "kubeletconfigs";
 pub const POLICIES: &str = "rolloutpolicies";
 pub const ROLLOUTS: &str = "poolrollouts";
+pub const OVERRIDES: &str = "kubeletoverrides";
 pub const REPORTS: &str = "kubeletreports";

@@ -10,14 +10,14 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::object::Object;
 use super::object::merge_patch;
 use super::store::{Change, Key};
-use super::{KUBELET_CONFIGS, NODES, PODS, POLICIES, POOLS};
+use super::{KUBELET_CONFIGS, NODES, OVERRIDES, PODS, POLICIES, POOLS};
 use crate::cluster::budgets;
 use crate::events::Event;
 use crate::kubelet::probe_pod;
 use crate::world::world;
 
 /// A write to one of these changes either the status or the rest.
-const WITH_STATUS_SUBRESOURCE: [&str; 5] = [NODES, PODS, POOLS, KUBELET_CONFIGS, POLICIES];
+const WITH_STATUS_SUBRESOURCE: [&str; 6] = [OVERRIDES, NODES, PODS, POOLS, KUBELET_CONFIGS, POLICIES];
 
 pub struct Request {
     /// A node's name, `controller` or `operator`.
@@ -141,6 +141,9 @@ impl Request {
                 Response::Whole(200, format!("{{\"metadata\":{metadata},\"items\":[{}]}}", items.join(",")))
             }
             Method::POST if resource == "events" => ok(&self.body),
+            Method::POST if resource == "selfsubjectreviews" => {
+                ok(&json!({"status": {"userInfo": {"username": self.user}}}))
+            }
             Method::POST => {
                 let name = match self.body["metadata"]["generateName"].as_str() {
                     Some(prefix) => format!("{prefix}{}", api.store.borrow_mut().next_uid()),
@@ -163,7 +166,8 @@ impl Request {
     }
 
     fn on_object(&self, stored: &Object) -> Response {
-        let expected = &self.body["metadata"]["resourceVersion"];
+        let expected =
+            &self.body[if self.method == Method::DELETE { "preconditions" } else { "metadata" }]["resourceVersion"];
         if expected.is_string() && *expected != stored["metadata"]["resourceVersion"] {
             return refusal(409, "Conflict", "the object has been modified");
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::view::{Node, Since, View};
 use super::{Fault, Invariant, Verdict};
-use crate::api::POLICIES;
+use crate::api::{OVERRIDES, POLICIES};
 use crate::events::Event;
 use crate::kubelet::{StartCause, ZONE};
 use crate::world::{secs, world};
@@ -36,13 +36,15 @@ impl BudgetHolds {
 
     fn node_begins(&mut self, node: &Node, view: &View) -> Verdict {
         let name = node.name();
-        self.begun.insert(name.to_owned(), node.desired().to_owned());
+        self.begun.insert(name.to_owned(), node.desired_config().to_owned());
         // A joining node that turns out to be in no pool has its config taken back.
         if view.is_joining(node)
             || !node.is_in_pool()
             || view.is_going_back
             || view.is_pinned()
             || view.is_sent_back(node)
+            || world().api.get(OVERRIDES, name).is_some_and(|it| it["status"]["phase"] == "Failed")
+                && node.changes_only_its_override()
         {
             return Ok(());
         }
@@ -88,13 +90,13 @@ impl Invariant for BudgetHolds {
                 None
             }
             Event::Cordoned { node } => view.node(node),
-            Event::KubeletStarted { node, cause: StartCause::Agent, before: Some(_), .. } => {
-                view.node(node).filter(|node| self.begun.get(node.name()).is_none_or(|config| config != node.desired()))
-            }
+            Event::KubeletStarted { node, cause: StartCause::Agent, before: Some(_), .. } => view
+                .node(node)
+                .filter(|node| self.begun.get(node.name()).is_none_or(|config| config != node.desired_config())),
             _ => None,
         };
         match node {
-            Some(node) if node.desired() != node.current() && !node.host.runs_a_command.get() => {
+            Some(node) if node.desired_config() != node.current_config() && !node.host.runs_a_command.get() => {
                 self.node_begins(node, view)
             }
             _ => Ok(()),

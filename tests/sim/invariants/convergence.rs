@@ -1,19 +1,21 @@
 //! Invariant 9: once faults stop, every node runs what it should, or says what a person must do.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use agent_api::annotations::openshift::DESIRED_CONFIG;
 use agent_api::annotations::{CONDITIONS, CURRENT_CONFIG, OBSERVED_CONFIG, PROBATION, STATE};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::view::{Node, View, first_difference};
 use super::{Fault, Invariant, Verdict};
-use crate::api::{NODES, POOLS};
+use crate::api::{NODES, OVERRIDES, Object, POOLS};
 use crate::events::Event;
 use crate::kubelet::StartCause;
 use crate::kubelet::{Harm, Loaded};
 use crate::people::kubelet_config_values;
-use crate::world::world;
+use crate::world::{secs, world};
 
 /// The reasons of a pool's `Updating` that name what it needs from a person, or from the clock.
 const EXPLAINED_WAITS: [&str; 8] = [
@@ -29,6 +31,11 @@ const EXPLAINED_WAITS: [&str; 8] = [
 
 /// Every node is `Done` on the pool's config, and past its probation.
 pub fn is_at_rest() -> bool {
+    let is_settled = |it: &Object| it["status"]["phase"] == "Active" && !ends_within(it, secs(3600));
+    is_at_rest_but_for_overrides() && world().api.list(OVERRIDES).iter().all(is_settled)
+}
+
+fn is_at_rest_but_for_overrides() -> bool {
     let api = &world().api;
     let is_done = |node: &crate::api::Object| {
         node.annotation(STATE) == "Done"
@@ -36,6 +43,35 @@ pub fn is_at_rest() -> bool {
             && node.annotation(PROBATION).is_empty()
     };
     api.is_up() && api.list(POOLS).iter().all(|pool| pool.is("Updated")) && api.list(NODES).iter().all(is_done)
+}
+
+fn ends_within(node_override: &Object, time: Duration) -> bool {
+    node_override["spec"]["until"].as_str().unwrap().parse::<Timestamp>().unwrap() <= agent_client::clock::now() + time
+}
+
+/// One that is not in effect as it should be must name what it waits for.
+fn check_override(node: &Node) -> Verdict {
+    let stored = world().api.get(OVERRIDES, node.name());
+    let (has_one, status) =
+        (node.current() != node.current_config(), stored.as_ref().map_or(&Value::Null, |it| &it["status"]));
+    let message = status["message"].as_str().unwrap_or_default();
+    let is_explained = !message.is_empty() && (!message.contains("its turn") || !is_at_rest_but_for_overrides());
+    let is_right = match (status["phase"].as_str(), &stored) {
+        (_, Some(it)) if ends_within(it, secs(60)) => true,
+        (Some("Active"), _) => has_one || !node.says_done(),
+        (Some("Refused" | "Failed") | None, _) => !has_one || !is_at_rest_but_for_overrides(),
+        _ => is_explained,
+    };
+    let is_overdue =
+        stored.as_ref().is_some_and(|it| ends_within(it, secs(0)) && status["phase"] == "Ending" && !is_explained);
+    match is_right && !is_overdue {
+        true => Ok(()),
+        false => Fault::StuckWithoutAWord.seen(format!(
+            "{} runs {}, and its override says {status}",
+            node.name(),
+            node.current_config()
+        )),
+    }
 }
 
 #[derive(Default)]
@@ -55,7 +91,8 @@ impl ItConverges {
 
 impl Invariant for ItConverges {
     fn on_event(&mut self, event: &Event, view: &View) -> Verdict {
-        let key = |name: &String| (name.clone(), view.node(name).map(Node::desired).unwrap_or_default().to_owned());
+        let key =
+            |name: &String| (name.clone(), view.node(name).map(Node::desired_config).unwrap_or_default().to_owned());
         let has_a_config =
             |name| world().api.get(NODES, name).is_some_and(|it| !it.annotation(DESIRED_CONFIG).is_empty());
         match event {
@@ -104,6 +141,7 @@ impl Invariant for ItConverges {
         }
         for node in &view.nodes {
             check_node(node, &target, is_explained, view)?;
+            check_override(node)?;
         }
         let runs_it = |node: &Node| node.says_done() && node.current() == view.target();
         // A pool that was undone or reverted is halted on another config than it runs.
@@ -153,7 +191,8 @@ fn check_node(node: &Node, target: &Value, pool_says_why: bool, view: &View) -> 
         return Fault::StuckWithoutAWord
             .seen(format!("{name} is on {}, and neither it nor the pool says why", node.current()));
     }
-    let (values, on_disk) = (view.values(node.current()), Loaded::read(&node.host, node.host.kubelet_arguments()));
+    let (values, on_disk) =
+        (view.values(node.current_config()), Loaded::read(&node.host, node.host.kubelet_arguments()));
     let running = node.running();
     match running.as_ref().and_then(|running| first_difference(&values, &running.config)) {
         Some(field) if on_disk.config[field] == values[field] => {

@@ -26,7 +26,7 @@ fn untruth(node: &Node, view: &View) -> Option<(Fault, String)> {
         // Kubernetes itself says that a machine is off.
         return (!node.host.is_booting()).then(|| (Fault::DoneWithoutKubelet, "its kubelet is down".to_owned()));
     };
-    let mut values = (*view.values(node.desired())).clone();
+    let mut values = (*view.values(node.desired_config())).clone();
     values.as_object_mut()?.retain(|field, _| !node.object.annotation(OVERRIDDEN).contains(field.as_str()));
     if let Some(field) = first_difference(&values, &running.config) {
         return Some((Fault::DoneOnAnotherValue, format!("its kubelet runs {field} = {}", running.config[field])));
@@ -40,8 +40,9 @@ impl Invariant for DoneIsTrue {
         if !matches!(event, Event::WaitSucceeded) {
             return Ok(());
         }
-        let values = view.values(view.target());
         for (node, running) in view.members().filter_map(|node| Some((node, node.running()?))) {
+            let values =
+                view.values(if node.current() == view.target() { node.current_config() } else { view.target() });
             if let Some(field) = first_difference(&values, &running.config) {
                 let detail =
                     format!("`nodes --wait` exits 0, and {} runs {field} = {}", node.name(), running.config[field]);
@@ -74,10 +75,10 @@ impl DoneIsTrue {
     fn check_probation(&mut self, node: &Node) -> Verdict {
         let unwell_for = self.unwell.lasted(node.name(), node.running().is_none() || node.host.runtime_is_down());
         if !node.object.annotation(PROBATION).is_empty() {
-            self.on_probation.insert(node.name().to_owned(), node.current().to_owned());
+            self.on_probation.insert(node.name().to_owned(), node.current_config().to_owned());
             return Ok(());
         }
-        let has_passed = self.on_probation.remove(node.name()).is_some_and(|config| config == node.current())
+        let has_passed = self.on_probation.remove(node.name()).is_some_and(|config| config == node.current_config())
             && node.object.annotation(PAUSED).is_empty()
             && node.code() != "ProbationFailed";
         if has_passed && unwell_for > secs(60) {

@@ -10,6 +10,7 @@ pub enum Fault {
     RestartUpgradesKubelet,
     EvictsPodNotAtRisk,
     EvictsBesideBlockedPod,
+    EvictsForAnOverride,
 
     EvictsData,
 
@@ -56,9 +57,11 @@ impl Fault {
     pub fn invariant(self) -> (u8, &'static str) {
         use Fault::*;
         match self {
-            RestartKillsPod(_) | RestartUpgradesKubelet | EvictsPodNotAtRisk | EvictsBesideBlockedPod => {
-                (1, "No pod ends unannounced")
-            }
+            RestartKillsPod(_)
+            | RestartUpgradesKubelet
+            | EvictsPodNotAtRisk
+            | EvictsBesideBlockedPod
+            | EvictsForAnOverride => (1, "No pod ends unannounced"),
             EvictsData => (2, "No data is lost"),
             StartsUnderAnotherName | StartsKnowingItFails | RestartOpensPort | LeavesFilesThatCannotStart => {
                 (3, "No start loses the node")

@@ -65,6 +65,10 @@ impl Invariant for ForecastIsTheOutcome {
             _ => return Ok(()),
         };
         let Some(forecast) = self.by_node.remove(node) else { return Ok(()) };
+        // The time of its override has run out.
+        if view.node(node).is_some_and(Node::changes_only_its_override) {
+            return Ok(());
+        }
         let detail = format!("plan said {} of {node}, which begins a {outcome}", forecast.disruption);
         match forecast.disruption.as_str() {
             "none" => Fault::DisruptsThoughPlanSaidUnchanged.seen(detail),
@@ -76,7 +80,8 @@ impl Invariant for ForecastIsTheOutcome {
     fn after_step(&mut self, view: &View) -> Verdict {
         for (name, forecast) in &self.by_node {
             let Some(node) = view.node(name).filter(|node| node.desired() != forecast.desired_then) else { continue };
-            if node.object.annotation(OBSERVED_CONFIG) != node.desired() || forecast.pods != pods_on(name, view) {
+            if node.object.annotation(OBSERVED_CONFIG) != node.desired_config() || forecast.pods != pods_on(name, view)
+            {
                 continue;
             }
             let outcome = match node.object.annotation(STATE) {

@@ -99,6 +99,7 @@ impl Invariant for BadConfigReachesOneNode {
 impl BadConfigReachesOneNode {
     fn node_starts(&mut self, name: &str, loaded: &Loaded, view: &View) -> Verdict {
         let Some(node) = view.node(name).filter(|node| !view.is_joining(node)) else { return Ok(()) };
+        let of_its_pool = Harm::all_in(&view.values(node.desired()));
         let config = node.desired();
         // With `resume` on that node, the person has taken the rollback back.
         self.rejected_by_hand.retain(|rejected, canary| rejected != config || canary != name);
@@ -107,6 +108,9 @@ impl BadConfigReachesOneNode {
                 .seen(format!("{name} gets {config}, which a person has rolled back on {canary}"));
         }
         for harm in Harm::all_in(&loaded.config) {
+            if node.desired() != node.desired_config() && !of_its_pool.contains(&harm) {
+                continue;
+            }
             let is_waived = self.promoted.contains(config) && matches!(harm, Harm::LateCrash | Harm::SeccompDefault);
             if !self.suffered.insert((name.to_owned(), harm)) || is_waived {
                 continue;

@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::view::{Since, View};
+use super::view::{Node, Since, View};
 use super::{Fault, Invariant, Verdict};
-use crate::api::Object;
+use crate::api::{OVERRIDES, Object};
 use crate::cluster::budgets;
 use crate::events::Event;
 use crate::host::GIB;
 use crate::kubelet::{Loaded, bytes};
 use crate::kubelet::{Rejection, StartCause, selector_matches};
 use crate::people::{Action, Command};
-use crate::world::secs;
+use crate::world::{secs, world};
 
 #[derive(Default)]
 pub struct NoPodEndsUnannounced {
@@ -40,6 +40,9 @@ impl Invariant for NoPodEndsUnannounced {
                 if self.replaced_a_healthy_kubelet[node] && !self.came_too_late_to_see(node, *why) =>
             {
                 return Fault::RestartKillsPod(*why).seen(format!("our restart of {node} kills {}", pod.name()));
+            }
+            Event::Evicted { node, pod } if view.node(node).is_some_and(evicts_unasked_for_its_override) => {
+                return Fault::EvictsForAnOverride.seen(format!("{node} evicts {}", pod.name()));
             }
             Event::Evicted { node, pod } => return eviction_is_needed(node, pod, view),
             _ => {}
@@ -67,15 +70,22 @@ impl NoPodEndsUnannounced {
     }
 }
 
+fn evicts_unasked_for_its_override(node: &Node) -> bool {
+    let is_unasked = |it: Object| it["spec"]["evictToApply"] != true && it["spec"]["evictToRemove"] != true;
+    node.changes_only_its_override()
+        && !node.host.runs_a_command.get()
+        && world().api.get(OVERRIDES, node.name()).is_some_and(is_unasked)
+}
+
 fn eviction_is_needed(node: &str, pod: &Object, view: &View) -> Verdict {
     let Some((node, running)) = view.node(node).and_then(|node| Some((node, node.running()?))) else { return Ok(()) };
     let mut neighbours = view.pods();
     neighbours.retain(|other| other.node_name() == node.name() && other.uid() != pod.uid());
     // A person's rollback, or a repair, goes to other values than the desired ones.
-    if node.host.runs_a_command.get() || node.desired() == node.current() {
+    if node.host.runs_a_command.get() || node.desired_config() == node.current_config() {
         return Ok(());
     }
-    let (values, config) = (view.values(node.desired()), &running.config);
+    let (values, config) = (view.values(node.desired_config()), &running.config);
     let is_static = |config: &Value| config["cpuManagerPolicy"] == "static";
     let concerns_every_pod = is_static(&values) != is_static(config)
         || is_static(config)

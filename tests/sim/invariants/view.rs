@@ -28,12 +28,25 @@ impl Node {
         &self.host.name
     }
 
+    /// The pool's part of [`Self::desired_config`].
     pub fn desired(&self) -> &str {
-        self.object.annotation(DESIRED_CONFIG)
+        self.desired_config().split(".override-").next().unwrap()
     }
 
     pub fn current(&self) -> &str {
+        self.current_config().split(".override-").next().unwrap()
+    }
+
+    pub fn desired_config(&self) -> &str {
+        self.object.annotation(DESIRED_CONFIG)
+    }
+
+    pub fn current_config(&self) -> &str {
         self.object.annotation(CURRENT_CONFIG)
+    }
+
+    pub fn changes_only_its_override(&self) -> bool {
+        self.desired() == self.current() && self.desired_config() != self.current_config()
     }
 
     /// That of its reason, such as `RolledBack`. Empty when all is well.
@@ -43,8 +56,8 @@ impl Node {
 
     /// What docs/reference.md tells a program to wait for.
     pub fn says_done(&self) -> bool {
-        let is_about_desired =
-            self.current() == self.desired() && self.object.annotation(OBSERVED_CONFIG) == self.desired();
+        let is_about_desired = self.current_config() == self.desired_config()
+            && self.object.annotation(OBSERVED_CONFIG) == self.desired_config();
         self.object.annotation(STATE) == "Done" && !self.desired().is_empty() && is_about_desired
     }
 

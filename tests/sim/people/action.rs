@@ -34,6 +34,9 @@ pub enum Command {
     Undo,
     Promote,
     Retry,
+    Restart,
+    /// These arguments follow `override`. The operator does not wait long for the result.
+    Override(String),
     PausePool(bool),
     /// `rollout pause`, or `rollout resume`.
     PauseRollout(bool),

@@ -107,6 +107,8 @@ impl People {
             }
             Command::Promote => drop(self.run(&format!("rollout promote {POOL}")).await),
             Command::Retry => drop(self.run(&format!("rollout retry {POOL}")).await),
+            Command::Restart => drop(self.run(&format!("rollout restart {POOL}")).await),
+            Command::Override(arguments) => drop(self.run(&format!("override {arguments} --timeout 10s")).await),
             Command::PauseRollout(paused) => {
                 drop(self.run(&format!("rollout {} {POOL}", if *paused { "pause" } else { "resume" })).await)
             }

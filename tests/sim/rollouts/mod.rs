@@ -5,5 +5,7 @@ mod evidence;
 mod forecasts;
 mod membership;
 mod memory;
+mod overrides;
+mod restarts;
 mod reverts;
 mod testbed;

@@ -246,3 +246,7 @@ pub fn register_node(mut labels: Value, spec: Value) -> Rc<Host> {
     world().api.put(NODES, json!({"metadata": {"name": host.name, "labels": labels}, "spec": spec}));
     host
 }
+
+pub fn running_config(node: &str) -> Value {
+    world().host(node).unwrap().serving_kubelet().unwrap().loaded.config.clone()
+}

@@ -7,6 +7,7 @@ use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
 use super::kubelet_config::{self, KubeletConfigSpec, KubeletConfigStatus};
+use super::kubelet_override::{self, OverrideSpec, OverrideStatus};
 use super::machine_config::{self, MachineConfigSpec};
 use super::pool::{self, PoolSpec, PoolStatus};
 use super::rollout_policy::{self, PolicySpec, PolicyStatus};
@@ -90,6 +91,20 @@ pub fn pool_rollouts() -> Value {
         "x-kubernetes-map-type": "atomic",
     });
     in_our_group(crd, pool_rollout::PLURAL)
+}
+
+pub fn kubelet_overrides() -> Value {
+    let columns = vec![
+        column("Phase", "string", ".status.phase"),
+        column("Until", "string", ".spec.until"),
+        column("By", "string", ".spec.requestedBy"),
+        column("Reason", "string", ".spec.reason"),
+        wide(column("Message", "string", ".status.message")),
+    ];
+    let (spec, status) = (schema::<OverrideSpec>(), schema::<OverrideStatus>());
+    let mut crd = definition(kubelet_override::KIND, &[], spec, Some(status), columns);
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["required"] = json!(["spec"]);
+    in_our_group(crd, kubelet_override::PLURAL)
 }
 
 /// A CRD of our own group is safe on OpenShift too.

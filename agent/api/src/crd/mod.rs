@@ -6,6 +6,7 @@ pub mod cluster_operator;
 pub mod condition;
 pub mod definition;
 pub mod kubelet_config;
+pub mod kubelet_override;
 pub mod kubelet_report;
 pub mod machine_config;
 pub mod pool;

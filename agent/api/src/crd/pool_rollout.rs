@@ -1,5 +1,6 @@
 //! PoolRollout: what the controller remembers of the pool of the same name, and how people steer its rollout.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,10 @@ pub struct PoolRolloutSpec {
     /// Ends a halt or a pin. The controller removes it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub retry: bool,
+    /// A later time than before has every kubelet of the pool restarted, as a rollout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub restarted_at: Option<Timestamp>,
 }
 
 /// What `rollout undo` writes. It edits no source, so a GitOps tool has nothing to put back.

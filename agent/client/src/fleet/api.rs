@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use agent_api::object::Object;
 use kube::Client;
-use kube::api::{DeleteParams, GetParams, Patch, PatchParams, PostParams};
+use kube::api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::timeout;
@@ -26,6 +26,8 @@ pub enum Edit {
     PatchStatus(Value),
     /// The answer is not the object.
     Delete,
+    /// The same, unless the object has changed since this resource version.
+    DeleteVersion(String),
 }
 
 pub async fn get(client: &Client, collection: Collection, name: &str) -> Result<Object, ApiError> {
@@ -41,6 +43,10 @@ pub async fn edit(client: &Client, collection: Collection, name: &str, edit: &Ed
         Edit::Patch(patch) => requests.patch(name, &patching, &Patch::Merge(patch)),
         Edit::PatchStatus(patch) => requests.patch_subresource("status", name, &patching, &Patch::Merge(patch)),
         Edit::Delete => requests.delete(name, &DeleteParams::default()),
+        Edit::DeleteVersion(version) => {
+            let preconditions = Preconditions { resource_version: Some(version.clone()), uid: None };
+            requests.delete(name, &DeleteParams::default().preconditions(preconditions))
+        }
     };
     send(client, request).await
 }

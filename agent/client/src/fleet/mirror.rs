@@ -7,6 +7,7 @@ use agent_api::crd::cluster_operator::ClusterOperator;
 use agent_api::object::{Meta, Object};
 use agent_rollout::cluster::Cluster;
 use agent_rollout::node::Node;
+use agent_rollout::overrides::NodeOverride;
 use agent_rollout::policy::{Policy, RolloutPolicy};
 use agent_rollout::pool::Pool;
 use agent_rollout::pool_rollout::PoolRollout;
@@ -27,6 +28,7 @@ pub struct Mirror {
     pub kubelet_configs: Store<KubeletConfig>,
     pub policies: Store<RolloutPolicy>,
     pub rollouts: Store<PoolRollout>,
+    pub overrides: Store<NodeOverride>,
     pub unscheduled_pods: Store<UnscheduledPod>,
     pub openshift_deployment: Store<Deployment>,
     pub openshift_lease: Store<ForeignLease>,
@@ -163,6 +165,7 @@ impl Mirror {
             Collection::KubeletConfigs => &mut self.kubelet_configs,
             Collection::RolloutPolicies => &mut self.policies,
             Collection::PoolRollouts => &mut self.rollouts,
+            Collection::Overrides => &mut self.overrides,
             Collection::UnscheduledPods => &mut self.unscheduled_pods,
             Collection::Definition(kind) => self.definitions.entry(kind).or_default(),
             Collection::OpenShiftDeployment => &mut self.openshift_deployment,

@@ -51,7 +51,7 @@ pub fn revert(current: &mut Object, before: &Object, after: &Object) {
 }
 
 /// The path of each value that `patch` sets or deletes.
-pub(crate) fn list_paths(patch: &Object) -> Vec<KeyPath> {
+pub fn list_paths(patch: &Object) -> Vec<KeyPath> {
     let mut paths = Vec::new();
     for (key, value) in patch {
         let below = value.as_object().map_or_else(|| vec![KeyPath::new()], list_paths);

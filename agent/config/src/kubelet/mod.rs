@@ -23,6 +23,7 @@ pub mod problem;
 mod problem_code;
 pub mod quantity;
 pub mod removed_flags;
+pub mod restart_request;
 pub mod sizing;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use agent_api::digest::Digest;
 use agent_api::report::Mode;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::kubelet::accepted_risk;
 use crate::kubelet::content::Content;
 use crate::kubelet::openshift_files::{SIZING_REQUEST, SizingRequest};
+use crate::kubelet::{accepted_risk, restart_request};
 
 /// A config that a node is asked to run: a complete kubelet.conf, overlays on top of the node's own, or both.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +80,11 @@ impl Desired {
 
     pub fn hash(&self) -> Digest {
         Digest::sha256(self.complete.iter().chain(self.overlays.values()).map(Content::bytes))
+    }
+
+    /// The time of its pool's last `rollout restart`.
+    pub fn restarted_at(&self) -> Option<Timestamp> {
+        self.overlays.values().find_map(restart_request::read)
     }
 
     /// The fields whose harmful values are meant.

@@ -6,6 +6,7 @@ use agent_api::condition::{Blame, Condition};
 use agent_api::digest::Digest;
 use agent_api::reason::{Code, Reason};
 use agent_api::text::some_of;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::node_policy::NodePolicy;
@@ -50,9 +51,16 @@ pub struct Rendered {
     pub name: String,
     pub hash: Digest,
     pub ignored: BTreeMap<String, Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restarted_at: Option<Timestamp>,
 }
 
 impl Past {
+    /// Whether `desired` asks for a restart that this node has yet to make. A node's first config asks for none.
+    pub fn owes_a_restart(&self, desired: &Desired) -> bool {
+        desired.name.is_some() && self.rendered.as_ref().is_some_and(|last| desired.restarted_at() > last.restarted_at)
+    }
+
     pub fn failure_of(&self, desired: &Desired) -> Option<&FailedConfig> {
         self.failed.iter().find(|failed| failed.is(desired))
     }

@@ -6,7 +6,7 @@ mod events;
 mod facts;
 mod pool;
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use agent_api::annotations::controller;
 use agent_api::crd;
@@ -43,7 +43,7 @@ pub(super) enum PassStep {
     RollOut {
         plans: Vec<PoolPlan>,
         /// For the nodes that no pool manages.
-        strays: Vec<(Rc<str>, NodeAction)>,
+        strays: Vec<(Arc<str>, NodeAction)>,
     },
     Rest,
 }

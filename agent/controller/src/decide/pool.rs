@@ -47,6 +47,7 @@ impl PoolPlan {
             exists: &|config: &str| catalog.is_stored(mirror, config),
             probes,
             outlook: pass.outlooks.get(pool.name()),
+            overrides: &Vec::from_iter(mirror.overrides.iter()),
             unscheduled_pods: pods_error.as_ref().map_or(Ok(&pods), Err),
             checks: pass.check_rounds.get(pool.name()),
             now,
@@ -68,6 +69,7 @@ impl PoolPlan {
             decision.halt.as_mut().filter(|it| it.edited.is_empty() && it.stops(&decision.record.config))
         {
             halt.edited = history.last_edited().map(Revision::title).collect();
+            halt.is_restart = history.entries.last().is_some_and(|last| last.cause == Cause::Restart);
         }
         history.follow(&decision.record, decision.halt.as_ref(), now);
         let status = PoolRolloutStatus {
@@ -119,6 +121,7 @@ fn follow(record: &mut Record, mirror: &Mirror, target: &Target, facts: PoolFact
     }
     if record.render.error.is_none() {
         record.render.crd_uids = catalog::crd_uids(mirror);
+        record.render.restarted_at = pool.steering.restarted_at;
         record.render.sources.clone_from(&target.sources);
         if !target.sources.is_empty() {
             record.render.sourced_pool_uid = Some(pool.meta.uid.clone());
@@ -134,14 +137,18 @@ fn begin_history(history: &mut History, record: &mut Record, mirror: &Mirror, po
     }
     let stored = |name: &str| mirror.machine_configs.get(name);
     if !history.is_at(&record.config) {
+        // What most nodes run, and so what this rollout changes.
+        let last_good = if record.is_proven() { None } else { record.last_good.as_deref() };
+        let changes = changes::between(stored(last_good.unwrap_or(pool.config())), stored(&record.config));
+        let restarted_at = |name| stored(name)?.content.as_ref().ok()?.restarted_at();
         let cause = match (&record.instead_of, pool.pin()) {
+            (None, _) if changes.is_empty() && restarted_at(&record.config) > restarted_at(pool.config()) => {
+                Cause::Restart
+            }
             (None, _) => Cause::Sources,
             (Some(_), Some(_)) => Cause::Undo,
             (Some(_), None) => Cause::Revert,
         };
-        // What most nodes run, and so what this rollout changes.
-        let last_good = if record.is_proven() { None } else { record.last_good.as_deref() };
-        let changes = changes::between(stored(last_good.unwrap_or(pool.config())), stored(&record.config));
         history.begin(record, cause, changes::revisions(&mirror.inputs(pool)), changes, now);
     }
     // A pool that is reverted keeps the edits that it has halted on, for the pools that share them.

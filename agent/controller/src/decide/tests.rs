@@ -113,7 +113,7 @@ impl World {
     fn write(&mut self, write: Write) -> String {
         let summary = write.describe().split('/').next().unwrap().to_owned();
         match write.edit {
-            Edit::Delete => drop(self.objects.remove(&(write.collection, write.name))),
+            Edit::Delete | Edit::DeleteVersion(_) => drop(self.objects.remove(&(write.collection, write.name))),
             Edit::Replace(body) => drop(self.objects.insert((write.collection, write.name), body)),
             Edit::Create(body) | Edit::Patch(body) | Edit::PatchStatus(body) => {
                 self.patch(write.collection, &write.name, body);

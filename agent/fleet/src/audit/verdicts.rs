@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
+
 use super::control::{Control, Profile};
 use super::judge::{Outcome, Seen, judge};
 use crate::member::{Member, Unknown};
@@ -35,14 +37,17 @@ impl<'a> Audit<'a> {
     pub fn run(profile: &'a Profile, members: &'a [Member]) -> Self {
         let empty = |control| ControlResult { control, outcomes: Vec::with_capacity(members.len()) };
         let mut controls: Vec<_> = profile.controls.iter().map(empty).collect();
-        for member in members {
+        let judge_node = |member: &'a Member| -> Vec<Outcome<'a>> {
             let values = Values::from_member(member);
-            for ControlResult { control, outcomes } in &mut controls {
-                let outcome = match &values {
-                    Ok(values) => judge(control, &member.node.place.labels, values),
-                    Err(unknown_reason) => Outcome::Unknown(unknown_reason.to_string()),
-                };
-                outcomes.push((member, outcome));
+            let outcome = |control| match &values {
+                Ok(values) => judge(control, &member.node.place.labels, values),
+                Err(unknown_reason) => Outcome::Unknown(unknown_reason.to_string()),
+            };
+            profile.controls.iter().map(outcome).collect()
+        };
+        for (member, outcomes) in members.iter().zip(members.par_iter().map(judge_node).collect::<Vec<_>>()) {
+            for (control, outcome) in controls.iter_mut().zip(outcomes) {
+                control.outcomes.push((member, outcome));
             }
         }
         Self { profile, members, controls }

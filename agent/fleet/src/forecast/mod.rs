@@ -1,6 +1,7 @@
 //! What a change would do to each node: the controller's rendering, and then each node's own planner.
 
 mod node;
+mod node_override;
 mod openshift;
 mod pools;
 mod proposal;
@@ -15,6 +16,7 @@ mod views;
 use serde::Serialize;
 
 pub use self::node::{Class, NodeForecast, Wait};
+pub use self::node_override::OverrideRequest;
 pub use self::pools::FleetChange;
 pub use self::proposal::Sources;
 pub use self::room::find_overfull_pools;

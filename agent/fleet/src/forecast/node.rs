@@ -1,8 +1,9 @@
 //! What one node would do with the config that it would be given, and on another kubelet.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
-use agent_api::reason::Reason;
+use agent_api::reason::{NodeState, Reason};
 use agent_api::text::some_of;
 use agent_config::kubelet::diff;
 use agent_config::kubelet::inputs::Inputs;
@@ -10,12 +11,15 @@ use agent_config::kubelet::problem::{Problem, ProblemCode, Severity};
 use agent_config::kubelet::sizing::Sizing;
 use agent_config::kubelet::validate;
 use agent_config::kubelet::version::Version;
+use agent_config::machine_config::COMPLETE_PATH;
 use agent_config::machine_config::desired::Desired;
 use agent_config::openshift::McdUpdate;
 use agent_config::plan::{
     self, ChangeRequest, Cluster, ClusterFacts, Disruption, NodeInput, Overridden, Plan, Pod, Purpose, Room,
 };
 use agent_rollout::census::NEVER_HAD_SOURCES;
+use agent_rollout::render::rendered::Rendered;
+use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 use super::pools::FleetChange;
@@ -113,10 +117,10 @@ pub struct NodeForecast {
 }
 
 /// The config that a node would be given.
-struct AssignedConfig<'a> {
-    desired: &'a Desired,
+pub(super) struct AssignedConfig<'a> {
+    pub desired: &'a Desired,
     /// `None` unless OpenShift's controller renders it.
-    update: Option<&'a McdUpdate>,
+    pub update: Option<&'a McdUpdate>,
 }
 
 impl NodeForecast {
@@ -216,10 +220,30 @@ impl NodeForecast {
 }
 
 impl FleetChange {
+    /// For each of `members`, on the kubelet of `version` if that is given. `pods` are by node.
+    pub fn forecast_all(
+        &self,
+        members: &[Member],
+        mut pods: BTreeMap<String, Vec<Pod>>,
+        version: Option<Version>,
+    ) -> Vec<NodeForecast> {
+        let pods: Vec<_> = members.iter().map(|member| pods.remove(member.name()).unwrap_or_default()).collect();
+        members
+            .par_iter()
+            .zip(pods)
+            .map(|(member, pods)| self.forecast(member, pods).on_kubelet(version, member))
+            .collect()
+    }
+
     /// `pods` are those on the node.
     pub fn forecast(&self, member: &Member, pods: Vec<Pod>) -> NodeForecast {
         let mut forecast = NodeForecast { pool: None, ..NodeForecast::unchanged(member) };
         let given = self.given(member, &mut forecast);
+        let pools_config = given.as_ref().ok().and_then(|given| Some(given.as_ref()?.desired));
+        let with_override = pools_config.and_then(|desired| self.add_override(member, desired));
+        let given = given.map(|given| {
+            given.map(|it| AssignedConfig { desired: with_override.as_ref().unwrap_or(it.desired), ..it })
+        });
         let is_new = |given: &AssignedConfig| {
             member.config_hash() != Some(&given.desired.hash().to_string())
                 || given.update.is_some_and(|update| !update.outside_kubelet_conf().is_empty())
@@ -231,6 +255,11 @@ impl FleetChange {
             (Err(_), Err(_)) => {}
             (Ok(_), Err(problem)) => forecast.add(problem),
             (Ok((report, kubelet)), Ok(given)) => {
+                if matches!(report.agent.state, NodeState::Degraded | NodeState::Unreconcilable)
+                    && let Some(reason) = &report.agent.reason
+                {
+                    forecast.notes.push(format!("it is {} now: {reason}", report.agent.state));
+                }
                 let Some(given) = given.filter(is_new) else { return forecast };
                 let applied = report.agent.current_config.as_ref().and_then(|name| self.before.machine_config(name));
                 let applied = applied.and_then(|config| config.content.as_ref().ok());
@@ -249,6 +278,27 @@ impl FleetChange {
             }
         }
         forecast
+    }
+
+    /// What a node that has an override would be given for its pool's config. `None` if that is the config as it is.
+    fn add_override(&self, member: &Member, desired: &Desired) -> Option<Desired> {
+        let node = &member.for_rollout;
+        node.current_override()?;
+        if desired.name.as_deref() == Some(node.current()) {
+            return self.before.machine_config(node.current_config())?.content.clone().ok();
+        }
+        let kept = self
+            .after
+            .overrides
+            .iter()
+            .find(|it| it.meta.name == member.name() && it.is_kept_by(node, self.after.objects.read_at))?;
+        let files = desired
+            .complete
+            .iter()
+            .map(|it| (COMPLETE_PATH, it))
+            .chain(desired.overlays.iter().map(|(path, it)| (path.as_str(), it)));
+        let [pool] = self.after.claimants(member)[..] else { return None };
+        kept.on_top_of(&Rendered::new(pool, files))
     }
 
     /// Notes the node's pool, and why it would be given nothing.
@@ -323,7 +373,7 @@ impl FleetChange {
 }
 
 /// Assesses the given config on what the node has reported.
-fn plan_for(
+pub(super) fn plan_for(
     member: &Member,
     (report, kubelet): (&NodeReport, &Kubelet),
     given: &AssignedConfig,

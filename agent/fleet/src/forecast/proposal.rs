@@ -6,6 +6,7 @@ use agent_api::crd::{kubelet_config, machine_config, pool, rollout_policy};
 use agent_api::object::Object;
 use agent_config::openshift::policy::GatedFile;
 use agent_rollout::render::inputs::LAST_APPLIED;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 /// What others write into a pool's spec, and a file without it leaves alone.
@@ -20,6 +21,9 @@ pub struct Sources {
     pub policies: Vec<Object>,
     /// No file changes these.
     pub pool_rollouts: Vec<Object>,
+    pub overrides: Vec<Object>,
+    /// When these were read.
+    pub read_at: Timestamp,
     /// The files that OpenShift's NodeDisruptionPolicy gives to `gate`.
     pub gated: BTreeSet<GatedFile>,
 }

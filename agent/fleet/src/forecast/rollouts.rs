@@ -6,6 +6,7 @@ use agent_api::object::{Meta, View as _};
 use agent_rollout::cluster::Cluster;
 use agent_rollout::decision::forecast::{NodeWork, Rehearsal, RolloutForecast};
 use agent_rollout::node::Node;
+use agent_rollout::overrides::NodeOverride;
 use agent_rollout::pool::Pool;
 use agent_rollout::record::ConfigChange;
 use agent_rollout::render::inputs::MachineConfig;
@@ -31,7 +32,13 @@ impl FleetChange {
         let cluster = self.after.as_cluster(members);
         let of_pool = |pool: &Pool| {
             let is_in_it = |(_, node): &(&Member, &NodeForecast)| node.pool.as_deref() == Some(pool.name());
-            forecast_rollout(pool, &cluster, &members.iter().zip(nodes).filter(is_in_it).collect::<Vec<_>>(), now)
+            forecast_rollout(
+                pool,
+                &cluster,
+                &self.after.overrides,
+                &members.iter().zip(nodes).filter(is_in_it).collect::<Vec<_>>(),
+                now,
+            )
         };
         self.after.pools.iter().filter_map(of_pool).collect()
     }
@@ -40,6 +47,7 @@ impl FleetChange {
 fn forecast_rollout(
     pool: &Pool,
     cluster: &Cluster,
+    overrides: &[NodeOverride],
     members: &[(&Member, &NodeForecast)],
     now: Timestamp,
 ) -> Option<RolloutForecast> {
@@ -56,6 +64,7 @@ fn forecast_rollout(
     let change = record.change.insert(ConfigChange::between(last_good, Some(&config), Vec::new()));
 
     let mut assessor = Assessor::new(&config, last_good, change.fields.clone(), &nodes);
+    assessor.keep_overrides(&config, overrides.iter(), &nodes, now);
     for (member, report) in members.iter().filter_map(|(member, _)| Some((member, member.report.as_ref().ok()?))) {
         assessor.take_report(member.name(), report.clone());
     }

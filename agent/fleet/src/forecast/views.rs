@@ -3,6 +3,7 @@
 use agent_api::object::{Object, View};
 use agent_rollout::cluster::Cluster;
 use agent_rollout::membership;
+use agent_rollout::overrides::NodeOverride;
 use agent_rollout::policy::RolloutPolicy;
 use agent_rollout::pool::Pool;
 use agent_rollout::pool_rollout::PoolRollout;
@@ -15,6 +16,7 @@ pub(super) struct Views {
     pub pools: Vec<Pool>,
     pub machine_configs: Vec<MachineConfig>,
     pub kubelet_configs: Vec<KubeletConfig>,
+    pub overrides: Vec<NodeOverride>,
     pub objects: Sources,
 }
 
@@ -33,7 +35,7 @@ impl Views {
             pool.attach(rollouts.iter().find(|rollout| rollout.meta.name == pool.meta.name));
         }
         let (machine_configs, kubelet_configs) = (views(&objects.machine_configs), views(&objects.kubelet_configs));
-        Self { pools, machine_configs, kubelet_configs, objects }
+        Self { pools, machine_configs, kubelet_configs, overrides: views(&objects.overrides), objects }
     }
 
     pub(super) fn as_cluster<'a>(&'a self, members: &'a [Member]) -> Cluster<'a> {

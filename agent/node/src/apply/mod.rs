@@ -34,6 +34,7 @@ mod thresholds;
 mod transaction;
 mod verification;
 
+pub use self::planning::node_input;
 pub use audited_files::AuditedFiles;
 pub use drain::{lift_cordon, set_cordon};
 pub use execute::Executor;

@@ -33,7 +33,7 @@ pub(super) struct Gathered {
 }
 
 /// What is known without reading the machine or asking the API server.
-pub(super) fn node_input(host: &Host, state: &State, kubelet: &KubeletObservation) -> NodeInput {
+pub fn node_input(host: &Host, state: &State, kubelet: &KubeletObservation) -> NodeInput {
     let last_good = || state.last_good.as_ref().map(|last_good| last_good.inputs.clone());
     NodeInput {
         disk: kubelet.at_next_start(),

@@ -6,13 +6,14 @@ use std::time::Duration;
 use agent_api::condition::{Blame, Condition};
 use agent_api::placement::Place;
 use agent_api::reason::{Code, Reason};
+use agent_api::text::some_of;
 use agent_config::machine_config::desired::Desired;
 use agent_config::plan::ClusterFacts;
 use tokio::time::Instant;
 
 use super::progress::Progress;
 use super::source::Source;
-use crate::apply::{self, Answer, Executor, LocalNode, Planner, Request, commands};
+use crate::apply::{self, Answer, Executor, LocalNode, Planner, Prepared, Request, commands};
 use crate::distro;
 use crate::host::{clock, prestart_hook};
 use crate::lifecycle::{
@@ -170,7 +171,12 @@ impl Performer<'_> {
         let began = Instant::now();
         // It is planned even so, because the controller gives no order to a node that something blocks.
         let awaits_order = matches!(request, Request::Follow(_)) && self.progress.observation.awaits_order();
+        let order = self.progress.observation.order.as_ref();
+        let spares_pods = matches!(request, Request::Follow(_)) && order.is_some_and(|order| order.spares_pods);
         let prepared = Planner::new(self.local, kubelet).prepare(request).await;
+        if spares_pods && let Some(why) = refuse_to_evict(&prepared) {
+            return Outcome::Blocked(why);
+        }
         if matches!(prepared.answer, Answer::GoAhead(_)) && (awaits_order || self.progress.has_lost_its_order()) {
             return Outcome::Blocked(awaiting_order());
         }
@@ -199,6 +205,18 @@ impl Performer<'_> {
         };
         self.memory.applied(retry_key, &outcome, Instant::now());
     }
+}
+
+fn refuse_to_evict(Prepared { plan, answer, .. }: &Prepared) -> Option<Condition> {
+    if !matches!(answer, Answer::GoAhead(_)) || plan.pods_at_risk.is_empty() {
+        return None;
+    }
+    let message = format!(
+        "a change of this node's KubeletOverride would end {}. It waits until they are gone; to evict them, run \
+         `kubelet-agent override remove NODE --disrupt-pods`, or `set` with that flag",
+        some_of(&plan.pods_at_risk, 4)
+    );
+    Some(Condition::new(Reason::new(Code::DrainBlocked, message), Blame::Host))
 }
 
 pub(super) async fn cordon(local: &LocalNode, memory: &mut Memory) {

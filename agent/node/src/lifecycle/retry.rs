@@ -29,6 +29,7 @@ pub struct RetryKey {
     healthy: bool,
     retries: u64,
     awaits_order: bool,
+    spares_pods: bool,
     /// Its labels and pod CIDRs bear on a review.
     node_is_known: bool,
 }
@@ -45,6 +46,7 @@ impl RetryKey {
             healthy: kubelet.is_healthy(),
             retries: node.state.retries,
             awaits_order: node.awaits_order(),
+            spares_pods: node.order.as_ref().is_some_and(|order| order.spares_pods),
             node_is_known: node.wanted != Wanted::Unknown,
         }
     }

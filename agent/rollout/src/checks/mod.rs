@@ -4,7 +4,7 @@ mod answer;
 pub mod cel;
 pub mod prometheus;
 
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use agent_api::crd::rollout_policy::{CheckSpec, ObjectReference};
@@ -37,7 +37,7 @@ pub enum Query {
 pub struct CheckRequest {
     pub checks: Vec<Check>,
     /// The nodes that had made their change by then, each with the time of its order.
-    pub nodes: Vec<(Rc<str>, Timestamp)>,
+    pub nodes: Vec<(Arc<str>, Timestamp)>,
 }
 
 /// The answers to a [`CheckRequest`], in the order of its checks.

@@ -1,5 +1,6 @@
 //! How a rollout would go, for `plan`. It chooses canaries and orders nodes by the controller's own functions.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -13,7 +14,8 @@ use crate::node::Node;
 use crate::outlook::Outlook;
 use crate::policy::{Policy, Step, StepNumber};
 use crate::pool::{Pool, PoolSettings};
-use crate::record::Record;
+use crate::record::{Record, TrialPhase, later};
+use crate::state::{Rollout, RolloutState};
 use crate::update_order::UpdateOrder;
 use crate::window::Opening;
 
@@ -101,6 +103,49 @@ impl Serialize for RolloutWait {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
+}
+
+/// About how long the rest of a rollout takes. `None` while it waits for a person, or for something that has no end.
+/// `per_batch` is how long nodes have been seen to hold their slots.
+pub fn time_left(rollout: &Rollout, per_batch: Option<Duration>, now: Timestamp) -> Option<Duration> {
+    let Rollout { pool, record, census, state, .. } = rollout;
+    let (settings, rules) = (pool.settings.as_ref().ok()?, pool.policy.rules());
+    let from_now = |time: Timestamp| time.duration_since(now).try_into().unwrap_or(Duration::ZERO);
+    let soak = settings.soak.unwrap_or(DEFAULT_PROBATION);
+    let mut left = match state {
+        RolloutState::Updated => return Some(Duration::ZERO),
+        RolloutState::OutsideWindow { until } | RolloutState::Pausing { until, .. } => from_now(*until),
+        RolloutState::Canary(_)
+        | RolloutState::Assessing
+        | RolloutState::Probing { .. }
+        | RolloutState::Soaking { .. }
+        | RolloutState::Rolling { .. }
+        | RolloutState::RollingBack(_)
+        | RolloutState::Waiting(_) => Duration::ZERO,
+        _ => return None,
+    };
+    let soak_ends = record.soaking().map(|trial| match trial.phase {
+        TrialPhase::Soaking { since: Some(since) } => from_now(later(since, soak)),
+        _ => soak,
+    });
+    left += soak_ends.max().unwrap_or(if record.is_past_its_canary() { Duration::ZERO } else { PROBES + soak });
+    let begun = record.step_progress().map_or(0, |it| it.index + usize::from(it.pausing_since.is_some()));
+    for step in rules.steps.iter().skip(if record.is_proven() { usize::MAX } else { begun }) {
+        match step {
+            Step::Pause(length) => left = left.saturating_add(*length),
+            Step::AwaitPromotion => return None,
+            Step::Nodes(_) | Step::Selected(_) => {}
+        }
+    }
+    let mut by_zone: BTreeMap<Option<&str>, usize> = BTreeMap::new();
+    for node in census.due().map(|member| member.node).chain(census.updating().filter(|it| it.desired == record.config))
+    {
+        *by_zone.entry(node.zone()).or_default() += 1;
+    }
+    let budget = if record.rolling_back { pool.rollback_budget(*settings) } else { settings.max_unavailable };
+    let slots = budget.as_budget(census.members.len()).max(1);
+    let batches: usize = by_zone.values().map(|nodes| nodes.div_ceil(slots)).sum();
+    Some(left.saturating_add(per_batch.unwrap_or(RESTART).saturating_mul(batches.try_into().unwrap_or(u32::MAX))))
 }
 
 /// Such as `1h 5m`.

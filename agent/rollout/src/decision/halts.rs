@@ -64,7 +64,11 @@ impl Decision {
         }
         let grace = record.retry_grace(now);
         let awaits_its_retry = |node: &Node| grace.is_some() || is_owed_a_retry(record, node);
-        let counts = |node: &&&Node| node.desired == record.config && !has_joined_since_the_end(record, node);
+        let counts = |node: &&&Node| {
+            node.desired == record.config
+                && !node.changes_only_its_override()
+                && !has_joined_since_the_end(record, node)
+        };
         let mut failures = nodes.iter().filter(counts).filter_map(|node| Some((node, node.rejection_reason()?)));
         if let Some((node, reason)) = failures.find(|(node, _)| !awaits_its_retry(node)) {
             self.halt_on(&node.name, Cause::new(CauseCode::NodeFailed, reason), None);

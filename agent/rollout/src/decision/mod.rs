@@ -1,17 +1,18 @@
 //! Decides the next move of one pool's rollout: what to record, what to tell which nodes, and when to look again.
 //!
 //! Each pass first takes in the evidence ([`halts`], [`workloads`], [`trials`]), then moves the stage on, and only then
-//! gives and withdraws orders ([`starts`], [`orders`]).
+//! gives and withdraws orders ([`overrides`], [`starts`], [`orders`]).
 
 mod canaries;
 pub mod forecast;
 mod halts;
 mod orders;
+mod overrides;
 mod starts;
 mod trials;
 mod workloads;
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use agent_api::builtin::UnscheduledPod;
 use jiff::Timestamp;
@@ -25,6 +26,7 @@ use crate::hold::Hold;
 use crate::node::Node;
 use crate::node_action::NodeAction;
 use crate::outlook::Outlook;
+use crate::overrides::NodeOverride;
 use crate::policy::Policy;
 use crate::pool::Pool;
 use crate::probe::{ProbeRequest, Probes};
@@ -45,6 +47,8 @@ pub struct PoolFacts<'a> {
     pub exists: &'a dyn Fn(&str) -> bool,
     pub probes: Probes<'a>,
     pub outlook: Option<&'a Outlook>,
+    /// Those of the whole cluster, in the order of their names.
+    pub overrides: &'a [&'a NodeOverride],
     /// Those of the whole cluster, or why they are not known.
     pub unscheduled_pods: Result<&'a [&'a UnscheduledPod], &'a Cause>,
     /// The last answers to the policy's checks.
@@ -69,7 +73,7 @@ pub struct Decision {
     pub record: Record,
     pub halt: Option<Halt>,
     /// In order.
-    pub actions: Vec<(Rc<str>, NodeAction)>,
+    pub actions: Vec<(Arc<str>, NodeAction)>,
     pub queue: Queue,
     /// What a joining node gets.
     pub offer: Option<String>,
@@ -137,7 +141,9 @@ pub fn decide(facts: PoolFacts, record: Record) -> Decision {
     if hold.is_none() {
         decision.repeat_orders(facts, &census);
     }
-    if !trusted || hold.is_some() || !exists(&decision.record.config) {
+    let limit = settings.max_unavailable.as_budget(nodes.len());
+    let has_changed_an_override = decision.change_overrides(facts, &census, limit, trusted && hold.is_none());
+    if !trusted || hold.is_some() || has_changed_an_override || !exists(&decision.record.config) {
         decision.postpone_unstarted_trial(facts);
     } else if decision.record.rolling_back {
         decision.start_rollback(&census, pool.rollback_budget(settings).as_budget(nodes.len()));

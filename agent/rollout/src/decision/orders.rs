@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use agent_api::order::{OrderPurpose, OrderState};
 
+use super::overrides::is_giving_up_a_failed_override;
 use super::{Decision, PoolFacts};
 use crate::census::{Census, Member};
 use crate::hold::Hold;
@@ -44,9 +45,12 @@ impl Decision {
 
     fn would_not_order(&self, facts: PoolFacts, node: &Node, hold: Option<Hold>) -> bool {
         let is_rollback = node.order_purpose() == Some(OrderPurpose::Rollback);
-        if node.desired != self.record.config {
+        if node.desired != self.record.config && !node.changes_only_its_override() {
             // A node that has been sent back goes on, whatever holds the pool.
             return !is_rollback;
+        }
+        if is_giving_up_a_failed_override(facts, node) {
+            return node.is_blocked();
         }
         // A pause and a halt also cancel a drain. The node that has failed may still show that the config works.
         let is_halted = self.is_halted() && !self.halt.as_ref().is_some_and(|halt| halt.came_from(&node.name));
@@ -65,5 +69,5 @@ impl Decision {
 fn has_an_open_order(node: &Node) -> bool {
     node.order_state() == Some(OrderState::Given)
         && node.order_purpose() != Some(OrderPurpose::Join)
-        && node.current() != node.desired
+        && !node.has_its_desired_config()
 }

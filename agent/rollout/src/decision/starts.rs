@@ -122,7 +122,7 @@ impl Decision {
     }
 
     /// No node starts beside evicted pods that have no place, nor unless the policy's checks pass.
-    fn may_start(&mut self, facts: PoolFacts) -> bool {
+    pub(super) fn may_start(&mut self, facts: PoolFacts) -> bool {
         let is_about_pods = |code| matches!(code, CauseCode::PodsUnscheduled | CauseCode::PodsUnknown);
         if self.record.waits.iter().any(|wait| is_about_pods(wait.code)) {
             return false;

@@ -4,12 +4,13 @@ mod orders;
 
 use agent_api::crd::selector::Selector;
 use agent_api::order::{Order, OrderState};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use agent_api::annotations::{self, controller, openshift};
 use agent_api::builtin::{ConditionStatus, NodeSpec, NodeStatus, Taint};
 use agent_api::condition::{Blame, Condition, Severity};
 use agent_api::configured::AgentHeartbeat;
+use agent_api::crd::kubelet_override::{config_name, split_config_name};
 use agent_api::object::{Object, View, typed};
 use agent_api::probation::{PendingChecks, Pods};
 use agent_api::reason::{Code, NodeState};
@@ -36,10 +37,13 @@ const DISK_PRESSURE: &str = "disk pressure";
 /// A Node, reduced to what a rollout needs. The controller keeps one for each node of the cluster.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
-    pub name: Rc<str>,
+    pub name: Arc<str>,
     pub labels: Labels,
     pub created: Timestamp,
+    /// The name of its desired config, without any override.
     pub desired: String,
+    /// The ID of the override on top of that.
+    pub desired_override: Option<Box<str>>,
     /// `None` unless our controller has set `desired`.
     pub order: Option<Order>,
     /// The annotations that keep it from autoscalers, and our note of which of them are ours.
@@ -89,7 +93,7 @@ pub enum Progress {
 
 impl View for Node {
     fn from_object(Object { metadata, spec, status }: Object) -> Self {
-        let desired = metadata.annotation(openshift::DESIRED_CONFIG);
+        let (desired, desired_override) = split_config_name(metadata.annotation(openshift::DESIRED_CONFIG));
         let report = PublishedReport::from_node(&metadata);
         let status = typed::<NodeStatus>(status);
         let heartbeat = status.as_ref().map(AgentHeartbeat::from_status).unwrap_or_default();
@@ -105,6 +109,7 @@ impl View for Node {
             labels: Labels::new(&metadata.labels),
             created: metadata.created(),
             desired: desired.to_owned(),
+            desired_override: desired_override.map(Box::from),
             order: Order::from_annotations(&metadata.annotations),
             keep_annotations: controller::KEEP_FROM_AUTOSCALERS
                 .into_iter()
@@ -232,16 +237,16 @@ impl Node {
 
     /// Its agent still is about an earlier config.
     pub fn report_lags(&self) -> bool {
-        !self.desired.is_empty() && self.report.as_ref().is_some_and(|report| report.observed != self.desired)
+        !self.desired.is_empty() && self.report.as_ref().is_some_and(|report| !self.is_desired(&report.observed))
     }
 
     /// Its report lags and is about `config`, so it will count again the moment that the node is given `config`.
     pub(super) fn still_reports_on(&self, config: &str) -> bool {
-        self.report_lags() && self.report.as_ref().is_some_and(|report| report.observed == config)
+        self.report_lags() && self.report.as_ref().is_some_and(|report| split_config_name(&report.observed).0 == config)
     }
 
     fn is_on_desired(&self) -> bool {
-        self.desired.is_empty() || self.current() == self.desired
+        self.desired.is_empty() || self.has_its_desired_config()
     }
 
     /// The worst condition that blames its desired config.
@@ -251,7 +256,7 @@ impl Node {
         }
         // Lost pods and notes are about the config that runs.
         let is_about_it = |condition: &Condition| {
-            condition.severity != Severity::Note && condition.code != Code::PodsLost || self.current() == self.desired
+            condition.severity != Severity::Note && condition.code != Code::PodsLost || self.has_its_desired_config()
         };
         self.conditions().iter().find(|condition| condition.blame == Blame::Config && is_about_it(condition))
     }
@@ -304,7 +309,7 @@ impl Node {
     }
 
     /// Its desired config was rendered for a pool of this name.
-    pub(crate) fn is_served_by(&self, pool: &str) -> bool {
+    pub fn is_served_by(&self, pool: &str) -> bool {
         self.desired.strip_prefix("rendered-").and_then(|rest| rest.rsplit_once('-')).is_some_and(|it| it.0 == pool)
     }
 
@@ -312,8 +317,32 @@ impl Node {
         matches!(self.unready, Some(Unready::Starting(_)))
     }
 
+    /// The name of the config that it runs, without any override.
     pub fn current(&self) -> &str {
+        split_config_name(self.current_config()).0
+    }
+
+    /// The ID of the override that it runs.
+    pub fn current_override(&self) -> Option<&str> {
+        split_config_name(self.current_config()).1
+    }
+
+    /// Its annotation `currentConfig`.
+    pub fn current_config(&self) -> &str {
         self.report.as_ref().map_or("", |report| &report.current)
+    }
+
+    /// Its annotation `desiredConfig`.
+    pub fn desired_config(&self) -> String {
+        config_name(&self.desired, self.desired_override.as_deref())
+    }
+
+    fn is_desired(&self, name: &str) -> bool {
+        split_config_name(name) == (&self.desired, self.desired_override.as_deref())
+    }
+
+    pub(crate) fn has_its_desired_config(&self) -> bool {
+        self.is_desired(self.current_config())
     }
 
     pub fn reason(&self) -> &str {
@@ -322,7 +351,7 @@ impl Node {
 
     /// It has failed on its desired config, and has yet to say how that ended.
     pub(crate) fn is_rolling_back(&self) -> bool {
-        self.says(&[Code::RollingBack]) && self.report.as_ref().is_some_and(|report| report.observed == self.desired)
+        self.says(&[Code::RollingBack]) && self.report.as_ref().is_some_and(|report| self.is_desired(&report.observed))
     }
 
     /// Its desired config is failing, and its agent is about to report that.

@@ -25,6 +25,11 @@ impl Node {
         self.order.as_ref().map(|order| order.purpose)
     }
 
+    /// Its last order changes only its override, so what comes of that says nothing of its pool's config.
+    pub(crate) fn changes_only_its_override(&self) -> bool {
+        self.order_purpose() == Some(OrderPurpose::Override) && self.current() == self.desired
+    }
+
     /// Its agent would begin a change on it.
     pub(crate) fn has_an_order_in_force(&self) -> bool {
         self.order.as_ref().is_some_and(|it| it.state != OrderState::Withdrawn && !it.is_spent(self.applied_at()))
@@ -41,7 +46,7 @@ impl Node {
             let waits = matches!(condition.code, Code::DrainBlocked | Code::DrainFailed | Code::NodePressure);
             condition.blame != Blame::Config && (waits || condition.severity == Severity::Refusal)
         };
-        !self.report_lags() && self.current() != self.desired && self.conditions().iter().any(blocks)
+        !self.report_lags() && !self.has_its_desired_config() && self.conditions().iter().any(blocks)
     }
 
     /// It is blocked, and has given up its slot until that is over.
@@ -61,7 +66,7 @@ impl Node {
     /// Its agent has not answered its order, or it is down and has not changed. It keeps its slot, but the rollout does
     /// not wait for it.
     pub(crate) fn is_stuck(&self, now: Timestamp) -> bool {
-        let is_down = self.down().is_some() && self.current() != self.desired;
+        let is_down = self.down().is_some() && !self.has_its_desired_config();
         self.is_order_overdue(now) && (self.report_lags() || is_down)
     }
 

@@ -103,6 +103,9 @@ pub struct RenderRecord {
     pub pinning_fields: Vec<String>,
     /// The objects that last rendered. The pool's own list goes with `kubectl replace`.
     pub sources: Vec<Source>,
+    /// The last `rollout restart` that was rendered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restarted_at: Option<Timestamp>,
     /// By kind, the UID of the CRD under which they were stored.
     pub crd_uids: BTreeMap<String, String>,
     /// The UID of the pool that last had a source. Another pool of this name withdraws no values until it has one.
@@ -131,6 +134,11 @@ impl Record {
     /// nothing.
     pub fn is_pinned(&self) -> bool {
         self.instead_of.is_some()
+    }
+
+    /// Its pool has no sources, so a config that is not the blank one comes from `rollout restart`.
+    pub(crate) fn is_only_a_restart(&self) -> bool {
+        self.render.sources.is_empty() && self.render.restarted_at.is_some()
     }
 
     pub fn is_past_its_canary(&self) -> bool {

@@ -15,6 +15,7 @@ use agent_config::kubelet::problem::{Problem, ProblemCode};
 use agent_config::machine_config::desired::Desired;
 use agent_config::machine_config::from_parts;
 use agent_config::machine_config::kubelet_config::overlay;
+use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::rendered::Rendered;
@@ -128,6 +129,8 @@ pub struct Inputs<'a> {
     pub kubelet_configs: Vec<&'a KubeletConfig>,
     /// The names of the KubeletConfigs that select no pool any more, and whose values this pool still uses.
     pub stranded: Vec<&'a str>,
+    /// Of the pool's last `rollout restart`.
+    pub restarted_at: Option<Timestamp>,
 }
 
 impl<'a> Inputs<'a> {
@@ -162,7 +165,7 @@ impl<'a> Inputs<'a> {
         let mut kubelet_configs: Vec<_> =
             kubelet_configs.filter(|config| !config.meta.is_deleting()).filter(applies).collect();
         kubelet_configs.sort_by_key(|&config| (!config.is_inherited_by(pool), &config.meta.name));
-        Self { machine_configs, kubelet_configs, stranded: Vec::new() }
+        Self { machine_configs, kubelet_configs, stranded: Vec::new(), restarted_at: None }
     }
 
     /// Adds the KubeletConfigs that the pool uses and that now select no pool, as after a typo in a selector or a
@@ -208,7 +211,8 @@ impl<'a> Inputs<'a> {
         let kubelet_configs =
             self.kubelet_configs.iter().map(|config| format!("{} {}\n", config.meta.name, config.spec_hash));
         let text = machine_configs.chain(kubelet_configs).collect::<String>() + &self.stranded.join(" ");
-        Digest::sha256([text.as_bytes()]).short().to_owned()
+        let restart = self.restarted_at.map(|time| time.to_string()).unwrap_or_default();
+        Digest::sha256([text.as_bytes(), restart.as_bytes()]).short().to_owned()
     }
 
     pub fn sources(&self) -> Vec<Source> {

@@ -23,8 +23,9 @@ use agent_config::kubelet::content::Content;
 use agent_config::kubelet::merge::Object as Fields;
 use agent_config::kubelet::problem::{Problem, Severity};
 use agent_config::kubelet::validate::shape::with_header;
-use agent_config::kubelet::{document, merge, sizing, validate};
+use agent_config::kubelet::{document, merge, restart_request, sizing, validate};
 use agent_config::machine_config::{COMPLETE_PATH, OVERLAY_PATH};
+use jiff::Timestamp;
 use serde_json::Value;
 
 pub use self::blame::Conflict;
@@ -164,7 +165,11 @@ fn build(
             });
         }
     }
-    if errors.is_empty() { Ok(base.rendered(pool, &asked, &accepted)) } else { Err(RenderError(errors)) }
+    if errors.is_empty() {
+        Ok(base.rendered(pool, &asked, &accepted, inputs.restarted_at))
+    } else {
+        Err(RenderError(errors))
+    }
 }
 
 /// An object accepts the risk of its own values only, so not of one that a later object overrides.
@@ -253,7 +258,7 @@ impl<'a> Base<'a> {
         }
     }
 
-    fn rendered(&self, pool: &str, asked: &Fields, accepted: &[String]) -> Rendered {
+    fn rendered(&self, pool: &str, asked: &Fields, accepted: &[String], restarted_at: Option<Timestamp>) -> Rendered {
         let mut files: Vec<(String, Content)> = Vec::new();
         if let Some(File { content, fields, .. }) = &self.complete {
             let mut merged = fields.clone();
@@ -270,10 +275,11 @@ impl<'a> Base<'a> {
         let overlay =
             if last.is_none() && self.complete.is_some() { sized::only_requests(asked) } else { asked.clone() };
         let mut layers = self.overlays.values().map(|file| &file.fields).chain([asked]);
+        let file = |overlay| restart_request::add(accepted_risk::to_yaml(&overlay, accepted), restarted_at);
         if layers.any(|layer| !sizing::requests(layer).is_empty()) {
-            files.push((path, accepted_risk::to_yaml(&sizing::mark(overlay), accepted)));
-        } else if !overlay.is_empty() {
-            files.push((path, accepted_risk::to_yaml(&with_header(overlay), accepted)));
+            files.push((path, file(sizing::mark(overlay))));
+        } else if !overlay.is_empty() || restarted_at.is_some() {
+            files.push((path, file(with_header(overlay))));
         }
         Rendered::new(pool, files.iter().map(|(path, content)| (path.as_str(), content)))
     }

@@ -4,13 +4,14 @@ use std::sync::LazyLock;
 
 use agent_api::VERSION;
 use agent_api::annotations::{controller, openshift};
+use agent_api::crd::kubelet_override::{config_name, split_config_name};
 use agent_api::crd::{API_VERSION, machine_config, pool};
 use agent_api::digest::Digest;
 use agent_api::object::Meta;
 use agent_config::kubelet::content::Content;
 use agent_config::kubelet::problem::Problem;
 use agent_config::machine_config::desired::Desired;
-use agent_config::machine_config::{data_url, from_parts};
+use agent_config::machine_config::{COMPLETE_PATH, OVERLAY_PATH, data_url, from_parts};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
@@ -32,14 +33,25 @@ pub enum Effect {
 
 impl Rendered {
     pub fn new<'a>(pool: &str, files: impl Iterator<Item = (&'a str, &'a Content)>) -> Self {
-        let entry = |(path, content): (&str, &Content)| {
-            let contents = json!({"source": data_url::encode(content.bytes())});
-            json!({"path": path, "mode": 0o644, "overwrite": true, "contents": contents})
-        };
-        let files: Vec<Value> = files.map(entry).collect();
+        let files: Vec<Value> = files.map(|(path, content)| file_entry(path, content)).collect();
         let mut spec = json!({"config": {"ignition": {"version": "3.2.0"}, "storage": {"files": files}}});
         spec.sort_all_objects();
         Self { name: name_for(pool, &spec), pool: pool.to_owned(), spec }
+    }
+
+    /// This config for one node, with a KubeletOverride's `overlay` as its last file.
+    pub fn with_override(&self, overlay: &Content) -> Self {
+        let mut spec = self.spec.clone();
+        if let Some(files) = spec["config"]["storage"]["files"].as_array_mut() {
+            let last = files.last().and_then(|file| file["path"].as_str()).filter(|path| *path != COMPLETE_PATH);
+            files.push(file_entry(&format!("{}.override.conf", last.unwrap_or(OVERLAY_PATH)), overlay));
+        }
+        spec.sort_all_objects();
+        Self { name: config_name(&self.name, Some(&override_id(overlay))), pool: self.pool.clone(), spec }
+    }
+
+    pub fn has_override(&self) -> bool {
+        split_config_name(&self.name).1.is_some()
     }
 
     /// It sets nothing, so it takes a node back to the host's own values.
@@ -55,7 +67,7 @@ impl Rendered {
 
     /// `None` unless the name has the form of ours.
     pub fn stored(name: &str, mut spec: Value) -> Option<Self> {
-        let (pool, hash) = name.strip_prefix("rendered-")?.rsplit_once('-')?;
+        let (pool, hash) = split_config_name(name).0.strip_prefix("rendered-")?.rsplit_once('-')?;
         spec.sort_all_objects();
         (hash.len() == HASH_DIGITS).then(|| Self { name: name.to_owned(), pool: pool.to_owned(), spec })
     }
@@ -66,7 +78,14 @@ impl Rendered {
     }
 
     pub fn is_intact(&self) -> bool {
-        self.name == name_for(&self.pool, &self.spec)
+        let (config, Some(id)) = split_config_name(&self.name) else {
+            return self.name == name_for(&self.pool, &self.spec);
+        };
+        let mut spec = self.spec.clone();
+        let last = spec.pointer_mut("/config/storage/files").and_then(Value::as_array_mut).and_then(Vec::pop);
+        let overlay = last.and_then(|_| self.content().ok()?.overlays.into_values().next_back());
+        let base = Self { name: config.to_owned(), pool: self.pool.clone(), spec };
+        base.is_intact() && overlay.is_some_and(|it| override_id(&it) == id && base.with_override(&it) == *self)
     }
 
     pub fn effect(&self) -> Effect {
@@ -108,6 +127,14 @@ impl Rendered {
             "spec": self.spec,
         })
     }
+}
+
+fn file_entry(path: &str, content: &Content) -> Value {
+    json!({"path": path, "mode": 0o644, "overwrite": true, "contents": {"source": data_url::encode(content.bytes())}})
+}
+
+pub fn override_id(overlay: &Content) -> String {
+    format!("{:.12}", Digest::sha256([overlay.bytes()]).hex())
 }
 
 fn name_for(pool: &str, spec: &Value) -> String {

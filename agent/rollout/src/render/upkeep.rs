@@ -40,6 +40,10 @@ impl Archive {
         }
     }
 
+    pub fn get(&self, name: &str) -> Option<&Rendered> {
+        self.0.get(name)
+    }
+
     /// Whether `stored` is a config of ours as we made it.
     pub fn is_intact(&self, stored: &MachineConfig) -> bool {
         stored.ours.is_some() && stored.ours.as_ref() == self.0.get(&stored.meta.name)
@@ -81,7 +85,7 @@ impl Archive {
             let Some(rendered) = original.or(config.ours.as_ref()) else { continue };
             if !in_use.contains(name.as_str()) {
                 let kept = spares.entry(&rendered.pool).or_default();
-                if *kept == SPARES || original.is_none() || owner(rendered).is_none() {
+                if *kept == SPARES || rendered.has_override() || original.is_none() || owner(rendered).is_none() {
                     actions.push(UpkeepAction::Prune { name });
                     continue;
                 }

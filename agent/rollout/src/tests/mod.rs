@@ -253,6 +253,7 @@ impl World {
             exists,
             probes,
             outlook: Some(&self.outlook),
+            overrides: &[],
             unscheduled_pods: Ok(&Vec::from_iter(&pods)),
             checks: self.checks.as_ref(),
             now: self.now,

@@ -8,6 +8,7 @@ use agent_api::text::inert;
 use agent_fleet::audit::judge::{Outcome, Seen};
 use agent_fleet::audit::verdicts::{Audit, ControlResult, Grade};
 use agent_fleet::member::{Member, Unknown};
+use agent_rollout::overrides::{NodeOverride, OverrideRecord};
 use anyhow::Context as _;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -39,6 +40,7 @@ struct Evidence<'a> {
     skipped: &'a [String],
     nodes: Vec<NodeRecord<'a>>,
     unknown: Vec<Unknown>,
+    overrides: Vec<OverrideRecord<'a>>,
 }
 
 #[derive(Serialize)]
@@ -71,7 +73,7 @@ struct NodeRecord<'a> {
     kubelet_version: &'a str,
 }
 
-pub(super) fn json<'a>(audit: &'a Audit, time: Timestamp) -> anyhow::Result<String> {
+pub(super) fn json<'a>(audit: &'a Audit, overrides: &'a [NodeOverride], time: Timestamp) -> anyhow::Result<String> {
     let node =
         |it: &'a Member| NodeRecord { node: it.name(), pool: it.pool.as_deref(), kubelet_version: &it.kubelet_version };
     let evidence = Evidence {
@@ -83,6 +85,7 @@ pub(super) fn json<'a>(audit: &'a Audit, time: Timestamp) -> anyhow::Result<Stri
         skipped: &audit.profile.skipped,
         nodes: audit.members.iter().map(node).collect(),
         unknown: audit.unknown(),
+        overrides: overrides.iter().map(NodeOverride::to_record).collect(),
     };
     Ok(serde_json::to_string_pretty(&evidence).context("cannot make JSON")? + "\n")
 }

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use agent_api::text::inert;
-use agent_config::kubelet::document;
 use agent_fleet::audit::fix::{PoolFix, Remediation, Unfixed};
 use agent_fleet::member::Unknown;
 
 use crate::cli::laptop::{count_nodes, some_names};
+use crate::cli::yaml::{comments, document};
 
 const MOST_CARE: usize = 20;
 
@@ -37,15 +36,9 @@ fn object(PoolFix { pool, object, control_ids, care }: &PoolFix) -> String {
     if care.len() > MOST_CARE {
         lines.push(format!("Take care: `kubelet-agent plan` has {} more such notes", care.len() - MOST_CARE));
     }
-    let yaml = object.as_object().map(document::to_yaml);
-    format!("\n{}{}", comments(&lines), String::from_utf8_lossy(yaml.as_ref().map_or(&[], |it| it.bytes())))
+    format!("\n{}{}", comments(&lines), document(object))
 }
 
 fn named(nodes: &[&str]) -> String {
     format!("{}: {}", count_nodes(nodes.len()), some_names(nodes))
-}
-
-/// A node's text cannot leave its line, and so cannot become an object.
-fn comments(lines: &[String]) -> String {
-    lines.iter().map(|line| format!("{}\n", format!("# {}", inert(line)).trim_end())).collect()
 }

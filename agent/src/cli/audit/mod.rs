@@ -51,14 +51,22 @@ pub(super) async fn run(Args { profile, scope, age, format }: Args) -> anyhow::R
             return Ok(Exit::Usage);
         }
     };
-    let members = FleetReader::fleet(&scope).await?;
+    let cluster = FleetReader::connect(&scope.credentials).await?;
+    let members = cluster.members(&scope).await?;
+    let overrides = cluster.overrides(&members).await?;
+    drop(cluster);
     let audit = Audit::run(&profile, &members);
     output::print(&match format {
-        AuditFormat::Text => text::render(&audit),
-        AuditFormat::Json => evidence::json(&audit, clock::now())?,
+        AuditFormat::Text => text::render(&audit, &overrides),
+        AuditFormat::Json => evidence::json(&audit, &overrides, clock::now())?,
         AuditFormat::Csv => evidence::csv(&audit, clock::now())?,
         AuditFormat::KubeletConfig => remediation(&audit, scope).await?,
     })?;
+    if matches!(format, AuditFormat::Csv | AuditFormat::KubeletConfig) {
+        for it in &overrides {
+            output::tell(&it.describe());
+        }
+    }
     age.tell(&members);
     Ok(if audit.grade() <= Grade::Pass { Exit::Done } else { Exit::Failed })
 }

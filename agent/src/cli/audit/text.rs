@@ -8,6 +8,7 @@ use agent_config::kubelet::value;
 use agent_fleet::audit::control::Check;
 use agent_fleet::audit::judge::Seen;
 use agent_fleet::audit::verdicts::{Audit, ControlResult, Grade};
+use agent_rollout::overrides::NodeOverride;
 
 use crate::cli::laptop::{self, count_nodes, some_names};
 use crate::cli::output::{BAD, FAINT, GOOD, NOTICE};
@@ -16,7 +17,7 @@ use crate::cli::output::{BAD, FAINT, GOOD, NOTICE};
 const MOST_GROUPS: usize = 5;
 const MOST_BYTES: usize = 100;
 
-pub(super) fn render(audit: &Audit) -> String {
+pub(super) fn render(audit: &Audit, overrides: &[NodeOverride]) -> String {
     let width = audit.profile.controls.iter().map(|it| it.id.chars().count()).max().unwrap_or_default();
     let controls: String = audit.controls.iter().map(|verdict| render_control(verdict, width)).collect();
     let count = |grade| audit.controls.iter().filter(|verdict| verdict.grade() == grade).count();
@@ -33,7 +34,8 @@ pub(super) fn render(audit: &Audit) -> String {
     };
     let (name, nodes) = (inert(&audit.profile.name), count_nodes(audit.members.len()));
     let unknown = laptop::unknown_text(&audit.unknown());
-    format!("{controls}{unknown}{hint}\nThe controls of {name} on {nodes}: {}\n", counts.join(", "))
+    let overrides: String = overrides.iter().map(|it| format!("\n{}\n", inert(&it.describe()))).collect();
+    format!("{controls}{unknown}{overrides}{hint}\nThe controls of {name} on {nodes}: {}\n", counts.join(", "))
 }
 
 fn render_control(verdict: &ControlResult, width: usize) -> String {

@@ -167,7 +167,12 @@ impl<'a> OfflineCluster<'a> {
         }
         let sources = self.machine_configs.iter().filter(|config| config.is_source());
         for config in sources.filter(|it| !is_taken(machine_config::KIND, &it.meta.name)) {
-            let alone = Inputs { machine_configs: vec![config], kubelet_configs: Vec::new(), stranded: Vec::new() };
+            let alone = Inputs {
+                machine_configs: vec![config],
+                kubelet_configs: Vec::new(),
+                stranded: Vec::new(),
+                restarted_at: None,
+            };
             problems.extend(self.locate_problems(&render::render("", &alone, None)));
             let message = format!("no pool here selects it; add the label {}", machine_config::ROLE_LABEL);
             problems.push(self.locate_by(

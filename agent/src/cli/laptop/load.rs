@@ -18,6 +18,7 @@ use agent_config::plan::Pod;
 use agent_fleet::forecast::Sources;
 use agent_fleet::member::{Member, StoredReport, UnknownReason};
 use agent_rollout::membership;
+use agent_rollout::overrides::NodeOverride;
 use agent_rollout::pool::Pool;
 use anyhow::{anyhow, bail, ensure};
 use kube::Client;
@@ -27,8 +28,8 @@ use super::progress::Progress;
 use crate::cli::credentials::Credentials;
 
 const NOT_ENDED: &str = "status.phase!=Succeeded,status.phase!=Failed";
-const PAGE: u32 = 500;
-const REPORT_PAGES_AHEAD: usize = 4;
+const PAGE: u32 = 250;
+const REPORT_PAGES_AHEAD: usize = 8;
 /// Up to this many nodes are asked for one by one.
 pub(crate) const FEW: usize = 20;
 /// A report follows its Node's annotations by a moment, so a stale one gets these further looks.
@@ -68,8 +69,11 @@ impl FleetReader {
 
     /// The nodes in `scope`, in name order, each with its pool and its report.
     pub(crate) async fn fleet(scope: &NodeSelection) -> anyhow::Result<Vec<Member>> {
-        let cluster = Self::connect(&scope.credentials).await?;
-        let (mut members, pools) = tokio::try_join!(cluster.nodes(scope), cluster.objects(Collection::Pools))?;
+        Self::connect(&scope.credentials).await?.members(scope).await
+    }
+
+    pub(crate) async fn members(&self, scope: &NodeSelection) -> anyhow::Result<Vec<Member>> {
+        let (mut members, pools) = tokio::try_join!(self.nodes(scope), self.objects(Collection::Pools))?;
         let pools: Vec<_> = pools.into_iter().map(Pool::from_object).collect();
         let pools: Vec<_> = pools.iter().filter(|pool| !pool.meta.is_deleting()).collect();
         for member in &mut members {
@@ -82,19 +86,26 @@ impl FleetReader {
             members.retain(|member| member.pool.as_ref() == Some(name));
             ensure!(!members.is_empty(), "none of the nodes is in the pool {name}; `kubelet-agent nodes` shows theirs");
         }
-        cluster.add_reports(&mut members).await?;
+        self.add_reports(&mut members).await?;
         Ok(members)
     }
 
+    /// Those that `members` run. The list is asked for only if there are any.
+    pub(crate) async fn overrides(&self, members: &[Member]) -> anyhow::Result<Vec<NodeOverride>> {
+        let names = members.iter().filter(|it| it.for_rollout.current_override().is_some()).map(Member::name);
+        let names: BTreeSet<_> = names.collect();
+        let objects = if names.is_empty() { Vec::new() } else { self.objects(Collection::Overrides).await? };
+        Ok(objects.into_iter().filter(|it| names.contains(&*it.metadata.name)).map(NodeOverride::from_object).collect())
+    }
+
     /// These nodes, in this order, each with its report.
-    pub(crate) async fn named(credentials: &Credentials, names: &[&str]) -> anyhow::Result<Vec<Member>> {
-        let cluster = Self::connect(credentials).await?;
+    pub(crate) async fn named(&self, names: &[&str]) -> anyhow::Result<Vec<Member>> {
         let mut members = Vec::new();
         for name in names {
-            let found = if check_name(name).is_ok() { cluster.node(name).await? } else { None };
+            let found = if check_name(name).is_ok() { self.node(name).await? } else { None };
             members.push(found.ok_or_else(|| anyhow!("there is no node {name}; `kubelet-agent nodes` lists them"))?);
         }
-        cluster.add_reports(&mut members).await?;
+        self.add_reports(&mut members).await?;
         Ok(members)
     }
 
@@ -138,10 +149,12 @@ impl FleetReader {
         )?;
         // Under OpenShift's controller there are none, and a reader needs no right to them.
         let has_rollouts = pools.iter().any(|pool| Pool::from_object(pool.clone()).is_ours());
-        let (pool_rollouts, policies) = match has_rollouts {
-            true => {
-                tokio::try_join!(self.objects(Collection::PoolRollouts), self.objects(Collection::RolloutPolicies))?
-            }
+        let (pool_rollouts, policies, overrides) = match has_rollouts {
+            true => tokio::try_join!(
+                self.objects(Collection::PoolRollouts),
+                self.objects(Collection::RolloutPolicies),
+                self.objects(Collection::Overrides)
+            )?,
             false => Default::default(),
         };
         let mut gated = BTreeSet::new();
@@ -150,7 +163,16 @@ impl FleetReader {
                 self.disruption_policy().await?.iter().flat_map(|it| find_gated(entries_in_effect(&it.status))),
             );
         }
-        Ok(Sources { pools, machine_configs, kubelet_configs, policies, pool_rollouts, gated })
+        Ok(Sources {
+            pools,
+            machine_configs,
+            kubelet_configs,
+            policies,
+            pool_rollouts,
+            overrides,
+            read_at: agent_client::clock::now(),
+            gated,
+        })
     }
 
     /// The MachineConfiguration with OpenShift's NodeDisruptionPolicy, if the cluster has one.

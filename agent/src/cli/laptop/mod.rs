@@ -8,5 +8,5 @@ mod words;
 
 pub(super) use self::age::EvidenceAge;
 pub(super) use self::load::{FleetReader, NodeSelection, require_pool};
-pub(super) use self::remote::Remote;
+pub(super) use self::remote::{Remote, believe};
 pub(super) use self::words::{count_nodes, some_names, thousands, unknown_text};

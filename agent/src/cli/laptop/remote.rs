@@ -27,16 +27,26 @@ pub(crate) struct Remote {
 impl Remote {
     /// `None` without `--node`.
     pub(crate) async fn read(&self) -> anyhow::Result<Option<(OwnNode, NodeReport)>> {
+        self.find().await?.map(|(_, member)| believe(member)).transpose()
+    }
+
+    /// The same, with the connection, and before the report is judged.
+    pub(crate) async fn find(&self) -> anyhow::Result<Option<(FleetReader, Member)>> {
         let Some(name) = &self.node else { return Ok(None) };
         let credentials = Credentials { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
-        let believed = |Member { node, report, .. }| match report {
-            Ok(report) => Ok((node, report)),
-            Err(unknown_reason) => {
-                let [state, reason] = [STATE, REASON].map(|key| node.annotation(key).unwrap_or_default());
-                let says = if state.is_empty() { String::new() } else { format!(". Its Node says: {state}. {reason}") };
-                Err(anyhow::anyhow!("{name} is unknown: {unknown_reason}{}", says.trim_end()))
-            }
-        };
-        FleetReader::named(&credentials, &[name]).await?.pop().map(believed).transpose()
+        let cluster = FleetReader::connect(&credentials).await?;
+        let member = cluster.named(&[name]).await?.pop();
+        Ok(member.map(|member| (cluster, member)))
+    }
+}
+
+pub(crate) fn believe(Member { node, report, .. }: Member) -> anyhow::Result<(OwnNode, NodeReport)> {
+    match report {
+        Ok(report) => Ok((node, report)),
+        Err(unknown_reason) => {
+            let [state, reason] = [STATE, REASON].map(|key| node.annotation(key).unwrap_or_default());
+            let says = if state.is_empty() { String::new() } else { format!(". Its Node says: {state}. {reason}") };
+            anyhow::bail!("{} is unknown: {unknown_reason}{}", node.place.name, says.trim_end())
+        }
     }
 }

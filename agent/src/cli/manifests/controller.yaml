@@ -37,6 +37,12 @@ rules:
   - apiGroups: [kubelet-agent.io]
     resources: [poolrollouts]
     verbs: [list, watch, create, update, patch]
+  - apiGroups: [kubelet-agent.io]
+    resources: [kubeletoverrides]
+    verbs: [list, watch, delete]
+  - apiGroups: [kubelet-agent.io]
+    resources: [kubeletoverrides/status]
+    verbs: [patch]
   # Assesses a pool before its first node.
   - apiGroups: [kubelet-agent.io]
     resources: [kubeletreports]

@@ -142,6 +142,7 @@ fn stream(args: &Args) -> anyhow::Result<String> {
         (args.open_configz, include_str!("open-configz-rbac.yaml")),
         (args.cluster_operator, include_str!("cluster-operator-rbac.yaml")),
         (!args.no_controller && !args.no_probe, include_str!("probe.yaml")),
+        (!args.no_controller, include_str!("overrides.yaml")),
         (!args.no_controller, include_str!("controller.yaml")),
         (!args.no_daemonset, concat!(include_str!("daemonset.yaml"), include_str!("agent-containers.yaml"))),
     ];
@@ -152,7 +153,7 @@ fn stream(args: &Args) -> anyhow::Result<String> {
     }
     crds.push(kubelet_report::definition());
     if args.crds || !args.no_controller {
-        crds.extend([definition::rollout_policies(), definition::pool_rollouts()]);
+        crds.extend([definition::rollout_policies(), definition::pool_rollouts(), definition::kubelet_overrides()]);
     }
     for crd in &crds {
         documents.push(serde_saphyr::to_string(crd).context("cannot print a CRD")?);

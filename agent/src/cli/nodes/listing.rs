@@ -6,9 +6,11 @@ use std::collections::BTreeMap;
 use agent_api::annotations::openshift;
 use agent_api::crd::condition::StatusCondition;
 use agent_api::crd::selector::Selector;
-use agent_api::text::{inert, some_of};
+use agent_api::text::{inert, shorten, some_of};
 use agent_rollout::cluster::Cluster;
 use agent_rollout::node::{Node, Progress};
+use agent_rollout::overrides::{self, NodeOverride, OverrideRecord};
+use agent_rollout::pool::Pool;
 use agent_rollout::status::conditions;
 use agent_rollout::warnings::group_warnings;
 use agent_rollout::{membership, status};
@@ -16,8 +18,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::cli::laptop::{count_nodes, thousands};
-use crate::cli::output::table;
+use crate::cli::output::{table, wrap};
 
+const WIDTH: usize = 120;
+const COLUMNS: [&str; 6] = ["NODE", "POOL", "STATE", "REVISION", "UPDATED", "REASON"];
+const WIDE_COLUMNS: [&str; 9] =
+    ["NODE", "POOL", "STATE", "CURRENT", "NEXT", "AGENT", "CONTROLLER", "OVERRIDDEN", "REASON"];
 /// The pool conditions that `--wait` prints as warnings, and that do not make it fail.
 const CAVEATS: [&str; 3] = ["Pinned", "WorkloadUnproven", "UnknownAnnotations"];
 
@@ -35,6 +41,9 @@ pub(super) struct NodeListing<'a> {
     /// Versions that disagree, in words.
     skew: Vec<String>,
     summary: Summary,
+    overrides: Vec<OverrideRecord<'a>>,
+    #[serde(skip)]
+    override_lines: Vec<String>,
     /// The nodes that the filter selects, including those that `--problems` leaves out.
     #[serde(skip)]
     chosen: Vec<&'a Node>,
@@ -45,6 +54,9 @@ pub(super) struct NodeListing<'a> {
 struct Summary {
     nodes: usize,
     states: BTreeMap<String, usize>,
+    /// Of those in one pool, how many run its present config.
+    updated: usize,
+    in_a_pool: usize,
     on_probation: usize,
     problems: usize,
 }
@@ -62,7 +74,11 @@ struct NodeRow<'a> {
     state: String,
     reason: &'a str,
     paused: bool,
-    desired_config: &'a str,
+    /// That of its pool's history which it runs.
+    revision: Option<u64>,
+    /// It is `Done` on its pool's present config. `None` unless it is in one pool.
+    updated: Option<bool>,
+    desired_config: String,
     current_config: &'a str,
     agent_version: &'a str,
     controller_version: &'a str,
@@ -86,7 +102,7 @@ struct PoolRow<'a> {
 }
 
 impl<'a> NodeRow<'a> {
-    fn new(node: &'a Node, pools: &[&str]) -> Self {
+    fn new(node: &'a Node, pools: &[&str], its_pool: Option<&Pool>) -> Self {
         let report = node.report.as_ref();
         let is_skipped = pools.len() > 1 || !pools.is_empty() && node.skip_reason().is_some() && !node.foreign;
         let has_failed = matches!(node.progress(), Progress::Rejected | Progress::Impaired) || node.is_failing();
@@ -107,8 +123,10 @@ impl<'a> NodeRow<'a> {
             },
             reason: node.reason(),
             paused: node.is_paused(),
-            desired_config: &node.desired,
-            current_config: node.current(),
+            revision: its_pool.and_then(|pool| pool.history.revision_of(node.current())),
+            updated: its_pool.map(|pool| node.runs(pool.config()) || is_on_probation_with(node, pool)),
+            desired_config: node.desired_config(),
+            current_config: node.current_config(),
             agent_version: report.map_or("", |report| &report.agent_version),
             controller_version: report.map_or("", |report| &report.controller_version),
             overridden: node.overridden(),
@@ -116,27 +134,80 @@ impl<'a> NodeRow<'a> {
         }
     }
 
-    /// Without the name.
-    fn cells(&self) -> Vec<String> {
-        let state = if self.paused { format!("{},Paused", self.state) } else { self.state.clone() };
-        let desired = if self.desired_config == self.current_config { "" } else { self.desired_config };
-        let cells = [self.pool.as_str(), &state, self.current_config, desired, self.agent_version];
+    fn describe_state(&self) -> String {
+        if self.paused { format!("{},Paused", self.state) } else { self.state.clone() }
+    }
+
+    /// The most telling of what there is to say of it.
+    fn remark(&self) -> String {
         let unreadable = self.node.unreadable_report().map(ToString::to_string).unwrap_or_default();
-        let said = [&unreadable, self.reason, self.doubt, self.node.down().unwrap_or_default()]
-            .into_iter()
-            .find(|it| !it.is_empty());
-        let cells = cells.into_iter().chain([self.controller_version, self.overridden, said.unwrap_or_default()]);
-        cells.map(|cell| if cell.is_empty() { "-" } else { cell }.to_owned()).collect()
+        let said = [&unreadable, self.reason, self.doubt, self.node.down().unwrap_or_default()];
+        said.into_iter().find(|it| !it.is_empty()).unwrap_or_default().to_owned()
+    }
+
+    /// Without the name.
+    fn wide_cells(&self) -> Vec<String> {
+        let next = if self.desired_config == self.current_config { "" } else { &self.desired_config };
+        let (state, remark) = (self.describe_state(), self.remark());
+        let cells = [
+            &self.pool,
+            &state,
+            self.current_config,
+            next,
+            self.agent_version,
+            self.controller_version,
+            self.overridden,
+            &remark,
+        ];
+        cells.map(or_dash).to_vec()
+    }
+
+    /// Without the name. The last is whole, and may not fit.
+    fn cells(&self) -> Vec<String> {
+        // A config that no pool of ours has rendered has only its name.
+        let revision = self.revision.map_or_else(|| shorten(self.node.current(), 24), |number| number.to_string());
+        let revision = revision + if self.node.current_override().is_some() { "+override" } else { "" };
+        let updated = self.updated.map_or("", |it| if it { "yes" } else { "no" });
+        let not_in_effect = (!self.overridden.is_empty()).then(|| format!("not in effect: {}", self.overridden));
+        let remarks = [self.remark()].into_iter().filter(|it| !it.is_empty()).chain(not_in_effect);
+        let remarks = remarks.collect::<Vec<_>>().join("; ");
+        [&shorten(&self.pool, 20), &self.describe_state(), &revision, updated, &remarks].map(or_dash).to_vec()
     }
 }
 
+fn is_on_probation_with(node: &Node, pool: &Pool) -> bool {
+    node.progress() == Progress::Probation && node.current() == pool.config()
+}
+
+fn or_dash(cell: &str) -> String {
+    if cell.is_empty() { "-" } else { cell }.to_owned()
+}
+
+/// Cuts the last column so that the table fits. Returns what was cut, whole, as lines to go below it.
+fn fit(rows: &mut [Vec<String>]) -> Vec<String> {
+    let widest =
+        |column: usize| rows.iter().map(|row| inert(&row[column]).chars().count() + 2).max().unwrap_or_default();
+    let room = WIDTH.saturating_sub((0..COLUMNS.len() - 1).map(widest).sum()).max("REASON".len());
+    let mut below = Vec::new();
+    for row in rows {
+        if let [names, .., remark] = &mut row[..]
+            && inert(remark).len() > room
+        {
+            below.push(format!("{names}: {remark}"));
+            *remark = shorten(&inert(remark), room);
+        }
+    }
+    below
+}
+
 impl<'a> NodeListing<'a> {
-    pub(super) fn new(cluster: &Cluster<'a>, filter: Filter, now: Timestamp) -> Self {
+    pub(super) fn new(cluster: &Cluster<'a>, overrides: &[&'a NodeOverride], filter: Filter, now: Timestamp) -> Self {
         let row = |&node: &&'a Node| {
             let pools = membership::matching_pools(node, &cluster.pools);
             let is_chosen = filter.pool.is_none_or(|only| pools.contains(&only))
                 && filter.labels.is_none_or(|labels| labels.selects_by(&|key| node.labels.get(key)));
-            is_chosen.then(|| NodeRow::new(node, &pools))
+            let its_pool = cluster.pools.iter().copied().find(|pool| pools == [pool.name()]);
+            is_chosen.then(|| NodeRow::new(node, &pools, its_pool))
         };
         let mut nodes: Vec<NodeRow> = cluster.nodes.iter().filter_map(row).collect();
         let members = membership::members(&cluster.pools, cluster.nodes.iter().copied());
@@ -150,8 +221,11 @@ impl<'a> NodeListing<'a> {
         });
         let (summary, skew) = (Summary::new(&nodes), skew(cluster, &nodes));
         let chosen = nodes.iter().map(|row| row.node).collect();
+        let of_nodes = || nodes.iter().filter_map(|row| overrides::find(overrides, row.name));
+        let override_lines = of_nodes().map(NodeOverride::describe).collect();
+        let overrides = of_nodes().map(NodeOverride::to_record).collect();
         nodes.retain(|row| row.problem || !filter.only_problems);
-        Self { skew, pools: pools.collect(), summary, chosen, nodes }
+        Self { skew, pools: pools.collect(), summary, overrides, override_lines, chosen, nodes }
     }
 
     /// The warnings to print after `--wait`. They do not change its exit status.
@@ -174,19 +248,22 @@ impl<'a> NodeListing<'a> {
     }
 
     /// With more than `max_rows` nodes, those that are alike share a line.
-    pub(super) fn text(&self, max_rows: usize) -> String {
+    pub(super) fn text(&self, max_rows: usize, is_wide: bool) -> String {
         let is_large = self.nodes.len() > max_rows;
-        let header = ["NODE", "POOL", "STATE", "CURRENT", "NEXT", "AGENT", "CONTROLLER", "OVERRIDDEN", "REASON"];
-        let rows = grouped(self.nodes.iter().map(|row| (row.name, row.cells())), is_large);
+        let header: &[&str] = if is_wide { &WIDE_COLUMNS } else { &COLUMNS };
+        let cells = if is_wide { NodeRow::wide_cells } else { NodeRow::cells };
+        let rows = grouped(self.nodes.iter().map(|row| (row.name, cells(row))), is_large);
         let rows = rows.into_iter().map(|(names, cells)| [vec![names], cells].concat());
-        let rows: Vec<_> = [header.map(String::from).to_vec()].into_iter().chain(rows).collect();
+        let mut rows: Vec<_> = [header.iter().map(ToString::to_string).collect()].into_iter().chain(rows).collect();
+        let cut_reasons = if is_wide { Vec::new() } else { fit(&mut rows) };
         let pools =
             self.pools.iter().flat_map(|pool| pool.notes.iter().map(|note| format!("pool {}: {note}", pool.name)));
         let skew = self.skew.iter().map(|skew| format!("version skew: {skew}"));
-        let warnings = self.warning_lines(is_large).into_iter();
+        let warnings = cut_reasons.into_iter().chain(self.override_lines.clone()).chain(self.warning_lines(is_large));
         let notes = warnings.chain(pools).chain(skew).chain([self.summary.line()]);
         let table = if self.nodes.is_empty() { String::new() } else { table(&rows) + "\n" };
-        table + &notes.map(|note| inert(&note) + "\n").collect::<String>()
+        let lay_out = |note: String| if is_wide { inert(&note) } else { wrap(&inert(&note), WIDTH - 2).join("\n  ") };
+        table + &notes.map(|note| lay_out(note) + "\n").collect::<String>()
     }
 
     /// In a large fleet, warnings with the same cause share a line, and the rare ones come last.
@@ -231,6 +308,8 @@ impl Summary {
         Self {
             nodes: rows.len(),
             states,
+            updated: count(|row| row.updated == Some(true)),
+            in_a_pool: count(|row| row.updated.is_some()),
             on_probation: count(|row| row.on_probation),
             problems: count(|row| row.problem),
         }
@@ -243,6 +322,9 @@ impl Summary {
         let mut line = count_nodes(self.nodes);
         if !states.is_empty() {
             line += &format!(": {}", states.join(", "));
+        }
+        if self.updated < self.in_a_pool {
+            line += &format!("; {} of {} updated", thousands(self.updated), thousands(self.in_a_pool));
         }
         for (count, what) in [(self.on_probation, "on probation"), (self.problems, "with a problem")] {
             if count > 0 {
@@ -314,6 +396,7 @@ mod tests {
             Cluster { nodes: nodes.iter().collect(), pools: vec![], machine_configs: vec![], kubelet_configs: vec![] };
         let listing = NodeListing::new(
             &cluster,
+            &[],
             Filter { pool: None, labels: None, only_problems: false },
             Timestamp::UNIX_EPOCH,
         );

@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use self::listing::{Filter, NodeListing};
 use super::credentials::Credentials;
 use super::fleet_view;
-use super::output::{self, Exit, Output};
+use super::output::{self, Exit, Format, Output};
 
 /// How long to go on waiting when nothing is moving: an agent may just be starting.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -47,11 +47,19 @@ pub(super) struct Args {
     /// Give up waiting after this long, such as 10m
     #[arg(long, requires = "wait", value_name = "DURATION", value_parser = timeout)]
     timeout: Option<Duration>,
-    #[command(flatten)]
-    output: Output,
+    /// How to print the result. wide has the configs' names, the versions and whole reasons
+    #[arg(short = 'o', long, value_enum, default_value = "text", value_name = "FORMAT")]
+    output: NodesFormat,
 }
 
-fn timeout(text: &str) -> Result<Duration, &'static str> {
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum NodesFormat {
+    Text,
+    Wide,
+    Json,
+}
+
+pub(super) fn timeout(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into()));
     seconds.or_else(|| duration::parse(text)).ok_or("a duration looks like 90s or 10m")
 }
@@ -77,8 +85,11 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
         None => work.await?,
     }
     let filter = Filter { pool: args.pool.as_deref(), labels: args.selector.as_ref(), only_problems: args.problems };
-    let listing = NodeListing::new(&fleet.mirror.snapshot(), filter, clock::now());
-    args.output.show(&listing, || listing.text(if args.all { usize::MAX } else { MAX_ROWS }))?;
+    let overrides: Vec<_> = fleet.mirror.overrides.iter().collect();
+    let listing = NodeListing::new(&fleet.mirror.snapshot(), &overrides, filter, clock::now());
+    let format = if args.output == NodesFormat::Json { Format::Json } else { Format::Text };
+    let text = || listing.text(if args.all { usize::MAX } else { MAX_ROWS }, args.output == NodesFormat::Wide);
+    Output { format }.show(&listing, text)?;
     if !args.wait {
         return Ok(Exit::Done);
     }

@@ -16,8 +16,10 @@ use agent_config::kubelet::version::Version;
 use agent_fleet::forecast::{Finding, FleetChange, NodeForecast, Sources, find_overfull_pools};
 use anyhow::{Context as _, ensure};
 use clap::ArgGroup;
+use jiff::Timestamp;
 
 use self::answer::PlanOutput;
+use super::credentials::Credentials;
 use super::laptop::{FleetReader, NodeSelection, require_pool};
 use super::objects::{self, Given, InFile, Objects};
 use super::output::{self, Exit, Output};
@@ -53,19 +55,10 @@ enum PlanFormat {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
-    let mut answer = if args.filename.is_empty() {
-        let members = FleetReader::fleet(&args.scope).await?;
-        let nodes = members.iter().map(|it| NodeForecast::unchanged(it).on_kubelet(args.kubelet_version, it)).collect();
-        PlanOutput::new(nodes)
-    } else {
-        match read(&args) {
-            Ok(given) => with_objects(&args, &given).await?,
-            Err(problems) => PlanOutput { problems, ..PlanOutput::default() },
-        }
+    let answer = match read(&args) {
+        Ok(given) => ask_the_cluster(&args, given.as_ref()).await?,
+        Err(problems) => PlanOutput { problems, ..PlanOutput::default() },
     };
-    if let Some(version) = args.kubelet_version.filter(|_| !answer.nodes.is_empty()) {
-        answer.problems.extend(check_skew(version, &args).await?.map(InFile::nowhere));
-    }
     match args.output {
         PlanFormat::Text => output::print(&text::render(&answer))?,
         PlanFormat::Markdown => output::print(&markdown::render(&answer))?,
@@ -74,9 +67,26 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(answer.exit(args.strict).unless_unknown(args.kubelet_version))
 }
 
+async fn ask_the_cluster(args: &Args, given: Option<&Objects>) -> anyhow::Result<PlanOutput> {
+    let cluster = FleetReader::connect(&args.scope.credentials).await?;
+    let mut answer = match given {
+        Some(given) => with_objects(&cluster, args, given).await?,
+        None => {
+            let members = cluster.members(&args.scope).await?;
+            PlanOutput::new(
+                members.iter().map(|it| NodeForecast::unchanged(it).on_kubelet(args.kubelet_version, it)).collect(),
+            )
+        }
+    };
+    if let Some(version) = args.kubelet_version {
+        answer.problems.extend(check_skew(version, &cluster).await?.map(InFile::nowhere));
+    }
+    Ok(answer)
+}
+
 /// Kubernetes supports no kubelet that is newer than the API server.
-async fn check_skew(kubelet: Version, args: &Args) -> anyhow::Result<Option<Problem>> {
-    let server = args.scope.credentials.connect().await?.apiserver_version().await;
+async fn check_skew(kubelet: Version, cluster: &FleetReader) -> anyhow::Result<Option<Problem>> {
+    let server = cluster.client.apiserver_version().await;
     let server = server.context("cannot ask the API server for its version; try again")?.git_version;
     let message =
         format!("the API server is {}, so upgrade the control plane to {kubelet} before any kubelet", inert(&server));
@@ -85,25 +95,45 @@ async fn check_skew(kubelet: Version, args: &Args) -> anyhow::Result<Option<Prob
 }
 
 /// With `--prune`, files without any of our objects are how the last KubeletConfig is deleted.
-fn read(args: &Args) -> Result<Objects, Vec<InFile>> {
+fn read(args: &Args) -> Result<Option<Objects>, Vec<InFile>> {
+    if args.filename.is_empty() {
+        return Ok(None);
+    }
     let given = objects::read(&args.filename)?;
     if given.is_empty() && !args.prune {
         let empty = InFile::nowhere(Problem::error(ProblemCode::EmptyConfig, given.why_empty()));
         return Err([empty].into_iter().chain(given.not_checked).collect());
     }
-    Ok(given)
+    Ok(Some(given))
 }
 
-async fn with_objects(args: &Args, given: &Objects) -> anyhow::Result<PlanOutput> {
-    let cluster = FleetReader::connect(&args.scope.credentials).await?;
-    let sources = as_sources(given);
+/// What `rollout restart` at this time would do to the nodes of `pool`.
+pub(super) async fn show_restart(credentials: Credentials, pool: &str, time: Timestamp) -> anyhow::Result<Exit> {
+    let scope = NodeSelection { credentials, pool: Some(pool.to_owned()), selector: None };
+    let restart = |sources: &mut Sources| {
+        for rollout in sources.pool_rollouts.iter_mut().filter(|it| it.metadata.name == pool) {
+            rollout.spec["restartedAt"] = time.to_string().into();
+        }
+        Vec::new()
+    };
+    let (_, answer) = forecast(&FleetReader::connect(&scope.credentials).await?, &scope, None, restart).await?;
+    output::print(&text::render(&answer))?;
+    Ok(answer.exit(false))
+}
+
+/// `edit` makes the cluster's objects what they are to be, and returns those that it has deleted.
+async fn forecast(
+    cluster: &FleetReader,
+    scope: &NodeSelection,
+    version: Option<Version>,
+    edit: impl FnOnce(&mut Sources) -> Vec<String>,
+) -> anyhow::Result<(FleetChange, PlanOutput)> {
     let read_change = async {
-        let (mut members, before) = tokio::try_join!(cluster.nodes(&args.scope), cluster.sources())?;
+        let (mut members, before) = tokio::try_join!(cluster.nodes(scope), cluster.sources())?;
         let mut after = before.clone();
-        after.apply(&sources);
-        let pruned = if args.prune { after.prune(&sources) } else { Vec::new() };
-        let change = FleetChange::new(before, after, &members, args.scope.selector.is_none());
-        if let Some(pool) = &args.scope.pool {
+        let pruned = edit(&mut after);
+        let change = FleetChange::new(before, after, &members, scope.selector.is_none());
+        if let Some(pool) = &scope.pool {
             require_pool(pool, &change.pools())?;
             members.retain(|member| change.is_in_pool(member, pool));
             ensure!(!members.is_empty(), "none of the nodes is in the pool {pool}, before the change or after it");
@@ -111,28 +141,34 @@ async fn with_objects(args: &Args, given: &Objects) -> anyhow::Result<PlanOutput
         cluster.add_reports(&mut members).await?;
         Ok((members, change, pruned))
     };
-    let ((members, change, pruned), mut pods) = if args.scope.is_whole_cluster() {
+    let ((members, change, pruned), pods) = if scope.is_whole_cluster() {
         tokio::try_join!(read_change, cluster.pods(None))?
     } else {
         let read = read_change.await?;
         let names = read.0.iter().map(|member| member.name().to_owned()).collect();
         (read, cluster.pods(Some(names)).await?)
     };
-    let mut nodes = Vec::new();
-    for member in &members {
-        let forecast = change.forecast(member, pods.remove(member.name()).unwrap_or_default());
-        nodes.push(forecast.on_kubelet(args.kubelet_version, member));
-        cluster.progress.add("nodes planned", 1);
+    cluster.progress.add("nodes to plan", members.len());
+    let mut answer = PlanOutput { pruned, ..PlanOutput::new(change.forecast_all(&members, pods, version)) };
+    if scope.selector.is_none() {
+        answer.rollouts = change.forecast_rollouts(&members, &answer.nodes, clock::now());
+        answer.problems.extend(find_overfull_pools(&answer.nodes).into_iter().map(InFile::nowhere));
     }
+    Ok((change, answer))
+}
+
+async fn with_objects(cluster: &FleetReader, args: &Args, given: &Objects) -> anyhow::Result<PlanOutput> {
+    let sources = as_sources(given);
+    let apply = |live: &mut Sources| {
+        live.apply(&sources);
+        if args.prune { live.prune(&sources) } else { Vec::new() }
+    };
+    let (change, mut answer) = forecast(cluster, &args.scope, args.kubelet_version, apply).await?;
     let pools: Vec<_> = change.pools_after().iter().map(|pool| pool.name()).collect();
     let mut problems = [given.check_policies(&pools, Severity::Error), given.not_checked.clone()].concat();
     problems.extend(change.findings.iter().filter_map(|finding| place(finding, &change, given)));
-    let mut rollouts = Vec::new();
-    if args.scope.selector.is_none() {
-        rollouts = change.forecast_rollouts(&members, &nodes, clock::now());
-        problems.extend(find_overfull_pools(&nodes).into_iter().map(InFile::nowhere));
-    }
-    Ok(PlanOutput { problems, pruned, rollouts, ..PlanOutput::new(nodes) })
+    answer.problems.splice(..0, problems);
+    Ok(answer)
 }
 
 fn as_sources(given: &Objects) -> Sources {

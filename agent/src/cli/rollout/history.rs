@@ -56,6 +56,7 @@ impl HistoryRow<'_> {
             format!("{}{}", entry.config, if *stored { "" } else { " (pruned)" }),
             match entry.cause {
                 Cause::Sources => some_of(&edits, 3),
+                Cause::Restart => "rollout restart".to_owned(),
                 Cause::Undo => "rollout undo".to_owned(),
                 Cause::Revert => "onFailure: Revert".to_owned(),
             },

@@ -24,6 +24,26 @@ pub(super) struct Session {
     name: String,
 }
 
+pub(super) async fn load(credentials: &Credentials, needed: &[Collection]) -> anyhow::Result<(Client, Fleet)> {
+    let client = credentials.connect().await?;
+    let mut fleet = fleet_view::watch(&client, needed);
+    fleet_view::load(&mut fleet, needed, needed).await?;
+    Ok((client, fleet))
+}
+
+pub(super) fn record_of(pool: &Pool) -> anyhow::Result<&Record> {
+    if let Err(PoolError::UnknownRollout(why)) = &pool.settings {
+        bail!("{why}");
+    }
+    pool.record.as_ref().with_context(|| {
+        format!(
+            "our controller has not rendered the pool {}; check that it runs. Under OpenShift's controller, change the \
+             KubeletConfig instead",
+            pool.name()
+        )
+    })
+}
+
 impl Session {
     /// Without the Nodes, whose list takes long in a large cluster.
     pub(super) async fn open(credentials: &Credentials, name: String) -> anyhow::Result<Self> {
@@ -35,15 +55,9 @@ impl Session {
     }
 
     async fn watch(credentials: &Credentials, name: String, needed: &[Collection]) -> anyhow::Result<Self> {
-        let client = credentials.connect().await?;
-        let mut fleet = fleet_view::watch(&client, needed);
-        fleet_view::load(&mut fleet, needed, needed).await?;
-        let session = Self { client, fleet, name };
-        if let Err(PoolError::UnknownRollout(why)) = &session.pool()?.settings {
-            bail!("{why}");
-        }
-        session.record()?;
-        Ok(session)
+        let (client, fleet) = load(credentials, needed).await?;
+        record_of(fleet_view::pool(&fleet.mirror, &name)?)?;
+        Ok(Self { client, fleet, name })
     }
 
     pub(super) fn mirror(&self) -> &Mirror {
@@ -55,13 +69,7 @@ impl Session {
     }
 
     pub(super) fn record(&self) -> anyhow::Result<&Record> {
-        self.pool()?.record.as_ref().with_context(|| {
-            format!(
-                "our controller has not rendered the pool {}; check that it runs. Under OpenShift's controller, change \
-                 the KubeletConfig instead",
-                self.name
-            )
-        })
+        record_of(self.pool()?)
     }
 
     /// Returns false if that did not come about in time.

@@ -3,14 +3,18 @@
 use agent_api::crd::condition::{self, StatusCondition};
 use agent_api::text::some_of;
 use agent_client::clock;
+use agent_client::fleet::mirror::Mirror;
 use agent_rollout::membership;
+use agent_rollout::pool::Pool;
 use agent_rollout::state::Rollout;
 use agent_rollout::status;
 use agent_rollout::verdict::Verdict;
-use anyhow::bail;
+use anyhow::ensure;
 use serde::Serialize;
+use serde_json::json;
 
-use super::session::Session;
+use super::session::record_of;
+use crate::cli::fleet_view;
 use crate::cli::output::{Exit, Output, table};
 
 #[derive(Serialize)]
@@ -39,12 +43,34 @@ struct RolloutStatus<'a> {
     conditions: Vec<StatusCondition>,
 }
 
-pub(super) fn show(session: &Session, output: Output) -> anyhow::Result<Exit> {
-    let (pool, record, now) = (session.pool()?, session.record()?, clock::now());
-    if pool.meta.is_deleting() {
-        bail!("the pool {} is being deleted", pool.name());
+/// The names of the pool that is asked for, or else of all.
+pub(super) fn choose_pools(mirror: &Mirror, only: Option<&str>) -> anyhow::Result<Vec<String>> {
+    let pools = match only {
+        Some(name) => vec![fleet_view::pool(mirror, name)?],
+        None => mirror.active_pools(),
+    };
+    ensure!(!pools.is_empty(), "the cluster has no MachineConfigPool; apply one, or check that the controller runs");
+    for pool in &pools {
+        record_of(pool)?;
+        ensure!(!pool.meta.is_deleting(), "the pool {} is being deleted", pool.name());
     }
-    let cluster = session.mirror().snapshot();
+    Ok(pools.iter().map(|pool| pool.name().to_owned()).collect())
+}
+
+/// The JSON of one pool that was named is its status alone.
+pub(super) fn show(mirror: &Mirror, pools: &[String], is_named: bool, output: Output) -> anyhow::Result<Exit> {
+    let read = |name: &String| read_status(mirror, fleet_view::pool(mirror, name)?);
+    let all = pools.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
+    let text = || all.iter().map(RolloutStatus::text).collect::<Vec<_>>().join("\n");
+    match &all[..] {
+        [only] if is_named => output.show(only, text)?,
+        _ => output.show(&json!({"pools": all}), text)?,
+    }
+    Ok(if all.iter().any(|status| status.verdict == "failed") { Exit::Failed } else { Exit::Done })
+}
+
+fn read_status<'a>(mirror: &'a Mirror, pool: &'a Pool) -> anyhow::Result<RolloutStatus<'a>> {
+    let (record, now, cluster) = (record_of(pool)?, clock::now(), mirror.snapshot());
     let members = membership::members(&cluster.pools, cluster.nodes.iter().copied()).remove(pool.name());
     let members = members.unwrap_or_default();
     let Rollout { census, state, .. } = Rollout::observe(pool, &members.nodes, now);
@@ -56,9 +82,9 @@ pub(super) fn show(session: &Session, output: Output) -> anyhow::Result<Exit> {
         Verdict::Failed(text) => ("failed", text),
     };
     let rules = pool.policy.rules();
-    let status = RolloutStatus {
+    Ok(RolloutStatus {
         pool: pool.name(),
-        revision: pool.history.entries.last().filter(|last| last.config == record.config).map(|last| last.revision),
+        revision: pool.history.revision_of(&record.config),
         config: &record.config,
         last_good: record.last_good.as_deref(),
         stage: state.code(),
@@ -75,9 +101,7 @@ pub(super) fn show(session: &Session, output: Output) -> anyhow::Result<Exit> {
         unavailable: census.unavailable().count(),
         on_probation: members.nodes.iter().filter(|node| node.probation().is_some()).map(|node| &*node.name).collect(),
         conditions,
-    };
-    output.show(&status, || status.text())?;
-    Ok(if verdict == "failed" { Exit::Failed } else { Exit::Done })
+    })
 }
 
 impl RolloutStatus<'_> {

@@ -1,13 +1,18 @@
 //! The commands that steer a rollout. Each writes to the PoolRollout's spec, and waits for the controller to act on it.
 
+use std::time::Duration;
+
 use agent_api::crd::pool_rollout::Pin;
-use agent_api::text::inert;
+use agent_api::text::{inert, some_of};
+use agent_client::clock;
 use agent_rollout::amounts::IntOrPercent;
+use agent_rollout::node::Node;
 use agent_rollout::policy::Policy;
-use agent_rollout::record::{Promotable, Record};
+use agent_rollout::record::{Promotable, Record, later};
 use agent_rollout::render::changes;
-use agent_rollout::undo;
-use anyhow::{anyhow, bail};
+use agent_rollout::{membership, undo};
+use anyhow::{anyhow, bail, ensure};
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::session::Session;
@@ -83,6 +88,46 @@ pub(super) async fn retry(mut session: Session) -> anyhow::Result<Exit> {
     let config = inert(&session.record()?.config);
     output::print(&format!(
         "pool {name}: trying {config} again\nTo follow it: kubelet-agent nodes --wait --pool {name}\n"
+    ))?;
+    Ok(Exit::Done)
+}
+
+/// The time that a restart of the pool gets, or why the pool cannot have one now. A restart is a new config, and so
+/// would end a halt, or be mixed up with an edit.
+pub(super) fn time_of_restart(session: &Session) -> anyhow::Result<Timestamp> {
+    let (pool, record, cluster) = (session.pool()?, session.record()?, session.mirror().snapshot());
+    let (name, status) = (pool.name(), format!("`kubelet-agent rollout status {}`", pool.name()));
+    let members = membership::members(&cluster.pools, cluster.nodes.iter().copied()).remove(name).unwrap_or_default();
+    ensure!(!members.nodes.is_empty(), "the pool {name} has no node to restart");
+    ensure!(
+        pool.halt.is_none() && pool.pin().is_none(),
+        "the pool {name} is halted or pinned, so nothing was restarted; end that first, as {status} says"
+    );
+    let is_at_rest = record.is_finished()
+        && record.render.error.is_none()
+        && record.render.fingerprint == cluster.inputs(pool).fingerprint();
+    ensure!(is_at_rest, "the pool {name} has yet to finish its last change, so nothing was restarted; see {status}");
+    let is_too_old = |node: &&&Node| node.report.as_ref().is_some_and(|it| it.agent_version.starts_with("0.1."));
+    let old: Vec<_> = members.nodes.iter().filter(is_too_old).map(|node| &*node.name).collect();
+    ensure!(old.is_empty(), "the agents of {} would say Done without a restart; upgrade them first", some_of(&old, 5));
+    // Nodes restart only for a later time, and the last may have come from a clock that is ahead.
+    Ok(clock::now().max(pool.steering.restarted_at.map_or(Timestamp::MIN, |last| later(last, Duration::from_secs(1)))))
+}
+
+pub(super) async fn restart(mut session: Session, time: Timestamp) -> anyhow::Result<Exit> {
+    let name = session.pool()?.name().to_owned();
+    session.steer(json!({"restartedAt": time})).await?;
+    if !session.until(|_, _, record| record.render.restarted_at >= Some(time)).await {
+        bail!("the restart is on the PoolRollout {name}, but the rollout has not begun; {CHECK_THE_CONTROLLER}");
+    }
+    if session.pool()?.is_paused() {
+        output::tell(&format!(
+            "warning: the pool {name} is paused; no kubelet restarts until you {}",
+            session.pool()?.how_to_resume()
+        ));
+    }
+    output::print(&format!(
+        "pool {name}: restarting its kubelets, a canary first\nTo follow it: kubelet-agent rollout status {name} --watch\n"
     ))?;
     Ok(Exit::Done)
 }

@@ -228,6 +228,15 @@ pub fn containing(dotted: &str) -> Option<(&'static Field, Option<&str>)> {
     ends.find_map(|(path, rest)| Some((find(path)?, Some(rest.strip_prefix('.').unwrap_or(rest)))))
 }
 
+/// Puts `value` at a field, or at an entry of a map, of `document`.
+pub fn set(document: &mut Map<String, Value>, dotted: &str, value: Value) {
+    let (path, entry) = containing(dotted).map_or((dotted, None), |(field, entry)| (field.path, entry));
+    let keys = entry.into_iter().chain(path.rsplit('.'));
+    if let Value::Object(nested) = keys.fold(value, |inner, key| Value::from_iter([(key, inner)])) {
+        super::merge::apply(document, &nested);
+    }
+}
+
 pub fn is_section(path: &str) -> bool {
     INDEX.sections.contains_key(path)
 }

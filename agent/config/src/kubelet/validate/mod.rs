@@ -63,7 +63,7 @@ pub fn offline(content: &Content, overlay: bool, version: Option<Version>) -> Ve
 }
 
 /// Stands in for a node where there is none: a main file that sets nothing, no flags, and a place for a file of `role`.
-pub(crate) fn blank_host(role: Role) -> Inputs {
+pub fn blank_host(role: Role) -> Inputs {
     let path = Path::new("/etc/kubernetes/kubelet.conf");
     let config_dir = (role == Role::Overlay).then(|| PathBuf::from("/etc/kubernetes/kubelet.conf.d"));
     let mut inputs = Inputs { config_file: Some(path.to_owned()), config_dir, ..Inputs::default() };

@@ -67,6 +67,7 @@ impl Planner<'_> {
             Running::Loaded(loaded) if Effective::combine(loaded).is_err() => {
                 Some("the current config cannot be read".to_owned())
             }
+            Running::Loaded(_) if self.owes_a_restart() => Some("`rollout restart` asks for it".to_owned()),
             Running::Loaded(_) => None,
         }
     }

@@ -108,7 +108,7 @@ impl Planner<'_> {
         }
 
         let mut found = Vec::new();
-        if self.compared_with != ComparedWith::Alone && !self.is_already_loaded() {
+        if self.compared_with != ComparedWith::Alone && (self.owes_a_restart() || !self.is_already_loaded()) {
             found = self.add_effects(plan);
         }
         let left_alone = self.compared_with == ComparedWith::Node && plan.disruption == Disruption::None;
@@ -122,7 +122,10 @@ impl Planner<'_> {
         }
         found.extend(if left_alone { self.fatal_at_a_later_start(plan.changed) } else { self.fatal() });
         if !left_alone {
-            found.extend(waiting_edits::find(self.desired, self.node));
+            // To load those is what such a restart is for, and the plan lists them as its changes.
+            if !self.owes_a_restart() {
+                found.extend(waiting_edits::find(self.desired, self.node));
+            }
             found.extend(self.data_loss());
             validate::harm::add_for_other_fields(&mut found, self.harm());
             let refused = self.protected();
@@ -141,6 +144,10 @@ impl Planner<'_> {
             found = found.into_iter().map(|problem| sizing::only_on_the_example(problem, example)).collect();
         }
         plan.problems.extend(found.into_iter().map(|problem| self.locate(problem)));
+    }
+
+    fn owes_a_restart(&self) -> bool {
+        self.node.past.owes_a_restart(self.node.request.original.as_ref().unwrap_or(self.desired))
     }
 
     /// Whether the running kubelet has what we own, whatever others have changed on disk since.

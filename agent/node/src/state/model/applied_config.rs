@@ -57,7 +57,12 @@ impl AppliedConfig {
                 Applied { desired: desired.clone(), at: clock::now(), binary, unverified, contradicted, evicted }
             }
         };
-        let rendered = desired.name.clone().map(|name| Rendered { name, hash, ignored: desired.ignored_sections() });
+        let rendered = desired.name.clone().map(|name| Rendered {
+            name,
+            hash,
+            ignored: desired.ignored_sections(),
+            restarted_at: desired.restarted_at(),
+        });
         let sizing = if has_same_files { self.sizing.clone() } else { None };
         Self { applied: Some(applied), merged, sizing, rendered: rendered.or_else(|| self.rendered.clone()) }
     }
