@@ -37,6 +37,8 @@ pub enum LeftOut {
     OfTheMachine,
     Secret,
     Formula,
+    /// The controller would not render it, as this says.
+    Refused(String),
     /// In a KubeletConfig it would change this node, or have no effect there, as this says.
     Unsafe {
         node: String,
@@ -72,6 +74,10 @@ pub fn export(members: &[&Member]) -> Export {
         };
         left_out.insert(field.to_owned(), why);
     }
+    while let Some((field, why)) = find_refusal(&shared) {
+        shared.remove(&field);
+        left_out.insert(field, LeftOut::Refused(why));
+    }
     let suspects: Vec<_> = members.par_iter().filter(|member| find_effect(member, &shared).is_some()).collect();
     for member in suspects {
         for (field, why) in find_unsafe(member, &shared) {
@@ -87,6 +93,15 @@ pub fn export(members: &[&Member]) -> Export {
 fn belongs_to_the_machine(field: &str) -> bool {
     names_one_machine(field)
         || fields::containing(field).is_some_and(|(it, _)| matches!(it.protection, Protection::Change(_)))
+}
+
+/// A host may run a value that we take for harmful.
+fn find_refusal(values: &BTreeMap<String, Value>) -> Option<(String, String)> {
+    let problems = validate::offline(&document::to_yaml(&with_header(nest(values))), true, None);
+    problems.into_iter().filter(|problem| problem.is_error()).find_map(|problem| {
+        let field = values.keys().find(|it| is_within(it, &problem.field) || is_within(&problem.field, it))?;
+        Some((field.clone(), problem.detail))
+    })
 }
 
 /// The fields that must go before `values` leave this node as it is. Values can depend on each other, so each is tried

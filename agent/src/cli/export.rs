@@ -1,5 +1,6 @@
 //! `export`: what the nodes run, as a KubeletConfig for each pool.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use agent_api::crd::pool::{self, WORKER};
@@ -10,7 +11,6 @@ use agent_client::collection::Collection;
 use agent_config::kubelet::value::{quote, show};
 use agent_fleet::export::{Export, LeftOut, export};
 use agent_fleet::member::Member;
-use agent_fleet::spread::ValueGroup;
 use agent_rollout::membership;
 use agent_rollout::pool::Pool;
 use anyhow::{Context as _, bail};
@@ -20,6 +20,8 @@ use super::credentials::Credentials;
 use super::laptop::{FleetReader, NodeSelection, count_nodes, some_names};
 use super::output::{self, Exit};
 use super::yaml::{comments, document};
+
+const MOST_VALUES: usize = 5;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -108,16 +110,25 @@ fn render(pool: &Pool, pools: &[&Pool], export: &Export) -> String {
 }
 
 fn explain(field: &str, why: &LeftOut) -> String {
-    let group =
-        |it: &ValueGroup| format!("{} on {}", shorten(&show(field, it.value.as_ref()), 60), some_of(&it.nodes, 2));
     match why {
         LeftOut::Differs(spread) => {
-            let groups: Vec<_> = spread.values.iter().take(5).map(group).collect();
-            groups.join("; ") + if spread.values.len() > groups.len() { "; and more" } else { "" }
+            let mut by_value: BTreeMap<String, Vec<&String>> = BTreeMap::new();
+            for group in &spread.values {
+                by_value.entry(shorten(&show(field, group.value.as_ref()), 60)).or_default().extend(&group.nodes);
+            }
+            let mut groups = Vec::from_iter(by_value);
+            groups.sort_by_key(|(_, nodes)| Reverse(nodes.len()));
+            let describe = |(value, mut nodes): (String, Vec<&String>)| {
+                nodes.sort_unstable();
+                format!("{value} on {}", some_of(&nodes, 2))
+            };
+            let more = if groups.len() > MOST_VALUES { "; and more" } else { "" };
+            groups.into_iter().take(MOST_VALUES).map(describe).collect::<Vec<_>>().join("; ") + more
         }
         LeftOut::OfTheMachine => "it belongs to the machine or its image".to_owned(),
         LeftOut::Secret => "it holds a secret".to_owned(),
         LeftOut::Formula => "a formula works it out for each node; keep the KubeletConfig that has that".to_owned(),
+        LeftOut::Refused(why) => format!("a KubeletConfig may not have this value: {why}"),
         LeftOut::Unsafe { node, why } => format!("on {node}, {why}"),
     }
 }

@@ -143,7 +143,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Status(args) => status::run(args).await,
         Command::Explain(args) => explain::run(args).await,
         Command::History(args) => history::run(args).await,
-        Command::Rollback(args) => rollback::run(args).await,
+        Command::Rollback(args) => Box::pin(rollback::run(args)).await,
         Command::Pause(args) => pause::pause(args).await,
         Command::Resume(args) => pause::resume(args).await,
         Command::Gate(args) => gate::run(args).await,

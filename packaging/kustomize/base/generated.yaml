@@ -143,7 +143,7 @@ metadata:
   labels: {app.kubernetes.io/name: kubelet-agent}
 rules:
   - apiGroups: [kubelet-agent.io]
-    resources: [kubeletreports, poolrollouts, rolloutpolicies]
+    resources: [kubeletoverrides, kubeletreports, poolrollouts, rolloutpolicies]
     verbs: [get, list, watch]
   - apiGroups: [machineconfiguration.openshift.io]
     resources: [kubeletconfigs, machineconfigpools]
@@ -172,16 +172,13 @@ rules:
     resources: [pods]
     verbs: [list]
 ---
-# Lets an agent compare its kubelet's /configz with what was asked for. It opens every node's /configz to every node.
+# Lets an agent compare its kubelet's /configz with what was asked for. The controller writes the rules, and leaves out
+# each kubelet that has a secret.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: kubelet-agent-configz
   labels: {app.kubernetes.io/name: kubelet-agent}
-rules:
-  - apiGroups: [""]
-    resources: [nodes/configz]
-    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

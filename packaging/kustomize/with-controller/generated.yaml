@@ -1707,6 +1707,11 @@ spec:
                 description: The wait to end. The controller removes it.
                 nullable: true
                 type: string
+              restartedAt:
+                description: A later time than before has every kubelet of the pool restarted, as a rollout.
+                format: date-time
+                nullable: true
+                type: string
               retry:
                 description: Ends a halt or a pin. The controller removes it.
                 type: boolean
@@ -1719,6 +1724,106 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: kubeletoverrides.kubelet-agent.io
+spec:
+  group: kubelet-agent.io
+  names:
+    kind: KubeletOverride
+    plural: kubeletoverrides
+    shortNames: []
+    singular: kubeletoverride
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.until
+      name: Until
+      type: string
+    - jsonPath: .spec.requestedBy
+      name: By
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Values for the node that has the same name, on top of its pool's. The controller deletes it after its end, once the
+          node has gone back. `kubelet-agent override` writes it.
+        properties:
+          spec:
+            description: |-
+              Values for the node that has the same name, on top of its pool's. The controller deletes it after its end, once the
+              node has gone back. `kubelet-agent override` writes it.
+            properties:
+              evictToApply:
+                description: The node may evict pods to take these values.
+                type: boolean
+              evictToRemove:
+                description: The node may evict pods to go back at the end. Otherwise it waits.
+                type: boolean
+              kubeletConfig:
+                description: As in a KubeletConfig, without formulas and secrets.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              reason:
+                maxLength: 500
+                minLength: 1
+                type: string
+              requestedBy:
+                description: The user who has last written it. An admission policy holds it to that.
+                type: string
+              until:
+                description: When it ends.
+                format: date-time
+                type: string
+            required:
+            - kubeletConfig
+            - until
+            - reason
+            - requestedBy
+            type: object
+          status:
+            properties:
+              id:
+                description: A hash of the values that it speaks of.
+                type: string
+              message:
+                type: string
+              observedGeneration:
+                description: The generation that this status speaks of.
+                format: int64
+                type: integer
+              phase:
+                type: string
+              plan:
+                description: What the values do to the node, as assessed before they were applied.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: v1
 kind: Namespace
@@ -1823,7 +1928,7 @@ metadata:
   labels: {app.kubernetes.io/name: kubelet-agent}
 rules:
   - apiGroups: [kubelet-agent.io]
-    resources: [kubeletreports, poolrollouts, rolloutpolicies]
+    resources: [kubeletoverrides, kubeletreports, poolrollouts, rolloutpolicies]
     verbs: [get, list, watch]
   - apiGroups: [machineconfiguration.openshift.io]
     resources: [kubeletconfigs, machineconfigpools]
@@ -1852,16 +1957,13 @@ rules:
     resources: [pods]
     verbs: [list]
 ---
-# Lets an agent compare its kubelet's /configz with what was asked for. It opens every node's /configz to every node.
+# Lets an agent compare its kubelet's /configz with what was asked for. The controller writes the rules, and leaves out
+# each kubelet that has a secret.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: kubelet-agent-configz
   labels: {app.kubernetes.io/name: kubelet-agent}
-rules:
-  - apiGroups: [""]
-    resources: [nodes/configz]
-    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -1929,6 +2031,45 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubelet-agent-o
 subjects:
   - {kind: ServiceAccount, name: kubelet-agent-controller, namespace: "kubelet-agent"}
 ---
+# An override names the user who has last written it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: kubelet-agent-overrides
+  labels: {app.kubernetes.io/name: kubelet-agent}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [kubelet-agent.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [kubeletoverrides]
+  validations:
+    - expression: object.spec.requestedBy == request.userInfo.username || oldObject != null && object.spec == oldObject.spec
+      messageExpression: "'spec.requestedBy must be your own name, ' + request.userInfo.username"
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: kubelet-agent-overrides
+  labels: {app.kubernetes.io/name: kubelet-agent}
+spec:
+  policyName: kubelet-agent-overrides
+  validationActions: [Deny]
+---
+# All that `kubelet-agent override` needs. It is bound to nobody.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubelet-agent-overrider
+  labels: {app.kubernetes.io/name: kubelet-agent}
+rules:
+  - apiGroups: [kubelet-agent.io]
+    resources: [kubeletoverrides]
+    verbs: [get, list, create, patch, delete]
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -1968,6 +2109,12 @@ rules:
   - apiGroups: [kubelet-agent.io]
     resources: [poolrollouts]
     verbs: [list, watch, create, update, patch]
+  - apiGroups: [kubelet-agent.io]
+    resources: [kubeletoverrides]
+    verbs: [list, watch, delete]
+  - apiGroups: [kubelet-agent.io]
+    resources: [kubeletoverrides/status]
+    verbs: [patch]
   # Assesses a pool before its first node.
   - apiGroups: [kubelet-agent.io]
     resources: [kubeletreports]
@@ -1976,6 +2123,14 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
+  # Opens the kubelets' /configz to their agents. RBAC lets it grant only what it has itself.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [kubelet-agent-configz]
+    verbs: [list, watch, patch]
+  - apiGroups: [""]
+    resources: [nodes/configz]
+    verbs: [get]
   # Tells an object that was deleted from one that went with its CRD.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

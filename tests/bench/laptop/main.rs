@@ -1,4 +1,4 @@
-//! `get`, `audit` and `plan` on the real API server, beside kubectl on the same objects. Takes the fleet sizes.
+//! The commands of a laptop on the real API server, beside kubectl on the same objects. Takes the fleet sizes.
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a measurement fails by panicking")]
 
@@ -26,12 +26,27 @@ use support::*;
 const ROUNDS: usize = 3;
 const MOST_MIB: f64 = 300.0;
 
+const TREE_FILES: usize = 5000;
+const NODE_LISTS: [&str; 2] = ["/api/v1/nodes", "/apis/kubelet-agent.io/v1alpha1/kubeletreports"];
+
 /// The commands, by their place in a round.
 const KUBECTL_NODES: usize = 0;
-const KUBECTL_PODS: usize = 3;
-const NAMES: [&str; 5] = ["kubectl get nodes -o json", "get", "audit", "kubectl get pods -A -o json", "plan"];
-/// Each of ours, and what it must not be slower than.
-const GOALS: [(usize, usize); 3] = [(1, KUBECTL_NODES), (2, KUBECTL_NODES), (4, KUBECTL_PODS)];
+const KUBECTL_PODS: usize = 7;
+const NAMES: [&str; 11] = [
+    "kubectl get nodes -o json",
+    "floor: fetch Nodes and reports",
+    "get",
+    "audit",
+    "nodes",
+    "diff",
+    "rollout status",
+    "kubectl get pods -A -o json",
+    "floor: fetch those and the pods",
+    "plan",
+    "check of 5,000 files",
+];
+/// The most that each of these may take, × kubectl.
+const GOALS: [(&str, f64); 3] = [("get", 0.2), ("audit", 0.2), ("plan", 0.15)];
 
 #[derive(Clone, Copy)]
 struct Cost {
@@ -76,14 +91,25 @@ fn measure(models: &Models, nodes: usize) -> Measured {
     std::fs::write(&file, kubelet_config("change", "worker", change).to_string()).unwrap();
     let ours = binary();
     let ours = ours.to_str().unwrap();
+    let (tree, names) = (write_tree(&lab), [0, 1].map(fleet::node_name));
+    let fetch =
+        |lists: &[&str]| lists.iter().map(|list| format!("kubectl get --raw {list} & ")).collect::<String>() + "wait";
+    let floors = [fetch(&NODE_LISTS), fetch(&[&NODE_LISTS[..], &["/api/v1/pods"]].concat())];
     let commands: [&[&str]; NAMES.len()] = [
         &["kubectl", "get", "nodes", "-o", "json"],
+        &["sh", "-c", &floors[0]],
         &[ours, "get", "maxPods", "readOnlyPort", "evictionHard", "-o", "json"],
         &[ours, "audit", "-o", "json"],
+        &[ours, "nodes"],
+        &[ours, "diff", &names[0], &names[1]],
+        &[ours, "rollout", "status"],
         &["kubectl", "get", "pods", "-A", "-o", "json"],
+        &["sh", "-c", &floors[1]],
         &[ours, "plan", "-f", file.to_str().unwrap(), "-o", "json"],
+        &[ours, "check", tree.to_str().unwrap()],
     ];
-    check_answers(GOALS.map(|(command, _)| lab.cli(&commands[command][1..]).json()), nodes);
+    let place = |name| NAMES.iter().position(|it| *it == name).unwrap();
+    check_answers(GOALS.map(|(name, _)| lab.cli(&commands[place(name)][1..]).json()), nodes);
 
     eprintln!("{nodes} nodes: measuring");
     let mut costs = NAMES.map(|_| Vec::new());
@@ -94,6 +120,23 @@ fn measure(models: &Models, nodes: usize) -> Measured {
         }
     }
     Measured { nodes, costs }
+}
+
+/// As a GitOps repository has them: one file in a hundred is ours.
+fn write_tree(lab: &Lab) -> std::path::PathBuf {
+    let tree = lab.dir().join("tree");
+    for index in 0..TREE_FILES {
+        let object = match index % 100 {
+            0 => kubelet_config(&format!("config-{index}"), "worker", json!({"containerLogMaxFiles": 7})),
+            _ => {
+                json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "app"}, "spec": pods::spec("node", "app")})
+            }
+        };
+        let folder = tree.join(format!("app-{}", index / 20));
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join(format!("{index}.yaml")), serde_saphyr::to_string(&object).unwrap()).unwrap();
+    }
+    tree
 }
 
 /// An unknown node costs next to nothing, so there must be none.
@@ -139,14 +182,15 @@ impl Measured {
         let row = |(command, name): (usize, &&str)| {
             let [least, median, greatest] = self.spread(command, |cost| cost.seconds);
             let [.., peak] = self.spread(command, |cost| cost.peak_mib);
-            let ratio = GOALS.iter().find(|(ours, _)| *ours == command).map(|(_, floor)| median / self.seconds(*floor));
+            let ratio = median / self.seconds(if command < KUBECTL_PODS { KUBECTL_NODES } else { KUBECTL_PODS });
+            let goal = GOALS.iter().find(|(ours, _)| ours == name).map(|(_, goal)| *goal);
             let (memory, per_node) = (format!("{peak:.0} MiB"), self.processor_per_node(command));
             vec![
                 (*name).to_owned(),
                 format!("{median:.2} s"),
                 format!("{least:.2}-{greatest:.2} s"),
-                ratio.map(|ratio| judged(format!("{ratio:.2}"), ratio <= 1.0)).unwrap_or_default(),
-                if ratio.is_some() { judged(memory, peak <= MOST_MIB) } else { memory },
+                goal.map_or(format!("{ratio:.2}"), |goal| judged(format!("{ratio:.2} ({goal})"), ratio <= goal)),
+                if goal.is_some() { judged(memory, peak <= MOST_MIB) } else { memory },
                 format!("{:.2} ms", per_node * 1e3),
                 format!("{:.2}", per_node / smallest.processor_per_node(command)),
             ]
@@ -155,7 +199,7 @@ impl Measured {
             format!("{} nodes, {} pods", self.nodes, self.nodes * pods::PER_NODE),
             format!("median of {ROUNDS}"),
             "range".to_owned(),
-            "× kubectl (1)".to_owned(),
+            "× kubectl (goal)".to_owned(),
             format!("peak RSS ({MOST_MIB})"),
             "processor per node".to_owned(),
             format!("× at {} nodes", smallest.nodes),

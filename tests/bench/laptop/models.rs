@@ -5,6 +5,7 @@ use crate::objects::{KUBELET_CONFIGS, MACHINE_CONFIGS, NODES, POOLS, kubelet_con
 use crate::support::*;
 
 const REPORTS: &str = "/apis/kubelet-agent.io/v1alpha1/kubeletreports";
+const ROLLOUTS: &str = "/apis/kubelet-agent.io/v1alpha1/poolrollouts";
 /// With a drop-in folder, with our overlay merged into a long file, and with JSON that is rewritten at each boot.
 const LAYOUTS: [&str; 3] = ["default", "kubeadm", "eks"];
 
@@ -18,7 +19,7 @@ pub struct Models {
 impl Models {
     pub fn from_real_nodes() -> Self {
         let lab = Lab::with_layouts(&LAYOUTS);
-        lab.install_rbac(&["--crds", "--no-default-pool"]);
+        lab.install_rbac(&["--crds", "--no-default-pool", "--open-configz"]);
         lab.wait_for_crds();
         lab.nodes().for_each(|node| node.install_agent());
         lab.nodes().for_each(|node| drop(node.wait_reason("NoDesiredConfig")));
@@ -37,8 +38,8 @@ impl Models {
                 is_current.then_some((object, status))
             })
         };
-        let objects =
-            [POOLS, MACHINE_CONFIGS, KUBELET_CONFIGS].map(|path| lab.list(path).into_iter().map(move |it| (path, it)));
+        let objects = [POOLS, MACHINE_CONFIGS, KUBELET_CONFIGS, ROLLOUTS]
+            .map(|path| lab.list(path).into_iter().map(move |it| (path, it)));
         Self { nodes: lab.nodes().map(model).collect(), objects: objects.into_iter().flatten().collect() }
     }
 

@@ -97,7 +97,7 @@ fn image(app: &str) -> String {
     format!("registry.example/team/{app}")
 }
 
-fn spec(node: &str, app: &str) -> Value {
+pub fn spec(node: &str, app: &str) -> Value {
     let setting = |number| json!({"name": format!("SETTING_{number}"), "value": "https://backend.example:8443"});
     let probe = json!({"httpGet": {"path": "/healthz", "port": "http"}});
     json!({

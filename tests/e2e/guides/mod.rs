@@ -111,8 +111,9 @@ fn every_guide_prints_what_it_shows() {
     reader.guide("without-ssh");
 
     for node in lab.nodes().skip(1) {
-        let flags = if node.name == "node3" { "--registry-burst=20" } else { "" };
-        node.write("/etc/default/kubelet", format!("KUBELET_EXTRA_ARGS={flags}\n"));
+        let flags = if node.name == "node3" { " --registry-burst=20" } else { "" };
+        node.sh(&format!("sed -i 's/$/{flags}/' /etc/default/kubelet"));
+        node.settings("[probation]\nduration = '1s'");
         node.sh("sed -i '/^imageGCHigh/d; $ a imageGCHighThresholdPercent: 90' /var/lib/kubelet/config.yaml; systemctl restart kubelet");
         let shows =
             |field, value| lab.cli(&["explain", field, "--node", &node.name, "-o", "json"]).stdout.contains(value);
@@ -121,7 +122,7 @@ fn every_guide_prints_what_it_shows() {
     lab.wait_for_fleet().exits(0);
     reader.guide("adopt");
     reader.guide("override");
-    lab.node(3).write("/etc/default/kubelet", "");
+    lab.node(3).sh("sed -i 's/ --registry-burst=20//' /etc/default/kubelet");
     wait_for("its report", || {
         lab.cli(&["explain", "registryBurst", "--node", "node3"]).stdout.contains("have changed since")
     });

@@ -83,8 +83,11 @@ fn an_export_of_three_layouts_restarts_no_kubelet() {
 
 #[test]
 fn an_override_needs_one_right_and_outlasts_a_leader_and_a_reboot() {
-    let lab = Lab::up(2);
+    let lab = Lab::with_layouts(&["kubeadm", "default"]);
     start_agents(&lab);
+    for node in lab.nodes() {
+        node.settings("[probation]\nduration = '5s'");
+    }
     let mut leader = lab.controller(&["--lease-duration", "7"]);
     lab.apply_before_its_pool(&max_pods(50));
     lab.apply(&pool("worker", 1, "0s"));
@@ -111,6 +114,7 @@ fn an_override_needs_one_right_and_outlasts_a_leader_and_a_reboot() {
     let before = verbosity();
 
     on_call("set node1 readOnlyPort=10255 --for 2h --reason a").exits(3).says("protected");
+    on_call("set node2 logging.verbosity=5 --for 2h --reason a").exits(3).says("--v=2");
     on_call("set node1 logging.verbosity=5 --for 2h --reason INC-42").exits(0).says("logging.verbosity: ");
     assert_eq!(verbosity(), 5);
     lab.cli(&["nodes"]).says("by system:serviceaccount:default:on-call until");
@@ -138,10 +142,10 @@ fn a_restart_loads_the_lack_of_a_flag_and_goes_as_it_was_forecast() {
     let lab = Lab::with_layouts(&["default", "kubeadm", "kubeadm"]);
     let set_flags = |flags: &str| {
         for node in lab.nodes().skip(1) {
-            node.write("/etc/default/kubelet", format!("KUBELET_EXTRA_ARGS={flags}\n"));
+            node.sh(&format!("sed -i 's/ --max-pods=33//; s/$/{flags}/' /etc/default/kubelet"));
         }
     };
-    set_flags("--max-pods=33");
+    set_flags(" --max-pods=33");
     for node in lab.nodes() {
         node.sh("systemctl restart kubelet");
     }

@@ -113,6 +113,7 @@ fn a_plan_warns_of_what_it_does_to_objects_outside_its_files() {
         wait_for("the way back", || is_done("node1", &first)).await;
         testbed.plan("pods", json!({"maxPods": 80})).await.says("this ends its pin");
         testbed.plan("other", json!({"eventBurst": 60})).await.says("No edit reaches a node");
+        testbed.wait_for_fleet().await.exits(Done);
         testbed.run("get maxPods --age").await.exits(Done).says("node1 confirmed it at");
     });
 }

@@ -35,7 +35,10 @@ impl Decision {
                     && (*progress != Progress::Held || node.is_blocked());
                 let is_at_rest = matches!(progress, Progress::Done | Progress::Held)
                     || *progress == Progress::Rejected && node.changes_only_its_override();
+                // A node that fails on probation goes back past every change since the last that has outlasted one.
+                let is_proven = node.probation().is_none() || node.changes_only_its_override();
                 !is_ordered
+                    && is_proven
                     && is_at_rest
                     && (is_giving_up_a_failed_override(facts, node)
                         || is_free && has_a_slot(node, census, limit) && self.may_start(facts))

@@ -39,6 +39,10 @@ impl Decision {
             let evidence = match node.check_of_its_agent() {
                 Some(_) if node.probation().is_some_and(|checks| checks.pods != Pods::Proven) => continue,
                 Some(check) => Evidence::unknown(CauseCode::NodeCheckPending, format!("on {}, {check}", node.name)),
+                None if let Some(end) = node.settles_until().filter(|end| facts.now < *end) => {
+                    self.wake_at(Some(end));
+                    continue;
+                }
                 None => self.check_evicted_pods(facts, node).and(checks_after(facts, node, &checks)),
             };
             match evidence {

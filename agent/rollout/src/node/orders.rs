@@ -1,6 +1,7 @@
 //! What has become of a node's order.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use agent_api::condition::{Blame, Condition, Severity};
 use agent_api::order::{Evictions, OrderPurpose, OrderState};
@@ -8,9 +9,11 @@ use agent_api::reason::Code;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{DISK_PRESSURE, Node, Progress, Unready};
+use crate::record::later;
 
 /// A live agent answers an order within seconds.
 const ANSWER_DEADLINE: SignedDuration = SignedDuration::from_mins(2);
+const SETTLING: Duration = Duration::from_secs(30);
 
 impl Node {
     pub fn applied_at(&self) -> Option<Timestamp> {
@@ -81,14 +84,24 @@ impl Node {
         if evictions.workloads.is_empty() { None } else { Some(evictions) }
     }
 
+    /// Set once a change of its override has been called off. Its agent may just have rolled back, and follows no pods
+    /// after that, so the node keeps its slot for a time.
+    pub(crate) fn settles_until(&self) -> Option<Timestamp> {
+        let order =
+            self.order.as_ref().filter(|it| it.purpose == OrderPurpose::Override && it.state == OrderState::Given)?;
+        let is_called_off = self.has_its_desired_config() && !order.is_spent(self.applied_at());
+        is_called_off.then(|| later(order.given_at, SETTLING))
+    }
+
     /// It has made its change, and has passed only once the controller has checked its evicted pods and the policy's
     /// checks.
     pub(crate) fn awaits_the_controller(&self) -> bool {
-        self.order.as_ref().is_some_and(|order| {
-            order.purpose == OrderPurpose::Rollout
-                && matches!(order.state, OrderState::Given | OrderState::Withdrawn)
-                && self.current() == self.desired
-                && (order.has_checks || self.unchecked_evictions().is_some())
-        })
+        self.settles_until().is_some()
+            || self.order.as_ref().is_some_and(|order| {
+                order.purpose == OrderPurpose::Rollout
+                    && matches!(order.state, OrderState::Given | OrderState::Withdrawn)
+                    && self.current() == self.desired
+                    && (order.has_checks || self.unchecked_evictions().is_some())
+            })
     }
 }

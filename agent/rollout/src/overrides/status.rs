@@ -53,9 +53,13 @@ impl NodeOverride {
                 _ => true,
             };
         let mut lines = if stored.id == self.id { stored.plan.clone() } else { Vec::new() };
-        let has_one = |node: &&Node| node.desired_override.is_some() || node.current_override().is_some();
+        let has_yet_to_go_back = |node: &&Node| {
+            let is_unwell =
+                node.changes_only_its_override() && matches!(node.progress(), Progress::Busy | Progress::Impaired);
+            node.desired_override.is_some() || node.current_override().is_some() || is_unwell
+        };
         let (phase, message) = match (node, pool, &self.overlay) {
-            _ if self.has_ended(now) => match node.filter(has_one) {
+            _ if self.has_ended(now) => match node.filter(has_yet_to_go_back) {
                 Some(node) => (Ending, explain_wait(node, None, pool, now)),
                 None => return OverrideStep::Delete,
             },
@@ -129,6 +133,9 @@ fn explain_wait(node: &Node, id: Option<&str>, pool: Option<&Pool>, now: Timesta
         Some(Hold::Paused) => format!("its pool is paused; to go on, {}", pool.how_to_resume()),
         Some(Hold::OutsideWindow { until }) => format!("its pool's window opens at {until:.0}"),
         Some(_) => format!("its pool is held; {status} says why"),
+        None if node.probation().is_some() && !node.changes_only_its_override() => {
+            "its last change is still on probation, which lasts five minutes by default".to_owned()
+        }
         None => format!("it waits for its turn; {status} says what its pool does"),
     }
 }

@@ -172,7 +172,7 @@ async fn await_result(
                 return Ok(Exit::Refused);
             }
             OverridePhase::Failed => {
-                bail!("the override has failed, and {node} goes back to its pool's values: {}", status.message)
+                bail!("the override has failed on {node}, and is withdrawn: {}", status.message)
             }
             OverridePhase::Ending => bail!("the override's time ran out before {node} had it; set it again"),
             OverridePhase::Pending if is_late => {

@@ -183,21 +183,18 @@ fn or_dash(cell: &str) -> String {
     if cell.is_empty() { "-" } else { cell }.to_owned()
 }
 
-/// Cuts the last column so that the table fits. Returns what was cut, whole, as lines to go below it.
-fn fit(rows: &mut [Vec<String>]) -> Vec<String> {
-    let widest =
-        |column: usize| rows.iter().map(|row| inert(&row[column]).chars().count() + 2).max().unwrap_or_default();
+/// A table that fits. A reason that is too long for the last column goes below its row.
+fn narrow_table(mut rows: Vec<Vec<String>>) -> String {
+    let width = |cell: &String| inert(cell).chars().count();
+    let widest = |column: usize| rows.iter().map(|row| width(&row[column]) + 2).max().unwrap_or_default();
     let room = WIDTH.saturating_sub((0..COLUMNS.len() - 1).map(widest).sum()).max("REASON".len());
-    let mut below = Vec::new();
-    for row in rows {
-        if let [names, .., remark] = &mut row[..]
-            && inert(remark).len() > room
-        {
-            below.push(format!("{names}: {remark}"));
-            *remark = shorten(&inert(remark), room);
-        }
-    }
-    below
+    let take_long_reason = |row: &mut Vec<String>| row.pop_if(|reason| width(reason) > room).unwrap_or_default();
+    let long_reasons: Vec<_> = rows.iter_mut().map(take_long_reason).collect();
+    let with_reason = |(row, reason): (&str, String)| {
+        let below: String = wrap(&inert(&reason), WIDTH - 2).iter().map(|line| format!("  {line}\n")).collect();
+        format!("{row}\n{below}")
+    };
+    table(&rows).lines().zip(long_reasons).map(with_reason).collect()
 }
 
 impl<'a> NodeListing<'a> {
@@ -254,14 +251,17 @@ impl<'a> NodeListing<'a> {
         let cells = if is_wide { NodeRow::wide_cells } else { NodeRow::cells };
         let rows = grouped(self.nodes.iter().map(|row| (row.name, cells(row))), is_large);
         let rows = rows.into_iter().map(|(names, cells)| [vec![names], cells].concat());
-        let mut rows: Vec<_> = [header.iter().map(ToString::to_string).collect()].into_iter().chain(rows).collect();
-        let cut_reasons = if is_wide { Vec::new() } else { fit(&mut rows) };
+        let rows: Vec<_> = [header.iter().map(ToString::to_string).collect()].into_iter().chain(rows).collect();
         let pools =
             self.pools.iter().flat_map(|pool| pool.notes.iter().map(|note| format!("pool {}: {note}", pool.name)));
         let skew = self.skew.iter().map(|skew| format!("version skew: {skew}"));
-        let warnings = cut_reasons.into_iter().chain(self.override_lines.clone()).chain(self.warning_lines(is_large));
+        let warnings = self.override_lines.iter().cloned().chain(self.warning_lines(is_large));
         let notes = warnings.chain(pools).chain(skew).chain([self.summary.line()]);
-        let table = if self.nodes.is_empty() { String::new() } else { table(&rows) + "\n" };
+        let table = match is_wide {
+            _ if self.nodes.is_empty() => String::new(),
+            true => table(&rows) + "\n",
+            false => narrow_table(rows) + "\n",
+        };
         let lay_out = |note: String| if is_wide { inert(&note) } else { wrap(&inert(&note), WIDTH - 2).join("\n  ") };
         table + &notes.map(|note| lay_out(note) + "\n").collect::<String>()
     }
@@ -381,6 +381,26 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn long_names_and_reasons_fit_and_lose_no_word() {
+        let name = "ip-10-123-234-200.eu-central-1.compute.internal";
+        let reason = format!("RolledBack: {}the end", "the kubelet exited, ".repeat(20));
+        let annotations = json!({
+            annotations::STATE: "Degraded",
+            annotations::REASON: reason,
+            annotations::CONDITIONS: r#"[{"code": "RolledBack", "severity": "failure", "blame": "config"}]"#,
+            annotations::CURRENT_CONFIG: "rendered-worker-6d3c7dcf25a0854a7ee1855b8c22a39e",
+        });
+        let node = view::<Node>(json!({"metadata": {"name": name, "annotations": annotations}}));
+        let cluster = Cluster { nodes: vec![&node], pools: vec![], machine_configs: vec![], kubelet_configs: vec![] };
+        let filter = Filter { pool: None, labels: None, only_problems: false };
+        let listing = NodeListing::new(&cluster, &[], filter, Timestamp::UNIX_EPOCH);
+        let text = listing.text(50, false);
+        assert!(text.lines().all(|line| line.chars().count() <= WIDTH), "{text}");
+        assert!(text.contains(name) && text.replace("\n  ", " ").contains(&reason), "{text}");
+        assert!(listing.text(50, true).contains("rendered-worker-6d3c7dcf25a0854a7ee1855b8c22a39e"));
+    }
 
     #[test]
     fn a_large_fleet_shows_each_host_warning_with_its_own_nodes() {

@@ -107,7 +107,7 @@ metadata:
   labels: {app.kubernetes.io/name: kubelet-agent}
 rules:
   - apiGroups: [kubelet-agent.io]
-    resources: [kubeletreports, poolrollouts, rolloutpolicies]
+    resources: [kubeletoverrides, kubeletreports, poolrollouts, rolloutpolicies]
     verbs: [get, list, watch]
   - apiGroups: [machineconfiguration.openshift.io]
     resources: [kubeletconfigs, machineconfigpools]

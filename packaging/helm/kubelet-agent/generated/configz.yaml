@@ -1,14 +1,11 @@
 # Generated from `kubelet-agent manifests`. Do not edit.
-# Lets an agent compare its kubelet's /configz with what was asked for. It opens every node's /configz to every node.
+# Lets an agent compare its kubelet's /configz with what was asked for. The controller writes the rules, and leaves out
+# each kubelet that has a secret.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: kubelet-agent-configz
   labels: {app.kubernetes.io/name: kubelet-agent}
-rules:
-  - apiGroups: [""]
-    resources: [nodes/configz]
-    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,4 +1,43 @@
 # Generated from `kubelet-agent manifests`. Do not edit.
+# An override names the user who has last written it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: kubelet-agent-overrides
+  labels: {app.kubernetes.io/name: kubelet-agent}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [kubelet-agent.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [kubeletoverrides]
+  validations:
+    - expression: object.spec.requestedBy == request.userInfo.username || oldObject != null && object.spec == oldObject.spec
+      messageExpression: "'spec.requestedBy must be your own name, ' + request.userInfo.username"
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: kubelet-agent-overrides
+  labels: {app.kubernetes.io/name: kubelet-agent}
+spec:
+  policyName: kubelet-agent-overrides
+  validationActions: [Deny]
+---
+# All that `kubelet-agent override` needs. It is bound to nobody.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubelet-agent-overrider
+  labels: {app.kubernetes.io/name: kubelet-agent}
+rules:
+  - apiGroups: [kubelet-agent.io]
+    resources: [kubeletoverrides]
+    verbs: [get, list, create, patch, delete]
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -38,6 +77,12 @@ rules:
   - apiGroups: [kubelet-agent.io]
     resources: [poolrollouts]
     verbs: [list, watch, create, update, patch]
+  - apiGroups: [kubelet-agent.io]
+    resources: [kubeletoverrides]
+    verbs: [list, watch, delete]
+  - apiGroups: [kubelet-agent.io]
+    resources: [kubeletoverrides/status]
+    verbs: [patch]
   # Assesses a pool before its first node.
   - apiGroups: [kubelet-agent.io]
     resources: [kubeletreports]
@@ -46,6 +91,14 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
+  # Opens the kubelets' /configz to their agents. RBAC lets it grant only what it has itself.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [kubelet-agent-configz]
+    verbs: [list, watch, patch]
+  - apiGroups: [""]
+    resources: [nodes/configz]
+    verbs: [get]
   # Tells an object that was deleted from one that went with its CRD.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -1666,6 +1666,11 @@ spec:
                 description: The wait to end. The controller removes it.
                 nullable: true
                 type: string
+              restartedAt:
+                description: A later time than before has every kubelet of the pool restarted, as a rollout.
+                format: date-time
+                nullable: true
+                type: string
               retry:
                 description: Ends a halt or a pin. The controller removes it.
                 type: boolean
@@ -1678,3 +1683,103 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: kubeletoverrides.kubelet-agent.io
+spec:
+  group: kubelet-agent.io
+  names:
+    kind: KubeletOverride
+    plural: kubeletoverrides
+    shortNames: []
+    singular: kubeletoverride
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.until
+      name: Until
+      type: string
+    - jsonPath: .spec.requestedBy
+      name: By
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Values for the node that has the same name, on top of its pool's. The controller deletes it after its end, once the
+          node has gone back. `kubelet-agent override` writes it.
+        properties:
+          spec:
+            description: |-
+              Values for the node that has the same name, on top of its pool's. The controller deletes it after its end, once the
+              node has gone back. `kubelet-agent override` writes it.
+            properties:
+              evictToApply:
+                description: The node may evict pods to take these values.
+                type: boolean
+              evictToRemove:
+                description: The node may evict pods to go back at the end. Otherwise it waits.
+                type: boolean
+              kubeletConfig:
+                description: As in a KubeletConfig, without formulas and secrets.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              reason:
+                maxLength: 500
+                minLength: 1
+                type: string
+              requestedBy:
+                description: The user who has last written it. An admission policy holds it to that.
+                type: string
+              until:
+                description: When it ends.
+                format: date-time
+                type: string
+            required:
+            - kubeletConfig
+            - until
+            - reason
+            - requestedBy
+            type: object
+          status:
+            properties:
+              id:
+                description: A hash of the values that it speaks of.
+                type: string
+              message:
+                type: string
+              observedGeneration:
+                description: The generation that this status speaks of.
+                format: int64
+                type: integer
+              phase:
+                type: string
+              plan:
+                description: What the values do to the node, as assessed before they were applied.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
