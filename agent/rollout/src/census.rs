@@ -73,7 +73,11 @@ impl<'a> Member<'a> {
     }
 
     pub(super) fn is_updating(&self) -> bool {
-        let is_working = matches!(self.progress, Progress::Busy | Progress::Probation);
+        // A node whose override has failed is about to be sent back.
+        let is_working = matches!(self.progress, Progress::Busy | Progress::Probation)
+            || self.progress == Progress::Rejected
+                && self.node.changes_only_its_override()
+                && self.node.desired_override.is_some();
         !self.joining && is_working && !self.node.follows_no_config() && !self.node.lacks_only_its_pod()
     }
 

@@ -11,7 +11,7 @@ use agent_api::text::shorten;
 
 use super::amounts::{IntOrPercent, parse_duration};
 use super::halt::Halt;
-use super::history::History;
+use super::history::{Cause, History};
 use super::migration;
 use super::node::Node;
 use super::policy::Policy;
@@ -209,7 +209,9 @@ impl Pool {
     /// KubeletConfig.
     pub fn spares(&self, node: &Node) -> bool {
         let has_had_sources = self.record.as_ref().is_some_and(|record| record.render.sourced_pool_uid.is_some());
-        !has_had_sources && !Rendered::sets_nothing(&node.desired)
+        let is_its_restart =
+            self.history.entries.iter().any(|it| it.cause == Cause::Restart && it.config == node.desired);
+        !has_had_sources && !Rendered::sets_nothing(&node.desired) && !is_its_restart
     }
 
     pub(crate) fn rollback_budget(&self, settings: PoolSettings) -> IntOrPercent {

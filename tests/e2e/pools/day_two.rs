@@ -162,7 +162,7 @@ fn a_restart_loads_the_lack_of_a_flag_and_goes_as_it_was_forecast() {
     let (fleet, before) = (FleetWatch::start(&lab, std::time::Duration::ZERO), kubelets(&lab));
     let dry_run = wait_for("the reports", || {
         Some(lab.cli(&["rollout", "restart", "worker", "--dry-run"]))
-            .filter(|it| it.status == 0 && it.stdout.contains("2 nodes: node2, node3"))
+            .filter(|it| it.status == 0 && it.stdout.contains("2 nodes in the pool worker: node2, node3"))
     });
     dry_run.says("maxPods").says("canaries: node1, node2").says("waits for: `rollout promote` at step 1");
     assert_eq!(kubelets(&lab), before);

@@ -60,5 +60,6 @@ pub(super) fn is_giving_up_a_failed_override(facts: PoolFacts, node: &Node) -> b
 }
 
 fn has_a_slot(node: &Node, census: &Census, limit: usize) -> bool {
-    census.in_flight().next().is_none() && census.unavailable().filter(|it| it.name != node.name).count() < limit
+    census.in_flight().all(|it| it.name == node.name)
+        && census.unavailable().filter(|it| it.name != node.name).count() < limit
 }

@@ -98,10 +98,7 @@ impl Decision {
             (_, Some(Step::Selected(selector))) => order.retain(|node| node.is_selected_by(selector)),
             _ => {}
         }
-        // A late failure of its override would be taken for one of this config.
-        order.retain(|node| {
-            !node.changes_only_its_override() || node.probation().is_none() || node.desired == self.record.config
-        });
+        order.retain(|node| !node.is_proving_its_override());
         order.keep_to_zone_in_flight(census);
         if order.all().next().is_some() && !self.may_start(facts) || outlook.is_none() && !self.record.is_proven() {
             return self.postpone_unstarted_trial(facts);

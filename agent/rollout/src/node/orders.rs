@@ -33,6 +33,16 @@ impl Node {
         self.order_purpose() == Some(OrderPurpose::Override) && self.current() == self.desired
     }
 
+    /// It is given no other config meanwhile, since a late failure of its override would be taken for one of that.
+    pub(crate) fn is_proving_its_override(&self) -> bool {
+        self.changes_only_its_override()
+            && match self.progress() {
+                Progress::Busy | Progress::Probation => true,
+                Progress::Done => self.probation().is_some(),
+                _ => false,
+            }
+    }
+
     /// Its agent would begin a change on it.
     pub(crate) fn has_an_order_in_force(&self) -> bool {
         self.order.as_ref().is_some_and(|it| it.state != OrderState::Withdrawn && !it.is_spent(self.applied_at()))

@@ -27,6 +27,7 @@ use super::output::{self, Exit, Output};
 
 /// Long enough for a standby to take over.
 const CONTROLLER_PATIENCE: Duration = Duration::from_secs(30);
+const QUIET_AT_FIRST: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
@@ -183,6 +184,7 @@ async fn await_result(
                 "timed out: {}. The override is applied when it can be; `kubelet-agent override remove {node}` takes it back",
                 status.message
             ),
+            OverridePhase::Pending if began.elapsed() < QUIET_AT_FIRST => {}
             OverridePhase::Pending | OverridePhase::Applying => progress.tell(node, &status.message),
         }
         sleep(POLL).await;
