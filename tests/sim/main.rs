@@ -50,7 +50,8 @@ fn later_seeds_that_have_found_a_fault_find_none() {
     // A repair brought back a drain that waited for a person. A blocked node's Pending pods held up no other drain.
     // A full disk was blamed on a reservation of memory. A person's restart hid a late crash from the probation.
     // A pod started between the plan and the change. A pool did not say that it waited for its window.
-    for seed in [1092, 1292, 2123, 2200, 2673, 4159] {
+    // An override's change and its pool's were taken for one another, or went past the budget together.
+    for seed in [66, 606, 776, 1092, 1292, 1601, 1836, 2123, 2200, 2673, 4159] {
         search::search(seed..seed + 1);
     }
 }
