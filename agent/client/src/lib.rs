@@ -1,4 +1,4 @@
-//! All contact with the API server: connections, watches and requests, and also logs and the metrics server.
+//! All contact with the API server: connections, watches and requests, and also logs, the metrics server and users' files.
 //!
 //! An agent calls the API through a [`link::Link`], with its kubelet's credentials. The controller and the CLI keep a
 //! [`fleet::Fleet`], which mirrors the cluster's nodes, pools and configs.
@@ -19,6 +19,7 @@ pub mod error;
 pub mod fleet;
 pub mod follow;
 mod identity;
+pub mod input_file;
 pub mod kubeconfig;
 pub mod link;
 pub mod listing;

@@ -76,6 +76,11 @@ const GROUPS: [Group; 5] = [
 pub(super) fn arrange(mut cli: Command) -> Command {
     let mut listing = String::new();
     for (heading, commands) in GROUPS {
+        // Only Linux has them all.
+        let commands: Vec<_> = commands.iter().filter(|(name, _)| cli.find_subcommand(name).is_some()).collect();
+        if commands.is_empty() {
+            continue;
+        }
         listing += &format!("{HEADING}{heading}:{HEADING:#}\n");
         for (name, examples) in commands {
             let about = cli.find_subcommand(name).and_then(Command::get_about).map(ToString::to_string);

@@ -2,7 +2,6 @@
 
 use agent_api::text::shorten;
 use agent_fleet::report::Entry;
-use agent_node::state::history::History;
 
 use super::laptop::Remote;
 use super::on_host;
@@ -16,23 +15,10 @@ pub(super) struct Args {
     output: Output,
 }
 
-fn read_this_host() -> anyhow::Result<Vec<Entry>> {
-    on_host::require_root("history")?;
-    let history = History::in_state_dir(agent_node::state::STATE_DIR.as_ref());
-    let mut entries = Vec::new();
-    for number in history.numbers()? {
-        match history.read(number) {
-            Ok(revision) => entries.push(Entry::from(revision)),
-            Err(error) => output::tell(&format!("Left out: {error}")),
-        }
-    }
-    Ok(entries)
-}
-
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     let entries = match args.remote.read().await? {
         Some((_, report)) => report.history,
-        None => read_this_host()?,
+        None => on_host::read_history()?,
     };
     if entries.first().is_some_and(|first| first.revision > 0) {
         output::tell("These are the latest revisions. `kubelet-agent history` on the node lists all that it keeps.");

@@ -4,8 +4,8 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use agent_api::text::inert;
+use agent_client::input_file;
 use agent_config::kubelet::problem::{Problem, ProblemCode};
-use agent_node::host::input_file;
 
 /// The bytes of a file, or of standard input for `-`.
 pub(super) fn read(path: &Path) -> Result<Vec<u8>, Problem> {

@@ -1,43 +1,33 @@
 //! Arguments and printing, a file per command.
 
-mod apply;
 mod audit;
 mod check;
-mod cleaner;
-mod controller;
 mod credentials;
 mod diff;
 mod explain;
 mod export;
 mod fleet_view;
-mod gate;
 mod generate;
 mod get;
 mod help;
 mod history;
 mod input;
-mod install;
 mod laptop;
 mod manifests;
 mod node_override;
 mod nodes;
 mod objects;
+#[cfg_attr(not(target_os = "linux"), path = "not_linux.rs")]
 mod on_host;
 mod openshift;
 pub(crate) mod output;
-mod pause;
 mod plan;
 mod plan_view;
-mod prestart;
 mod probe;
-mod recover;
-mod rollback;
 mod rollout;
-mod run;
 mod schema;
 mod sizing_view;
 mod status;
-mod uninstall;
 mod yaml;
 
 use std::ffi::OsString;
@@ -67,28 +57,12 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the node's daemon: follow the desired config, and report on the Node
-    Run(run::Args),
-    /// Apply a config to this host once, and verify it or roll it back
-    Apply(apply::Args),
     /// Show the state, config and kubelet of this host, or of --node
     Status(status::Args),
     /// Show a field's value on this host or on --node, what set it, and the running value
     Explain(explain::Args),
     /// List the configs that this host, or --node, has had
     History(history::Args),
-    /// Go back to an earlier config from the history
-    Rollback(rollback::Args),
-    /// Stop the daemon from changing this node
-    Pause(pause::Args),
-    /// Let the daemon go on, and let configs that failed be tried again
-    Resume(pause::ResumeArgs),
-    /// Verify the files that OpenShift's daemon has written, or put the old ones back
-    Gate(gate::Args),
-    /// Finish or undo a change that was interrupted
-    Recover(recover::Args),
-    /// Put the applied config back on a rewritten file, and keep failed configs out. systemd runs it before the kubelet
-    Prestart(prestart::Args),
     /// Validate a config offline, and with --against show what it would change
     Check(check::Args),
     /// Print a JSON Schema, with which an editor completes and checks configs
@@ -111,23 +85,13 @@ enum Command {
     Override(node_override::Args),
     /// On OpenShift, turn changes without a reboot on or off
     Openshift(openshift::Args),
-    /// Render pools and roll them out, where OpenShift's controller is absent
-    Controller(controller::Args),
     /// Print RBAC and workloads, for `kubectl apply -f -`
     Manifests(manifests::Args),
-    /// Put this binary and its units on this host, and start the daemon
-    Install(install::Args),
-    /// Take the agent off this host. The kubelet's config and the history stay
-    Uninstall(uninstall::Args),
+    #[command(flatten)]
+    OnHost(on_host::Command),
     /// Write man pages and shell completions
     #[command(hide = true)]
     Generate(generate::Args),
-    /// Start the Helm chart's cleaner and wait for it, unless the agent's DaemonSet exists
-    #[command(hide = true)]
-    RunCleaner(cleaner::JobArgs),
-    /// Run `uninstall` in a pod of the cleaner, once the agent's DaemonSet is gone
-    #[command(hide = true)]
-    CleanHost(cleaner::PodArgs),
     /// Wait for ever, since a DaemonSet's pod may not end
     #[command(hide = true)]
     Idle,
@@ -138,17 +102,9 @@ enum Command {
 
 async fn dispatch(command: Command) -> anyhow::Result<Exit> {
     match command {
-        Command::Run(args) => run::run(args).await,
-        Command::Apply(args) => Box::pin(apply::run(args)).await,
         Command::Status(args) => status::run(args).await,
         Command::Explain(args) => explain::run(args).await,
         Command::History(args) => history::run(args).await,
-        Command::Rollback(args) => Box::pin(rollback::run(args)).await,
-        Command::Pause(args) => pause::pause(args).await,
-        Command::Resume(args) => pause::resume(args).await,
-        Command::Gate(args) => gate::run(args).await,
-        Command::Recover(args) => recover::run(args).await,
-        Command::Prestart(args) => prestart::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Schema(args) => schema::run(args).await,
         Command::Manifests(args) => manifests::run(args).await,
@@ -162,12 +118,8 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Override(args) => node_override::run(args).await,
         Command::Openshift(args) => openshift::run(args).await,
         Command::Probe => probe::run().await,
-        Command::Controller(args) => controller::run(args).await,
-        Command::Install(args) => install::run(args).await,
-        Command::Uninstall(args) => uninstall::run(args).await,
         Command::Generate(args) => generate::run(args, self::command()).await,
-        Command::RunCleaner(args) => cleaner::run_cleaner(args).await,
-        Command::CleanHost(args) => cleaner::clean_host(args).await,
+        Command::OnHost(command) => command.run().await,
         Command::Idle => std::future::pending().await,
     }
 }
@@ -213,13 +165,12 @@ fn start(cli: Cli) -> anyhow::Result<Exit> {
             .and_then(|()| nix::unistd::chdir("/"))
             .with_context(|| format!("cannot enter {} (--root needs a folder, and CAP_SYS_CHROOT)", root.display()))?;
     }
-    let runs_for_good = matches!(
-        cli.command,
-        Command::Run(_) | Command::Controller(_) | Command::Install(install::Args { pod: true, .. })
-    );
+    let runs_for_good = matches!(&cli.command, Command::OnHost(command) if command.runs_for_good());
     logging::init(if runs_for_good { LevelFilter::Info } else { LevelFilter::Warn })?;
-    if matches!(cli.command, Command::Prestart(_)) {
-        nix::unistd::alarm::set(prestart::DEADLINE_SECONDS);
+    if let Command::OnHost(command) = &cli.command
+        && let Some(seconds) = command.deadline_seconds()
+    {
+        nix::unistd::alarm::set(seconds);
     }
     let mut builder = Builder::new_current_thread();
     if matches!(cli.command, Command::Plan(_) | Command::Get(_) | Command::Audit(_) | Command::Export(_)) {

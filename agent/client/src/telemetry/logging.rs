@@ -5,21 +5,32 @@ use std::io::Write as _;
 use agent_api::text::inert;
 use log::kv::{self, Key, Value, VisitSource};
 use log::{LevelFilter, Log, Metadata, Record};
-use systemd_journal_logger::{JournalLog, connected_to_journal};
 
 use crate::clock;
 
 const LEVEL_VARIABLE: &str = "KUBELET_AGENT_LOG";
 
+/// Returns whether the journal has taken the record.
+type SendToJournal = Box<dyn Fn(&Record) -> bool + Send + Sync>;
+
 struct Logger {
-    journal: Option<JournalLog>,
+    journal: Option<SendToJournal>,
+}
+
+fn connect_to_journal() -> Option<SendToJournal> {
+    #[cfg(target_os = "linux")]
+    if systemd_journal_logger::connected_to_journal()
+        && let Ok(journal) = systemd_journal_logger::JournalLog::new()
+    {
+        let journal = journal.with_syslog_identifier("kubelet-agent".into());
+        return Some(Box::new(move |record| journal.journal_send(record).is_ok()));
+    }
+    None
 }
 
 /// `default` holds unless the environment names a level.
 pub fn init(default: LevelFilter) -> anyhow::Result<()> {
-    let journal = connected_to_journal().then(JournalLog::new).and_then(Result::ok);
-    let journal = journal.map(|journal| journal.with_syslog_identifier("kubelet-agent".into()));
-    log::set_boxed_logger(Box::new(Logger { journal }))?;
+    log::set_boxed_logger(Box::new(Logger { journal: connect_to_journal() }))?;
     log::set_max_level(std::env::var(LEVEL_VARIABLE).ok().and_then(|level| level.parse().ok()).unwrap_or(default));
     Ok(())
 }
@@ -35,9 +46,10 @@ impl Log for Logger {
             return;
         }
         let message = inert(&record.args().to_string());
-        let sent = self.journal.as_ref().is_some_and(|journal| {
-            journal.journal_send(&record.to_builder().args(format_args!("{message}")).build()).is_ok()
-        });
+        let sent = self
+            .journal
+            .as_ref()
+            .is_some_and(|send| send(&record.to_builder().args(format_args!("{message}")).build()));
         if !sent {
             let mut line = Line(format!("{:.3} {:5} {message}", clock::now(), record.level()));
             // Visiting cannot fail, and a failure of standard error has nowhere to go.

@@ -11,6 +11,7 @@ use agent_api::order::Order;
 use agent_api::reason::{Code, Reason};
 use agent_client::desired_config;
 use agent_client::follow::{self, WatchEvent};
+use agent_client::input_file;
 use agent_client::link::Link;
 use agent_config::machine_config;
 
@@ -18,7 +19,6 @@ use super::reading::{self, Reading};
 use super::shared::{Contact, Shared};
 use crate::distro;
 use crate::host::clock;
-use crate::host::input_file;
 use crate::lifecycle::Wanted;
 
 pub(super) enum Source {

@@ -6,7 +6,6 @@ pub mod facts;
 pub mod file_watch;
 pub mod files;
 pub mod identity;
-pub mod input_file;
 pub mod installation;
 pub mod installer_pod;
 pub mod kubelet_log;

@@ -1,26 +1,85 @@
-//! What the commands that work on a node have in common.
+//! The commands that run on a node or in a pod, and so only on Linux. `not_linux.rs` stands in for this folder elsewhere.
 
+mod apply;
 mod change;
+mod cleaner;
+mod controller;
 mod ending;
+mod gate;
+mod inspect;
+mod install;
+mod pause;
+mod prestart;
+mod recover;
+mod rollback;
+mod root;
+mod run;
 mod terminal;
+mod uninstall;
 
-use agent_node::host::layout;
-use agent_node::os;
+pub(super) use self::inspect::{is_daemon_running, read_history, read_status, read_values};
+use super::output::Exit;
 
-pub(super) use self::change::{ChangeOptions, OpenHost};
-pub(super) use self::ending::{give_up, refuse_unread};
-pub(super) use self::terminal::Terminal;
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Run the node's daemon: follow the desired config, and report on the Node
+    Run(run::Args),
+    /// Apply a config to this host once, and verify it or roll it back
+    Apply(apply::Args),
+    /// Go back to an earlier config from the history
+    Rollback(rollback::Args),
+    /// Stop the daemon from changing this node
+    Pause(pause::Args),
+    /// Let the daemon go on, and let configs that failed be tried again
+    Resume(pause::ResumeArgs),
+    /// Verify the files that OpenShift's daemon has written, or put the old ones back
+    Gate(gate::Args),
+    /// Finish or undo a change that was interrupted
+    Recover(recover::Args),
+    /// Put the applied config back on a rewritten file, and keep failed configs out. systemd runs it before the kubelet
+    Prestart(prestart::Args),
+    /// Render pools and roll them out, where OpenShift's controller is absent
+    Controller(controller::Args),
+    /// Put this binary and its units on this host, and start the daemon
+    Install(install::Args),
+    /// Take the agent off this host. The kubelet's config and the history stay
+    Uninstall(uninstall::Args),
+    /// Start the Helm chart's cleaner and wait for it, unless the agent's DaemonSet exists
+    #[command(hide = true)]
+    RunCleaner(cleaner::JobArgs),
+    /// Run `uninstall` in a pod of the cleaner, once the agent's DaemonSet is gone
+    #[command(hide = true)]
+    CleanHost(cleaner::PodArgs),
+}
 
-pub(super) const NOT_A_NODE: &str = "this is not a node: no kubelet has run on this machine. Run `kubelet-agent nodes` \
-                                     to see the fleet from here, add `--node NODE` to status, explain or history, or \
-                                     run `kubelet-agent check FILE` to try a config";
-
-pub(super) fn require_root(command: &str) -> anyhow::Result<()> {
-    if !os::current().is_root() {
-        let needs_root =
-            format!("`{command}` works on the kubelet's files and credentials, so it needs root on the node");
-        anyhow::ensure!(layout::has_traces_of_a_kubelet(), "{needs_root}, and {NOT_A_NODE}");
-        anyhow::bail!("{needs_root}. Use sudo, or `kubelet-agent check` to try a file anywhere");
+impl Command {
+    pub(super) async fn run(self) -> anyhow::Result<Exit> {
+        match self {
+            Self::Run(args) => run::run(args).await,
+            Self::Apply(args) => Box::pin(apply::run(args)).await,
+            Self::Rollback(args) => Box::pin(rollback::run(args)).await,
+            Self::Pause(args) => pause::pause(args).await,
+            Self::Resume(args) => pause::resume(args).await,
+            Self::Gate(args) => gate::run(args).await,
+            Self::Recover(args) => recover::run(args).await,
+            Self::Prestart(args) => prestart::run(args).await,
+            Self::Controller(args) => controller::run(args).await,
+            Self::Install(args) => install::run(args).await,
+            Self::Uninstall(args) => uninstall::run(args).await,
+            Self::RunCleaner(args) => cleaner::run_cleaner(args).await,
+            Self::CleanHost(args) => cleaner::clean_host(args).await,
+        }
     }
-    Ok(())
+
+    pub(super) fn runs_for_good(&self) -> bool {
+        matches!(self, Self::Run(_) | Self::Controller(_) | Self::Install(install::Args { pod: true, .. }))
+    }
+
+    /// After this, the process is ended wherever it waits.
+    pub(super) fn deadline_seconds(&self) -> Option<u32> {
+        match self {
+            Self::Prestart(_) => Some(prestart::DEADLINE_SECONDS),
+            _ => None,
+        }
+    }
 }

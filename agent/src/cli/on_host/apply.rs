@@ -7,12 +7,14 @@ use agent_config::kubelet::problem::{Problem, ProblemCode};
 use agent_config::machine_config::file;
 use agent_node::apply::{Request, commands};
 
-use super::input;
-use super::on_host::{self, ChangeOptions, OpenHost};
-use super::output::{Exit, Output};
+use super::change::{ChangeOptions, OpenHost};
+use super::ending::{give_up, refuse_unread};
+use super::root::require_root;
+use crate::cli::input;
+use crate::cli::output::{Exit, Output};
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(crate) struct Args {
     /// A MachineConfig, a KubeletConfig or a KubeletConfiguration; `-` is standard input [default: the node's desired
     /// config]
     file: Option<PathBuf>,
@@ -29,14 +31,14 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(Args { file, merge, on_top, options, output }: Args) -> anyhow::Result<Exit> {
-    on_host::require_root("apply")?;
+    require_root("apply")?;
     let reading = match file.map(|path| file::read_named(&path, &input::read(&path)?, merge || on_top)).transpose() {
         Ok(reading) => reading,
-        Err(problem) => return on_host::refuse_unread(problem, output),
+        Err(problem) => return refuse_unread(problem, output),
     };
     let host = match OpenHost::new(&options).await {
         Ok(host) => host,
-        Err(reason) => return on_host::give_up(reason, output),
+        Err(reason) => return give_up(reason, output),
     };
     let request = match reading.as_ref().map(|reading| reading.desired.clone()) {
         Some(desired) if on_top => Request::AddFile(desired),
@@ -44,7 +46,7 @@ pub(super) async fn run(Args { file, merge, on_top, options, output }: Args) -> 
         None => match commands::fetch_desired_config(&host.local.host(&host.kubelet.layout)).await? {
             Ok(desired) => Request::ApplyDesired(desired),
             Err(reason) if reason.code == Code::InvalidConfig => {
-                return on_host::refuse_unread(Problem::error(ProblemCode::UnreadableFile, reason.message), output);
+                return refuse_unread(Problem::error(ProblemCode::UnreadableFile, reason.message), output);
             }
             Err(reason) => return Err(reason.into()),
         },

@@ -2,17 +2,17 @@
 
 use agent_node::apply;
 
-use super::on_host;
-use super::output::{self, Exit};
+use super::root::require_root;
+use crate::cli::output::{self, Exit};
 
 /// Enough to ask a slow kubelet binary twice. The signal ends this process whatever it is doing.
 pub(super) const DEADLINE_SECONDS: u32 = 25;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(crate) struct Args {}
 
 pub(super) async fn run(_: Args) -> anyhow::Result<Exit> {
-    on_host::require_root("prestart")?;
+    require_root("prestart")?;
     if let Some(done) = apply::run_prestart_hook().await? {
         output::tell(&format!("kubelet-agent: {done}"));
     }

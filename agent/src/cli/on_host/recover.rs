@@ -5,11 +5,12 @@ use agent_node::daemon;
 use agent_node::lifecycle::Recovery;
 use serde_json::json;
 
-use super::on_host::{self, Terminal};
-use super::output::{Exit, Output};
+use super::root::require_root;
+use super::terminal::Terminal;
+use crate::cli::output::{Exit, Output};
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(crate) struct Args {
     /// Stay until any probation is over, and watch over it whenever no daemon does
     #[arg(long)]
     guard: bool,
@@ -18,7 +19,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
-    on_host::require_root("recover")?;
+    require_root("recover")?;
     let recovery = commands::recover(&mut LocalNode::new(Overrides::default()), &Terminal::default()).await?;
     let (result, text) = match &recovery {
         Recovery::Nothing => ("nothing", "No change was interrupted.\n".to_owned()),

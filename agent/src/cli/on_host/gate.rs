@@ -4,14 +4,15 @@ use agent_node::apply::{LocalNode, Overrides};
 use agent_node::distro::openshift::{Gate, GateEnding};
 use agent_node::lifecycle::Outcome;
 
-use super::on_host::{self, Terminal};
-use super::output::{self, Exit};
+use super::root::require_root;
+use super::terminal::Terminal;
+use crate::cli::output::{self, Exit};
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(crate) struct Args {}
 
 pub(super) async fn run(_: Args) -> anyhow::Result<Exit> {
-    on_host::require_root("gate")?;
+    require_root("gate")?;
     let terminal = Terminal::default();
     if let Err(error) = terminal.hold_signals() {
         output::complain(&format!("{error:#}"));

@@ -1,40 +1,29 @@
 //! `explain`: a field's value on a host, what set it, and what the kubelet is running with.
 
-use std::collections::BTreeMap;
+pub(super) mod observation;
 
-use agent_api::node::OwnNode;
 use agent_api::object::View as _;
 use agent_api::text::inert;
 use agent_client::collection::Collection;
-use agent_client::link::with_short_deadline;
 use agent_config::kubelet::effective::{Effective, Origin, same_meaning};
 use agent_config::kubelet::explain::{self, Explanation};
 use agent_config::kubelet::field_name;
 use agent_config::kubelet::fields::{self, Field, Impact, Protection, ValueType, WorstCase};
-use agent_config::kubelet::inputs::Inputs;
 use agent_config::kubelet::live::Verdict;
-use agent_config::kubelet::outward::Outward;
 use agent_config::kubelet::sizing::Sizing;
 use agent_config::kubelet::value::{quote, show};
-use agent_config::plan::HostFacts;
-use agent_fleet::authorship::{Author, Authorship, Requests};
-use agent_fleet::masking::MaskedInputs;
-use agent_fleet::member::{Member, UnknownReason};
-use agent_fleet::report::{KubeletState, NodeReport};
+use agent_fleet::authorship::{Author, Requests};
+use agent_fleet::member::Member;
 use agent_fleet::values::find_ineffective;
-use agent_node::apply::{find_ignored, node_input};
-use agent_node::apply::{not_started_of_those_set, outward, running_config, why_closed};
-use agent_node::host::facts;
 use agent_rollout::overrides::NodeOverride;
 use agent_rollout::pool::Pool;
 use agent_rollout::render::inputs::KubeletConfig;
 use anstyle::Style;
-use anyhow::Context as _;
 use serde::Serialize;
-use serde_json::Value;
 
+use self::observation::Observation;
 use super::laptop::{FleetReader, Remote, believe};
-use super::on_host::{self, ChangeOptions, OpenHost};
+use super::on_host;
 use super::output::{self, Exit, NOTICE, Output};
 use super::sizing_view;
 
@@ -79,28 +68,12 @@ struct ClusterObjects {
     node_override: Option<NodeOverride>,
 }
 
-/// All that an answer is drawn from, on the host or from its report.
-struct Observation {
-    disk: Inputs,
-    loaded: Option<Inputs>,
-    /// Or why it is closed.
-    configz: Result<Value, String>,
-    /// What shows without it.
-    outward: Outward,
-    not_started: BTreeMap<String, String>,
-    host: HostFacts,
-    /// `disk` as a report has it.
-    masked: Option<MaskedInputs>,
-    sizing: Option<Sizing>,
-    authorship: Authorship,
-}
-
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     let (objects, observation) = match args.remote.find().await? {
         Some((cluster, member)) => {
             (ClusterObjects::read(&cluster, &member).await?, Observation::from_report(believe(member)?)?)
         }
-        None => (ClusterObjects::default(), Observation::from_this_host().await?),
+        None => (ClusterObjects::default(), on_host::read_values().await?),
     };
     let answer = observation.answer(&objects.requests(), |it| match &args.field {
         Some(asked) => fields::is_within(&it.field, asked),
@@ -142,51 +115,6 @@ impl ClusterObjects {
 }
 
 impl Observation {
-    async fn from_this_host() -> anyhow::Result<Self> {
-        on_host::require_root("explain")?;
-        let open = OpenHost::new(&ChangeOptions { dry_run: true, ..Default::default() }).await?;
-        let sizing = open.local.state().current.sizing.clone();
-        let (host, kubelet) = (open.local.host(&open.kubelet.layout), open.kubelet);
-        let applied_config = open.local.state().current.desired().and_then(|it| it.name.clone());
-        let authorship = Authorship::new(&node_input(&host, open.local.state(), &kubelet), applied_config);
-        let (disk, loaded) = (kubelet.at_next_start(), kubelet.loaded.clone());
-        let (config, _) = Effective::as_far_as_possible(loaded.as_ref().unwrap_or(&disk));
-        let mut not_started = not_started_of_those_set(&host, &config).await;
-        not_started.extend(find_ignored(&host, open.local.state(), &kubelet));
-        let configz = with_short_deadline(running_config(&host, &config)).await;
-        Ok(Self {
-            outward: if configz.is_err() && kubelet.is_healthy() { outward(&host).await } else { Outward::default() },
-            configz: configz.map_err(|error| why_closed(&error, config.version())),
-            not_started,
-            host: facts::cpus(),
-            sizing,
-            disk,
-            loaded,
-            masked: None,
-            authorship,
-        })
-    }
-
-    fn from_report((node, mut report): (OwnNode, NodeReport)) -> anyhow::Result<Self> {
-        let kubelet = report
-            .kubelet
-            .take()
-            .with_context(|| format!("{} is unknown: {}", node.place.name, UnknownReason::NoKubelet))?;
-        let configz = kubelet.configz();
-        let shows = configz.is_err() && kubelet.state == KubeletState::Running;
-        Ok(Self {
-            authorship: Authorship::new(&report.node_input(&kubelet), report.agent.current_config.clone()),
-            disk: kubelet.disk.inputs(),
-            loaded: kubelet.loaded(),
-            outward: if shows { Outward::new(&node, kubelet.host.recorded_policies()) } else { Outward::default() },
-            configz,
-            not_started: kubelet.not_started,
-            host: kubelet.host,
-            masked: Some(kubelet.disk),
-            sizing: kubelet.sizing,
-        })
-    }
-
     fn answer(&self, requests: &Requests, is_wanted: impl Fn(&Explanation) -> bool) -> ExplainOutput {
         let (config, unloadable) = Effective::as_far_as_possible(&self.disk);
         let mut notes = Vec::new();

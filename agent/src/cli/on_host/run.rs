@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use agent_node::daemon;
 use anyhow::Context as _;
 
-use super::output::Exit;
+use crate::cli::output::Exit;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(crate) struct Args {
     /// Follow this file instead of the Node's desiredConfig
     #[arg(long, value_name = "FILE")]
     source: Option<PathBuf>,

@@ -4,11 +4,11 @@ use agent_node::daemon;
 use agent_node::host::installation::DAEMON_UNIT;
 use agent_node::install::{self, pod};
 
-use super::on_host;
-use super::output::{self, Exit};
+use super::root::require_root;
+use crate::cli::output::{self, Exit};
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(crate) struct Args {
     /// What the DaemonSet runs: stay, and show the daemon's log. That daemon takes new configs only while a pod stays
     #[arg(long)]
     pub pod: bool,
@@ -21,7 +21,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     if args.pod {
         return in_pod().await;
     }
-    on_host::require_root("install")?;
+    require_root("install")?;
     if args.wait_for_pod {
         return pod::wait_until_ready().await.map(|()| Exit::Done);
     }

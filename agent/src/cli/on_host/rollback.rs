@@ -2,11 +2,13 @@
 
 use agent_node::apply::{Request, commands, revisions};
 
-use super::on_host::{self, ChangeOptions, OpenHost};
-use super::output::{self, Exit, Output};
+use super::change::{ChangeOptions, OpenHost};
+use super::ending::give_up;
+use super::root::require_root;
+use crate::cli::output::{self, Exit, Output};
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(crate) struct Args {
     /// A revision from `history`; 0 is the file found at the first start [default: the last good one before this]
     #[arg(value_name = "REV")]
     revision: Option<u64>,
@@ -17,15 +19,15 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(Args { revision, options, output }: Args) -> anyhow::Result<Exit> {
-    on_host::require_root("rollback")?;
+    require_root("rollback")?;
     if !options.dry_run
         && let Err(reason) = commands::require_own_files()
     {
-        return on_host::give_up(reason, output);
+        return give_up(reason, output);
     }
     let host = match OpenHost::new(&options).await {
         Ok(host) => host,
-        Err(reason) => return on_host::give_up(reason, output),
+        Err(reason) => return give_up(reason, output),
     };
     let (revision, request) = match revision {
         Some(number) => {

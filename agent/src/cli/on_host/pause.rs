@@ -8,18 +8,19 @@ use agent_node::apply::{LocalNode, Overrides, commands};
 use agent_node::state::pause;
 use serde_json::json;
 
-use super::on_host::{self, Terminal};
-use super::output::{Exit, Output};
-use super::plan_view;
+use super::root::require_root;
+use super::terminal::Terminal;
+use crate::cli::output::{Exit, Output};
+use crate::cli::plan_view;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(crate) struct Args {
     #[command(flatten)]
     output: Output,
 }
 
 pub(super) async fn pause(args: Args) -> anyhow::Result<Exit> {
-    on_host::require_root("pause")?;
+    require_root("pause")?;
     commands::pause(&mut LocalNode::new(Overrides::default()), &Terminal::default()).await?;
     let text = || "Paused: the daemon changes nothing on this node until `kubelet-agent resume`.\n".to_owned();
     args.output.show(&json!({"paused": pause::since().map(rfc3339)}), text)?;
@@ -27,7 +28,7 @@ pub(super) async fn pause(args: Args) -> anyhow::Result<Exit> {
 }
 
 #[derive(clap::Args)]
-pub(super) struct ResumeArgs {
+pub(crate) struct ResumeArgs {
     /// Resume even if the desired config then evicts or ends pods, or if the API cannot say whether it does
     #[arg(long)]
     disrupt_pods: bool,
@@ -36,7 +37,7 @@ pub(super) struct ResumeArgs {
 }
 
 pub(super) async fn resume(args: ResumeArgs) -> anyhow::Result<Exit> {
-    on_host::require_root("resume")?;
+    require_root("resume")?;
     let (plan, objection) = match commands::plan_resumption(&mut LocalNode::new(Overrides::default())).await? {
         Resumption::Nothing => (None, None),
         Resumption::Unknown(why) => {

@@ -11,11 +11,11 @@ use anyhow::Context as _;
 use http::Uri;
 use tokio::net::TcpListener;
 
-use super::credentials::Credentials;
-use super::output::Exit;
+use crate::cli::credentials::Credentials;
+use crate::cli::output::Exit;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(crate) struct Args {
     #[command(flatten)]
     credentials: Credentials,
     /// Also report on a ClusterOperator named kubelet-agent (OpenShift)
@@ -25,7 +25,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "ADDRESS", value_parser = addresses)]
     listen: Option<Addresses>,
     /// The namespace of the Lease. Every controller of a cluster must use the same
-    #[arg(long, default_value = "kube-system", value_name = "NAMESPACE", value_parser = super::manifests::namespace)]
+    #[arg(long, default_value = "kube-system", value_name = "NAMESPACE", value_parser = crate::cli::manifests::namespace)]
     lease_namespace: String,
     /// How long a standby waits for a silent leader
     #[arg(long, default_value_t = 15, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(3..=3600))]

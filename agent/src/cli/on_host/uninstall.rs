@@ -4,23 +4,26 @@ use agent_node::apply::{Request, commands, revisions};
 use agent_node::host::installation::Installation;
 use agent_node::install::Removal;
 
-use super::on_host::{self, ChangeOptions, OpenHost, Terminal};
-use super::output::{self, Exit, Format, Output};
+use super::change::{ChangeOptions, OpenHost};
+use super::ending::give_up;
+use super::root::require_root;
+use super::terminal::Terminal;
+use crate::cli::output::{self, Exit, Format, Output};
 
 const TEXT: Output = Output { format: Format::Text };
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(crate) struct Args {
     /// First put back the config that the agent found, with the usual drain, verification and rollback
     #[arg(long)]
     restore: bool,
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
-    on_host::require_root("uninstall")?;
+    require_root("uninstall")?;
     match commands::require_own_files() {
         Ok(()) => {}
-        Err(reason) if args.restore => return on_host::give_up(reason, TEXT),
+        Err(reason) if args.restore => return give_up(reason, TEXT),
         Err(_) => output::tell(
             "If a NodeDisruptionPolicy still names the gate, remove that entry, or the next change will fail.",
         ),
@@ -46,7 +49,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
 async fn restore() -> anyhow::Result<Exit> {
     let host = match OpenHost::new(&ChangeOptions::default()).await {
         Ok(host) => host,
-        Err(reason) => return on_host::give_up(reason, TEXT),
+        Err(reason) => return give_up(reason, TEXT),
     };
     if host.local.store.history().numbers()?.is_empty() {
         output::tell("The agent never changed this kubelet, so there is nothing to restore.");

@@ -12,14 +12,14 @@ use anyhow::{Context as _, bail};
 use kube::Client;
 use tokio::time::{Instant, sleep};
 
-use super::output::{self, Exit};
+use crate::cli::output::{self, Exit};
 
 const JOB_POLL: Duration = Duration::from_secs(1);
 /// Longer, since every node asks.
 const POD_POLL: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
-pub(super) struct JobArgs {
+pub(crate) struct JobArgs {
     #[arg(long)]
     namespace: String,
     #[arg(long)]
@@ -27,7 +27,7 @@ pub(super) struct JobArgs {
 }
 
 #[derive(clap::Args)]
-pub(super) struct PodArgs {
+pub(crate) struct PodArgs {
     #[arg(long)]
     namespace: String,
     /// Where the host is mounted. `--root` would hide the pod's token before the API is asked
