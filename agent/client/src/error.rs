@@ -40,6 +40,12 @@ impl ApiError {
     pub fn is_denied(&self) -> bool {
         matches!(self.code(), Some(401 | 403))
     }
+
+    /// We lack the right. A quota or an admission policy also answers 403, and only the message tells them apart.
+    pub fn is_unauthorized(&self) -> bool {
+        self.code() == Some(401)
+            || matches!(self, Self::Refused { code: 403, message, .. } if message.contains("\" cannot "))
+    }
 }
 
 /// Never with the body of a response, which may hold the pull secret.

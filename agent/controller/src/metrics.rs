@@ -9,6 +9,8 @@ use agent_api::crd::pool::PoolStatus;
 use agent_client::collection::Collection;
 use agent_client::error::ApiError;
 use agent_client::fleet::mirror::Mirror;
+use agent_rollout::node::Node;
+use agent_rollout::pool::Pool;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
 use prometheus_client::metrics::MetricType;
@@ -28,6 +30,8 @@ pub(super) struct Metrics {
     pools: Vec<PoolMetrics>,
     /// In a pool or not; `None` while the nodes are not known.
     warned_nodes: Option<usize>,
+    /// When each node's override ends, in seconds since 1970.
+    override_ends: Vec<(String, i64)>,
 }
 
 #[derive(Clone, Debug)]
@@ -35,10 +39,27 @@ pub(super) struct PoolMetrics {
     pub name: String,
     /// As last worked out, which may be ahead of the stored status.
     pub status: PoolStatus,
-    /// How many of its nodes have a warning, if that is known.
-    pub warned: Option<usize>,
-    /// The same for those on which a field is not in effect.
-    pub overridden: Option<usize>,
+    pub paused: bool,
+    /// How many of its nodes are in each of `NODE_STATES`. Empty while that is not known.
+    nodes: Vec<(&'static str, usize)>,
+}
+
+type NodeState = (&'static str, fn(&Node) -> bool);
+
+/// Those that a pool's status does not count.
+const NODE_STATES: [NodeState; 4] = [
+    ("warned", Node::has_warnings),
+    ("overridden", |node| !node.overridden().is_empty()),
+    ("paused", Node::is_paused),
+    ("silent", |node| node.report.is_none() || node.heartbeat.has_stopped()),
+];
+
+impl PoolMetrics {
+    pub(super) fn new(pool: &Pool, status: PoolStatus, members: Option<&[&Node]>) -> Self {
+        let count = |(state, holds): NodeState| Some((state, members?.iter().filter(|node| holds(node)).count()));
+        let nodes = NODE_STATES.into_iter().filter_map(count).collect();
+        Self { name: pool.name().to_owned(), status, paused: pool.is_paused(), nodes }
+    }
 }
 
 impl Metrics {
@@ -53,6 +74,8 @@ impl Metrics {
 
     pub(super) fn set_fleet(&mut self, pools: Vec<PoolMetrics>, mirror: &Mirror) {
         self.pools = pools;
+        self.override_ends =
+            mirror.overrides.iter().map(|it| (it.meta.name.clone(), it.spec.until.as_second())).collect();
         let warned = mirror.nodes.iter().filter(|node| node.has_warnings());
         self.warned_nodes = mirror.is_live(Collection::Nodes).then(|| warned.count());
     }
@@ -116,8 +139,8 @@ impl Collector for Metrics {
             gauge(&mut encoder, "controller_warned_nodes", help, &[(Vec::new(), sample(count))])?;
         }
 
-        let (mut nodes, mut conditions, mut halted) = (Vec::new(), Vec::new(), Vec::new());
-        for PoolMetrics { name, status, warned, overridden } in &self.pools {
+        let [mut nodes, mut conditions, mut stages, mut halted, mut paused] = <[Vec<Sample>; 5]>::default();
+        for PoolMetrics { name, status, paused: is_paused, nodes: in_states } in &self.pools {
             let pool = ("pool", name.as_str());
             let counts = [
                 ("all", status.machine_count),
@@ -126,17 +149,22 @@ impl Collector for Metrics {
                 ("degraded", status.degraded_machine_count),
             ];
             nodes.extend(counts.map(|(state, count)| (vec![pool, ("state", state)], count.into())));
-            nodes.extend(warned.map(|count| (vec![pool, ("state", "warned")], sample(count))));
-            nodes.extend(overridden.map(|count| (vec![pool, ("state", "overridden")], sample(count))));
+            nodes.extend(in_states.iter().map(|(state, count)| (vec![pool, ("state", *state)], sample(*count))));
             for condition in status.conditions() {
                 conditions.push((vec![pool, ("condition", &condition.kind)], condition.holds().into()));
             }
             let updating = condition::find(status.conditions(), "Updating");
             halted.push((vec![pool], updating.is_some_and(|updating| updating.reason == "Halted").into()));
+            paused.push((vec![pool], (*is_paused).into()));
+            stages.extend(updating.map(|updating| (vec![pool, ("reason", &*updating.reason)], 1)));
         }
         gauge(&mut encoder, "pool_nodes", "A pool's nodes, counted as in its status.", &nodes)?;
         gauge(&mut encoder, "pool_condition", "1 while a condition of a pool is True.", &conditions)?;
         gauge(&mut encoder, "pool_halted", "1 while a node's failure halts a pool.", &halted)?;
+        gauge(&mut encoder, "pool_paused", "1 while a pool is paused.", &paused)?;
+        gauge(&mut encoder, "pool_stage", "1 for the reason of a pool's condition Updating.", &stages)?;
+        let ends: Vec<_> = self.override_ends.iter().map(|(node, end)| (vec![("node", &**node)], *end)).collect();
+        gauge(&mut encoder, "override_end_timestamp_seconds", "When a node's override ends.", &ends)?;
 
         encoder
             .encode_descriptor("controller_passes", "Looks at the whole cluster.", None, MetricType::Counter)?

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use agent_api::probe::{GREETING, NAME_TO_RESOLVE, UNRESOLVED};
+use agent_api::probe::{GREETING, NAME_TO_RESOLVE, NAMESPACE, UNRESOLVED};
 use agent_client::error::ApiError;
 use agent_client::fleet::probe_pod::{self, Ending, Image, Run};
 use agent_rollout::probe::{ProbeCheck, ProbeOutcome, ProbeRequest, Probes};
@@ -106,16 +106,26 @@ async fn probe(
         tries_left -= 1;
         let (is_final, finding) = match answer {
             Ok(finding) => (request.expected.iter().all(|check| finding.passed().contains(check)), finding),
-            Err(failure) if failure.is_denied() || failure.is_absent() => (
-                true,
-                ProbeOutcome::Inconclusive(format!("no probe pod ran: {failure}; apply `kubelet-agent manifests`")),
-            ),
+            Err(failure) if let Some(remedy) = remedy_for(&failure) => {
+                (true, ProbeOutcome::Inconclusive(format!("no probe pod ran: {failure}; {remedy}")))
+            }
             Err(failure) => (false, ProbeOutcome::Inconclusive(format!("no probe pod ran: {failure}"))),
         };
         if is_final || tries_left == 0 {
             return Some((request, finding));
         }
         tokio::time::sleep(PAUSE).await;
+    }
+}
+
+/// `None` for a failure that may pass by itself.
+fn remedy_for(failure: &ApiError) -> Option<String> {
+    if failure.is_absent() || failure.is_unauthorized() {
+        Some("apply this version's chart or `kubelet-agent manifests`".to_owned())
+    } else if matches!(failure.code(), Some(400 | 403 | 422)) {
+        Some(format!("exempt the namespace {NAMESPACE} from that quota or policy, or turn the probe off"))
+    } else {
+        None
     }
 }
 
@@ -172,6 +182,9 @@ fn did_not_run(ending: Ending) -> ProbeOutcome {
         }
         Ending::Rejected(reason, message) => format!("{reason}: {message}"),
         Ending::Exited(status) => format!("it exited with status {status}"),
+        Ending::NoImage(why) => {
+            format!("a private image needs its pull secret in the namespace {NAMESPACE} too; {why}")
+        }
         Ending::NeverRan(why) => why,
     };
     ProbeOutcome::Checked {

@@ -13,7 +13,6 @@ use agent_client::collection::Collection;
 use agent_client::fleet::api::Edit;
 use agent_client::fleet::mirror::Mirror;
 use agent_rollout::membership::{self, Members};
-use agent_rollout::node::Node;
 use agent_rollout::pool::Pool;
 use agent_rollout::readiness::Readiness;
 use agent_rollout::render::verdict;
@@ -79,9 +78,7 @@ pub(super) fn compute(facts: &PassFacts, health: &ControllerHealth) -> Statuses 
             statuses.drafts.push(Draft::new(Collection::Pools, &pool.meta, json!(status), urgency));
         }
         statuses.drafts.extend(summary_draft(facts.mirror, pool, &status));
-        let count = |holds: fn(&Node) -> bool| members.map(|it| it.nodes.iter().filter(|node| holds(node)).count());
-        let (warned, overridden) = (count(Node::has_warnings), count(|node| !node.overridden().is_empty()));
-        statuses.pools.push(PoolMetrics { name: pool.name().to_owned(), status, warned, overridden });
+        statuses.pools.push(PoolMetrics::new(pool, status, members.map(|it| &it.nodes[..])));
     }
     if informed {
         statuses.drafts.extend(kubelet_config_drafts(facts, &statuses.pools));

@@ -209,9 +209,10 @@ impl Pool {
     /// KubeletConfig.
     pub fn spares(&self, node: &Node) -> bool {
         let has_had_sources = self.record.as_ref().is_some_and(|record| record.render.sourced_pool_uid.is_some());
-        let is_its_restart =
-            self.history.entries.iter().any(|it| it.cause == Cause::Restart && it.config == node.desired);
-        !has_had_sources && !Rendered::sets_nothing(&node.desired) && !is_its_restart
+        let config = if node.desired.is_empty() { node.current() } else { &node.desired };
+        let has_values = if config.is_empty() { node.has_applied_a_config() } else { !Rendered::sets_nothing(config) };
+        let is_its_restart = self.history.entries.iter().any(|it| it.cause == Cause::Restart && it.config == config);
+        !has_had_sources && has_values && !is_its_restart
     }
 
     pub(crate) fn rollback_budget(&self, settings: PoolSettings) -> IntOrPercent {

@@ -119,7 +119,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Openshift(args) => openshift::run(args).await,
         Command::Probe => probe::run().await,
         Command::Generate(args) => generate::run(args, self::command()).await,
-        Command::OnHost(command) => command.run().await,
+        Command::OnHost(command) => Box::pin(command.run()).await,
         Command::Idle => std::future::pending().await,
     }
 }

@@ -79,3 +79,9 @@ metrics:
   rules:
     enabled: false
     labels: {}
+    # Where people can read this repository, such as https://git.example/kubelet-agent/blob/main. Each alert links to its remedy there.
+    sourceUrl: ""
+  # A ConfigMap with the label grafana_dashboard, which Grafana's sidecar loads.
+  dashboard:
+    enabled: false
+    labels: {}

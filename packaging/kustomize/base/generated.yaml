@@ -51,6 +51,9 @@ metadata:
   annotations:
     # Keeps OpenShift's default node selector from leaving out the control plane.
     openshift.io/node-selector: ""
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 ---
 # Agents use their kubelet's credentials, and need this beyond what a kubelet may do.
 apiVersion: rbac.authorization.k8s.io/v1

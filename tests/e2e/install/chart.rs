@@ -16,16 +16,10 @@ pub fn template(flags: &str) -> Output {
     run(Command::new("helm").args(arguments).args(flags.split_whitespace()))
 }
 
-/// By kind and name, without what only Helm needs, and without the namespace that it makes itself.
+/// By kind and name, without the namespace that it makes itself.
 fn objects(stream: &str) -> BTreeMap<String, Value> {
     let mut all: Vec<Value> = serde_saphyr::from_multiple(stream).unwrap();
     all.retain(|it| it["kind"] != "Namespace" || it["metadata"]["name"] != "kubelet-agent");
-    for metadata in all.iter_mut().filter_map(|it| it["metadata"].as_object_mut()) {
-        if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
-            annotations.remove("helm.sh/resource-policy");
-        }
-        metadata.retain(|_, value| *value != json!({}));
-    }
     let key = |it: &Value| format!("{} {} {}", it["kind"], it["metadata"]["name"], it["metadata"]["namespace"]);
     all.into_iter().map(|it| (key(&it), it)).collect()
 }
@@ -34,17 +28,23 @@ fn objects(stream: &str) -> BTreeMap<String, Value> {
 fn the_chart_has_the_objects_of_manifests_and_refuses_wrong_values() {
     let manifests = |flags: &str| objects(&run(Command::new(binary()).arg("manifests").args(flags.split(' '))).ok());
     for (values, flags) in [
-        ("", "--crds"),
-        ("--set controller.defaultPool=false,configz=false", "--crds --no-default-pool --no-configz"),
-        ("--set controller.clusterOperator=true,agent.enabled=false", "--crds --cluster-operator --no-daemonset"),
-        ("--set controller.probe=false", "--crds --no-probe"),
-        ("--set controller.enabled=false,image.repository=a/b,image.tag=c", "--crds --no-controller --image a/b:c"),
+        ("", "--crds --offline"),
+        ("--set controller.defaultPool=false,configz=false", "--crds --offline --no-default-pool --no-configz"),
+        (
+            "--set controller.clusterOperator=true,agent.enabled=false",
+            "--crds --offline --cluster-operator --no-daemonset",
+        ),
+        ("--set controller.probe=false", "--crds --offline --no-probe"),
+        (
+            "--set controller.enabled=false,image.repository=a/b,image.tag=c",
+            "--crds --offline --no-controller --image a/b:c",
+        ),
     ] {
         assert_eq!(objects(&template(values).ok()), manifests(flags), "{values}");
     }
     let mut on_openshift = objects(&template("--set openshift=true").ok());
     on_openshift.retain(|key, _| !key.contains("kubelet-agent-privileged"));
-    assert_eq!(on_openshift, manifests("--no-controller"));
+    assert_eq!(on_openshift, manifests("--no-controller --open-configz"));
 
     let monitored = |values: &str| template(&format!("--set metrics.rules.enabled=true,{values}")).ok();
     assert_eq!(monitored("metrics.podMonitor.enabled=true").matches("kind: PodMonitor").count(), 1);
@@ -204,5 +204,41 @@ fn the_cleaner_is_rendered_suspended_and_no_hook_may_change_the_agents_daemonset
     assert!(!rules.is_empty());
     for rule in rules {
         assert!(rule["verbs"] == json!(["get"]) || rule["resourceNames"] == json!(["kubelet-agent-cleaner"]), "{rule}");
+    }
+}
+
+#[test]
+fn as_a_dependency_its_condition_turns_it_on_and_off() {
+    let parent = tempfile::tempdir().unwrap();
+    let dependency = json!({"name": "kubelet-agent", "version": "*", "condition": "kubelet-agent.enabled"});
+    let metadata = json!({"apiVersion": "v2", "name": "parent", "version": "1.0.0", "dependencies": [dependency]});
+    std::fs::write(parent.path().join("Chart.yaml"), metadata.to_string()).unwrap();
+    std::fs::create_dir(parent.path().join("charts")).unwrap();
+    run(Command::new("cp").args(["-r", &chart()]).arg(parent.path().join("charts"))).ok();
+    let render = |values: &str| {
+        let arguments = ["template", "platform", "-n", "kubelet-agent", "--no-hooks", "--set", values];
+        run(Command::new("helm").args(arguments).arg(parent.path())).ok()
+    };
+    assert_eq!(objects(&render("kubelet-agent.enabled=true,global.region=a")), objects(&template("").ok()));
+    assert!(!render("kubelet-agent.enabled=false").contains("kind:"));
+    template("--set enabled=false").exits(1).says("condition: kubelet-agent.enabled");
+}
+
+#[test]
+fn the_dashboard_arrives_whole_and_each_alert_links_to_the_source() {
+    let values =
+        "metrics.dashboard.enabled=true,metrics.rules.enabled=true,metrics.rules.sourceUrl=https://git.example/a/";
+    let all = objects(&template(&format!("--set {values}")).ok());
+    let of_kind = |kind: &str| all.values().find(|it| it["kind"] == kind).unwrap();
+    assert_eq!(
+        of_kind("ConfigMap")["data"]["kubelet-agent.json"],
+        include_str!("../../../packaging/monitoring/dashboard.json")
+    );
+    assert_eq!(of_kind("ConfigMap")["metadata"]["labels"]["grafana_dashboard"], "1");
+    for group in of_kind("PrometheusRule")["spec"]["groups"].as_array().unwrap() {
+        for rule in group["rules"].as_array().unwrap() {
+            let link = rule["annotations"]["runbook_url"].as_str().unwrap();
+            assert!(link.starts_with("https://git.example/a/docs/troubleshooting.md#"), "{link}");
+        }
     }
 }

@@ -23,7 +23,11 @@ fn the_manual_leads_from_an_empty_cluster_to_a_change_and_back() {
     follow("install.md", "On a whole cluster");
     follow("pools.md", "Pools");
     assert_eq!(node.max_pods(), 150);
+    lab.apply(&crate::pools::objects::rollout_policy("worker", json!({"probe": false})));
+    lab.kubectl(&["create", "configmap", "mine", "-n", "kubelet-agent"]);
     follow("install.md", "Uninstall");
+    lab.kubectl(&["get", "-n", "kubelet-agent", "configmap/mine", "rolloutpolicy/worker"]);
+    assert_eq!(lab.get("/api/v1/namespaces/kubelet-agent")["status"]["phase"], "Active");
     assert_clean(&node);
     assert_eq!(lab.kubectl(&["get", "daemonsets,deployments", "--all-namespaces", "-o", "name"]), "");
     assert_eq!(lab.kubectl(&["get", "kubeletconfigs", "-o", "jsonpath={.items[*].metadata.name}"]), "max-pods");

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use super::chart::{chart, template};
 use super::{DAEMONSET, TETHER_MARKER, assert_clean, lab_with_image, wait_rolled_out};
+use crate::pools::objects::{kubelet_config, pool};
 use crate::support::*;
 
 const CLEANER: &str = "/apis/apps/v1/namespaces/kubelet-agent/daemonsets/kubelet-agent-cleaner";
@@ -156,4 +157,28 @@ fn a_release_upgraded_from_the_first_chart_is_cleaned_off_the_hosts() {
     helm_in(&lab, "uninstall kubelet-agent --cascade foreground").ok();
     assert_clean(&node);
     assert_eq!(lab.kubectl(&["get", "daemonsets,jobs", "--all-namespaces", "-o", "name"]), "");
+}
+
+#[test]
+fn waiting_for_a_chart_of_kubelet_configs_fails_unless_they_roll_out() {
+    let lab = Lab::up(1);
+    lab.install_rbac(&["--crds", "--no-default-pool"]);
+    lab.wait_for_crds();
+    lab.node(1).install_agent();
+    let folder = lab.dir().join("configs");
+    std::fs::create_dir_all(folder.join("templates")).unwrap();
+    std::fs::write(folder.join("Chart.yaml"), "{apiVersion: v2, name: configs, version: 1.0.0}").unwrap();
+    let install = |fields: Value, timeout: &str| {
+        let objects = format!("{}\n---\n{}", pool("worker", 1, "0s"), kubelet_config("ours", "worker", fields));
+        std::fs::write(folder.join("templates/objects.yaml"), objects).unwrap();
+        helm_in(&lab, &format!("upgrade --install configs {} --wait --timeout {timeout}", folder.display()))
+    };
+    // Nothing has judged it yet.
+    install(json!({"maxPods": 50}), "3s").exits(1);
+    let _controller = lab.controller(&[]);
+    install(json!({"maxPods": 51}), "2m").ok();
+    assert_eq!(lab.node(1).max_pods(), 51);
+    install(json!({"imageGCHighThresholdPercent": 200}), "15s").exits(1).says("ours");
+    install(json!({"podLogsDir": "/proc/pod-logs"}), "30s").exits(1);
+    lab.wait_pool("worker", "Stalled", "True", "node1");
 }

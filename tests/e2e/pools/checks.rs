@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::monitoring::start_prometheus;
 use super::objects::*;
 use super::watch::FleetWatch;
 use crate::support::*;
@@ -9,18 +10,6 @@ use crate::support::*;
 const HEALTH: &str = "/api/v1/namespaces/default/configmaps/health";
 
 /// It scrapes the controller.
-fn start_prometheus(lab: &Lab) -> Background {
-    let config = lab.dir().join("prometheus.yaml");
-    let job =
-        json!({"job_name": "controller", "scrape_interval": "1s", "static_configs": [{"targets": ["127.0.0.1:8081"]}]});
-    std::fs::write(&config, json!({"scrape_configs": [job]}).to_string()).unwrap();
-    let mut command = lab.command("prometheus");
-    command.arg("--config.file").arg(config).arg("--storage.tsdb.path").arg(lab.dir().join("tsdb"));
-    Background::start(
-        command.args(["--web.listen-address=127.0.0.1:9091", "--web.external-url=http://127.0.0.1:9091/prefix"]),
-    )
-}
-
 #[test]
 fn only_checks_that_pass_let_a_node_start_and_one_that_fails_after_halts() {
     let lab = Lab::up(0);
@@ -39,7 +28,7 @@ fn only_checks_that_pass_let_a_node_start_and_one_that_fails_after_halts() {
     let second = lab.retarget(&max_pods(60));
     says("the check it is unknown: cannot ask Prometheus");
     ask("no_such_metric < bool 5");
-    let _prometheus = start_prometheus(&lab);
+    let _prometheus = start_prometheus(&lab, &[]);
     says("has no sample");
     for (query, text) in [
         ("sum(", "Prometheus says: invalid parameter"),

@@ -203,3 +203,23 @@ fn no_node_can_read_a_secret_in_the_configz_of_another() {
     lab.node(2).sh("sed -i /staticPodURLHeader/d /var/lib/kubelet/config.yaml; systemctl restart kubelet");
     wait_for("the grant for all", || may_read("node2") && may_read("one-that-joins"));
 }
+
+#[test]
+fn a_new_pool_leaves_an_overlay_that_was_applied_by_hand() {
+    let lab = Lab::up(2);
+    let by_hand = lab.node(1);
+    by_hand.install_files();
+    let overlay = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: 77\n";
+    by_hand.agent_with_input(&["apply", "--merge", "--no-drain", "-"], overlay).ok();
+    start_agents(&lab);
+    let before = kubelets(&lab);
+    let _controller = lab.controller(&[]);
+    lab.apply(&pool("worker", 1, "0s"));
+    lab.wait_pool("worker", "NodesSkipped", "True", "node1 (its pool has never had a KubeletConfig");
+    lab.node(2).wait_done(&lab.target_of("worker"));
+    assert_eq!((by_hand.max_pods(), lab.desired_of("node1"), kubelets(&lab)), (77, String::new(), before));
+
+    lab.retarget(&max_pods(50));
+    lab.wait_for_fleet().exits(0);
+    assert_eq!(by_hand.max_pods(), 50);
+}

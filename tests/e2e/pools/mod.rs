@@ -5,6 +5,7 @@ mod checks;
 mod day_two;
 mod founding;
 mod lifecycle;
+mod monitoring;
 pub mod objects;
 mod real_nodes;
 mod simulated;

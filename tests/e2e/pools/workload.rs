@@ -142,3 +142,24 @@ fn no_second_node_is_drained_while_the_evicted_pods_have_no_place() {
     lab.kubectl(&["scale", "deployment/web", "--replicas=2"]);
     lab.wait_for_fleet().exits(0).says("2 of 2 nodes");
 }
+
+#[test]
+fn a_probe_that_cannot_run_names_the_true_cause() {
+    let (lab, mut controller) = probed_pool(1, "[probation]\nduration = '0s'");
+    let unproven = |pods: u32, cause: &str| {
+        lab.retarget(&max_pods(pods));
+        lab.wait_for_fleet().exits(0);
+        lab.wait_pool("worker", "WorkloadUnproven", "True", cause);
+    };
+    let in_probes = |line: &str| lab.kubectl(&line.split(' ').chain(["-n", "kubelet-agent-probe"]).collect::<Vec<_>>());
+    in_probes("create quota none --hard=pods=0");
+    unproven(50, "exempt the namespace kubelet-agent-probe");
+    in_probes("delete quota none");
+
+    controller.signal(nix::sys::signal::SIGTERM);
+    assert_eq!(controller.wait(), 0);
+    let _controller = lab.controller(&["--probe-image", "localhost/private:1"]);
+    unproven(51, "its pull secret");
+    in_probes("delete rolebinding kubelet-agent-probe");
+    unproven(52, "apply this version's chart");
+}

@@ -1,6 +1,7 @@
 //! The CustomResourceDefinitions, generated from the types beside this file.
 
-use super::pool_rollout::{self, PoolRolloutSpec};
+use std::collections::BTreeMap;
+
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
@@ -10,15 +11,23 @@ use super::kubelet_config::{self, KubeletConfigSpec, KubeletConfigStatus};
 use super::kubelet_override::{self, OverrideSpec, OverrideStatus};
 use super::machine_config::{self, MachineConfigSpec};
 use super::pool::{self, PoolSpec, PoolStatus};
+use super::pool_rollout::{self, PoolRolloutSpec};
 use super::rollout_policy::{self, PolicySpec, PolicyStatus};
 use crate::annotations::{controller, openshift};
+
+/// The annotations with which Helm, Argo CD and Flux leave an object in place, as they must one that holds users' objects.
+pub const NEVER_DELETED: [(&str, &str); 3] = [
+    ("argocd.argoproj.io/sync-options", "Delete=false,Prune=false"),
+    ("helm.sh/resource-policy", "keep"),
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+];
 
 /// All three. With `default_pool`, the pools' CRD asks the controller to create `pool::default_pool()`: kubectl
 /// refuses an object that comes in the same stream as its CRD. `overlay` is the schema of `spec.kubeletConfig`.
 pub fn all(default_pool: bool, overlay: Value) -> [Value; 3] {
     let mut pools = pools();
     if default_pool {
-        pools["metadata"]["annotations"] = json!({controller::DEFAULT_POOL: pool::WORKER});
+        pools["metadata"]["annotations"][controller::DEFAULT_POOL] = pool::WORKER.into();
     }
     [machine_configs(), pools, kubelet_configs(overlay)]
 }
@@ -130,7 +139,9 @@ fn definition(kind: &str, short_names: &[&str], spec: Value, status: Option<Valu
     columns.push(column("Age", "date", ".metadata.creationTimestamp"));
     let mut version = json!({"name": "v1", "served": true, "storage": true, "additionalPrinterColumns": columns});
     let mut schema = json!({"type": "object", "description": spec["description"], "properties": {"spec": spec}});
-    if let Some(status) = status {
+    if let Some(mut status) = status {
+        // Helm's `--wait` and Flux take an object without a status for ready.
+        status["default"] = json!({"observedGeneration": 0});
         schema["properties"]["status"] = status;
         version["subresources"] = json!({"status": {}});
     }
@@ -139,7 +150,7 @@ fn definition(kind: &str, short_names: &[&str], spec: Value, status: Option<Valu
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": name(kind)},
+        "metadata": {"name": name(kind), "annotations": BTreeMap::from(NEVER_DELETED)},
         "spec": {
             "group": super::GROUP,
             "scope": "Cluster",
@@ -183,8 +194,9 @@ mod tests {
     }
 
     #[test]
-    fn schemas_are_structural_and_default_nothing() {
+    fn schemas_are_structural_and_default_nothing_that_users_write() {
         let text = Value::from(all(true, json!({})).to_vec()).to_string();
+        let text = text.replace(r#""default":{"observedGeneration":0}"#, "");
         for keyword in ["\"$ref\"", "\"anyOf\"", "\"allOf\"", "\"default\":"] {
             assert!(!text.contains(keyword), "{keyword} in {text}");
         }

@@ -48,6 +48,8 @@ pub enum Ending {
     Exited(i32),
     /// The kubelet's reason, and its message.
     Rejected(String, String),
+    /// Why its image cannot be pulled.
+    NoImage(String),
     /// What it was last waiting for.
     NeverRan(String),
 }
@@ -223,7 +225,7 @@ impl ProbePodStatus {
             }
             Some(ProbeContainerState { terminated: Some(end), .. }) => Some(Ending::NeverRan(end.describe())),
             Some(ProbeContainerState { waiting: Some(why), .. }) if PULL_FAILURES.contains(&&*why.reason) => {
-                Some(Ending::NeverRan(why.describe()))
+                Some(Ending::NoImage(why.describe()))
             }
             _ => None,
         }

@@ -322,6 +322,11 @@ impl Node {
         split_config_name(self.current_config()).0
     }
 
+    /// Also one that a person has applied by hand, which has no name.
+    pub(crate) fn has_applied_a_config(&self) -> bool {
+        self.report.as_ref().is_some_and(|report| report.applied_at.is_some())
+    }
+
     /// The ID of the override that it runs.
     pub fn current_override(&self) -> Option<&str> {
         split_config_name(self.current_config()).1

@@ -34,11 +34,10 @@ pub(super) struct Args {
     /// The image of the workloads
     #[arg(long, default_value = DEFAULT_IMAGE, value_parser = image)]
     image: String,
-    /// The namespace of the workloads
+    /// The namespace of the workloads. Any but the default must exist, and allow privileged pods
     #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = namespace)]
     namespace: String,
-    /// Leave out the Namespace itself. Use it where others share it: `kubectl apply` would relabel it, and `kubectl
-    /// delete` delete it
+    /// Leave out the Namespace kubelet-agent, where you keep it yourself
     #[arg(long)]
     no_namespace: bool,
     /// Leave out the controller and its RBAC
@@ -69,6 +68,9 @@ pub(super) struct Args {
     /// Print only a DaemonSet that replaces the agents' and runs `uninstall` on every node
     #[arg(long, conflicts_with_all = ["crds", "no_daemonset"])]
     uninstall: bool,
+    /// Print the objects for `kubectl delete -f -`. It leaves out the Namespaces, and the CRDs that hold objects of yours
+    #[arg(long, conflicts_with_all = ["crds", "uninstall"])]
+    to_delete: bool,
     #[command(flatten)]
     credentials: Credentials,
 }
@@ -76,9 +78,8 @@ pub(super) struct Args {
 impl Args {
     fn prints_namespace(&self) -> bool {
         let workloads = !(self.no_controller && self.no_daemonset);
-        // Printing one of the cluster's own would relabel it, and make `kubectl delete -f -` fail.
-        let is_the_clusters = self.namespace == "default" || self.namespace.starts_with("kube-");
-        workloads && !is_the_clusters && !self.no_namespace && !self.uninstall
+        // Any other is the user's, and `kubectl apply` would relabel it.
+        workloads && self.namespace == DEFAULT_NAMESPACE && !self.no_namespace && !self.to_delete
     }
 }
 
@@ -99,13 +100,6 @@ pub(super) async fn run(mut args: Args) -> anyhow::Result<Exit> {
         ));
     }
     output::print(&stream(&args)?)?;
-    if args.prints_namespace() && args.namespace != DEFAULT_NAMESPACE {
-        output::tell(&format!(
-            "warning: this includes the Namespace {}: `kubectl apply` sets its pod security level, and `kubectl \
-             delete` deletes all that is in it. If others share it, add --no-namespace",
-            args.namespace
-        ));
-    }
     Ok(Exit::Done)
 }
 
@@ -134,6 +128,7 @@ fn stream(args: &Args) -> anyhow::Result<String> {
     if args.uninstall {
         return Ok(fill(concat!(include_str!("daemonset.yaml"), include_str!("uninstall-containers.yaml")), args, ""));
     }
+    let runs_probes = !args.no_controller && !args.no_probe;
     let templates = [
         (args.prints_namespace(), include_str!("namespace.yaml")),
         (true, include_str!("agent-rbac.yaml")),
@@ -141,7 +136,8 @@ fn stream(args: &Args) -> anyhow::Result<String> {
         (!args.no_configz, include_str!("configz-rbac.yaml")),
         (args.open_configz, include_str!("open-configz-rbac.yaml")),
         (args.cluster_operator, include_str!("cluster-operator-rbac.yaml")),
-        (!args.no_controller && !args.no_probe, include_str!("probe.yaml")),
+        (runs_probes && !args.to_delete, include_str!("probe-namespace.yaml")),
+        (runs_probes, include_str!("probe.yaml")),
         (!args.no_controller, include_str!("overrides.yaml")),
         (!args.no_controller, include_str!("controller.yaml")),
         (!args.no_daemonset, concat!(include_str!("daemonset.yaml"), include_str!("agent-containers.yaml"))),
@@ -152,7 +148,7 @@ fn stream(args: &Args) -> anyhow::Result<String> {
         crds.extend(definition::all(!args.no_default_pool, schema::of_overlay()));
     }
     crds.push(kubelet_report::definition());
-    if args.crds || !args.no_controller {
+    if args.crds || !args.no_controller && !args.to_delete {
         crds.extend([definition::rollout_policies(), definition::pool_rollouts(), definition::kubelet_overrides()]);
     }
     for crd in &crds {
@@ -170,7 +166,9 @@ fn fill(template: &str, args: &Args, settings: &str) -> String {
     if let Some(url) = &args.prometheus_url {
         controller_args += &format!(", {}", serde_json::json!(format!("--prometheus-url={url}")));
     }
+    let never_deleted: String = definition::NEVER_DELETED.map(|(key, value)| format!("    {key}: {value}\n")).concat();
     template
+        .replace("${NEVER_DELETED}\n", &never_deleted)
         .replace("${CONTAINER}\n", include_str!("container.yaml"))
         .replace("${POD_SECURITY}", if args.no_daemonset { "restricted" } else { "privileged" })
         .replace("${NAMESPACE}", &args.namespace)
@@ -252,8 +250,22 @@ mod tests {
     }
 
     #[test]
-    fn the_clusters_own_namespaces_are_not_printed() {
-        assert_eq!((count("--no-probe", "Namespace"), count("--no-probe -n kube-system", "Namespace")), (1, 0));
+    fn only_our_own_namespace_is_printed() {
+        for (flags, printed) in [("", 1), ("--no-namespace", 0), ("-n kube-system", 0), ("-n monitoring", 0)] {
+            assert_eq!(count(&format!("--no-probe {flags}"), "Namespace"), printed, "{flags}");
+        }
+    }
+
+    #[test]
+    fn nothing_that_holds_a_users_objects_is_to_be_deleted_or_pruned() {
+        let holds_users_objects = |it: &Value| {
+            it["kind"] == "Namespace" || it["kind"] == "CustomResourceDefinition" && *it != kubelet_report::definition()
+        };
+        let (kept, deleted): (Vec<_>, Vec<_>) = objects("--crds").into_iter().partition(holds_users_objects);
+        assert_eq!((objects("--to-delete"), kept.len()), (deleted, 8));
+        for (key, value) in definition::NEVER_DELETED {
+            assert!(kept.iter().all(|it| it["metadata"]["annotations"][key] == value), "{key}");
+        }
     }
 
     #[test]

@@ -9,3 +9,4 @@ metadata:
   annotations:
     # Keeps OpenShift's default node selector from leaving out the control plane.
     openshift.io/node-selector: ""
+${NEVER_DELETED}

@@ -2,6 +2,10 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: machineconfigs.machineconfiguration.openshift.io
 spec:
   group: machineconfiguration.openshift.io
@@ -80,7 +84,10 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
     kubelet-agent.io/defaultPool: worker
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: machineconfigpools.machineconfiguration.openshift.io
 spec:
   group: machineconfiguration.openshift.io
@@ -244,6 +251,8 @@ spec:
                 type: array
             type: object
           status:
+            default:
+              observedGeneration: 0
             properties:
               conditions:
                 items:
@@ -322,6 +331,10 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: kubeletconfigs.machineconfiguration.openshift.io
 spec:
   group: machineconfiguration.openshift.io
@@ -1328,6 +1341,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
             type: object
           status:
+            default:
+              observedGeneration: 0
             properties:
               conditions:
                 description: "The last one is the verdict: Success or Failure."
@@ -1363,6 +1378,10 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: rolloutpolicies.kubelet-agent.io
 spec:
   group: kubelet-agent.io
@@ -1560,6 +1579,8 @@ spec:
                 type: object
             type: object
           status:
+            default:
+              observedGeneration: 0
             properties:
               conditions:
                 items:
@@ -1594,6 +1615,10 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: poolrollouts.kubelet-agent.io
 spec:
   group: kubelet-agent.io
@@ -1687,6 +1712,10 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: kubeletoverrides.kubelet-agent.io
 spec:
   group: kubelet-agent.io
@@ -1758,6 +1787,8 @@ spec:
             - requestedBy
             type: object
           status:
+            default:
+              observedGeneration: 0
             properties:
               id:
                 description: A hash of the values that it speaks of.

@@ -9,6 +9,9 @@ metadata:
     pod-security.kubernetes.io/enforce: restricted
   annotations:
     openshift.io/node-selector: ""
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -6,11 +6,7 @@
 {{- if not (or .Values.reportOnly .Values.openshift) }}{{ $parts = append $parts "openshift-api" }}{{ end -}}
 {{- range $part := $parts }}
 {{- range (include "kubelet-agent.read" (list $ $part) | fromJson).items }}
-{{- if eq .kind "CustomResourceDefinition" }}
-  {{- $annotations := merge (dict "helm.sh/resource-policy" "keep") (.metadata.annotations | default dict) }}
-  {{- if not $.Values.controller.defaultPool }}{{ $_ := unset $annotations "kubelet-agent.io/defaultPool" }}{{ end }}
-  {{- $_ := set .metadata "annotations" $annotations }}
-{{- end }}
+{{- if not $.Values.controller.defaultPool }}{{ $_ := unset (.metadata.annotations | default dict) "kubelet-agent.io/defaultPool" }}{{ end }}
 ---
 {{ toYaml . }}
 {{- end }}

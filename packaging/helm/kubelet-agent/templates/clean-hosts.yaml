@@ -7,6 +7,8 @@ the cleaner and its permissions: Helm would do that even if a node is left to cl
 {{- if and .Values.agent.enabled .Values.agent.cleanHosts }}
 {{- $labels := include "kubelet-agent.labels" . | fromJson }}
 {{- $kept := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation" }}
+{{- /* Argo CD creates a hook again that the Job has deleted. It deletes none unless all have succeeded. */}}
+{{- $_ := set $kept "argocd.argoproj.io/hook-delete-policy" "HookSucceeded" }}
 {{- $deleted := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- $cleaner := dict "name" "kubelet-agent-cleaner" "namespace" .Release.Namespace "labels" $labels "annotations" $kept }}
 {{- $removal := dict "name" "kubelet-agent-removal" "namespace" .Release.Namespace "labels" $labels "annotations" $deleted }}

@@ -31,9 +31,22 @@ metadata:
   labels: {{ merge (dict) $name (.Values.metrics.rules.labels | default dict) $labels | toJson }}
 spec:
   groups:
-    {{- range (.Files.Get "generated/alerts.yaml" | fromYaml).groups }}
+    {{- $alerts := .Files.Get "generated/alerts.yaml" }}
+    {{- with .Values.metrics.rules.sourceUrl }}{{ $alerts = replace "runbook_url: " (printf "runbook_url: %s/" (trimSuffix "/" .)) $alerts }}{{ end }}
+    {{- range (fromYaml $alerts).groups }}
     {{- if or (ne .name "kubelet-agent-controller") (include "kubelet-agent.runsController" $) }}
     {{- list . | toYaml | nindent 4 }}
     {{- end }}
     {{- end }}
+{{- end }}
+{{- if (.Values.metrics.dashboard).enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: kubelet-agent-dashboard
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ merge (dict) $name (.Values.metrics.dashboard.labels | default dict) (dict "grafana_dashboard" "1") $labels | toJson }}
+data:
+  kubelet-agent.json: {{ .Files.Get "generated/dashboard.json" | toJson }}
 {{- end }}

@@ -14,6 +14,9 @@
     {{- end }}
   {{- end }}
 {{- end }}
+{{- if eq (toString .Values.enabled) "false" }}
+  {{- fail "enabled=false is for a parent chart, and this one would be installed all the same. Give its dependency `condition: kubelet-agent.enabled`" }}
+{{- end }}
 {{- /* Only OpenShift's own operator brings this kind. */ -}}
 {{- if and (.Capabilities.APIVersions.Has "machineconfiguration.openshift.io/v1/ControllerConfig") (not .Values.openshift) }}
   {{- fail "this cluster is OpenShift, which has its own CRDs and controller, and lets no pod use the host unasked. Set openshift=true" }}
