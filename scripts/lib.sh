@@ -57,16 +57,30 @@ need_cross() {
 	[[ -f /usr/$machine-linux-gnu/include/stdio.h ]] || need "absent:libc6-dev-$1-cross"
 }
 
+# from_conda COMMAND PACKAGE: installs it from conda-forge. It fails where there is no micromamba, or no such package.
+from_conda() {
+	mkdir -p "$TOOLS/bin"
+	command -v micromamba >/dev/null && micromamba create -q -y -p "$TOOLS/$1" -c conda-forge "$2" && ln -s "../$1/bin/$1" "$TOOLS/bin/"
+}
+
+# need_std TARGET: where rustup cannot add its standard library, sets `std_flags` with which cargo builds that from source.
+need_std() {
+	local version folder
+	std_flags=()
+	[[ -d $(rustc --print target-libdir --target "$1") ]] && return
+	rustup target add "$1" && return
+	command -v micromamba >/dev/null || die "Rust has no library for $1; run: rustup target add $1"
+	version=$(rustc --version | cut -d' ' -f2)
+	folder=$TOOLS/rust-src-$version
+	[[ -d $folder ]] || micromamba create -q -y --no-deps -p "$folder" -c conda-forge "rust-src=$version"
+	export RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$folder/lib/rustlib/src/rust/library
+	std_flags+=("-Zbuild-std=std,panic_abort")
+}
+
 # Debian has no Helm.
 need_helm() {
 	local archive sum
-	command -v helm >/dev/null && return
-	mkdir -p "$TOOLS/bin"
-	if command -v micromamba >/dev/null; then
-		micromamba create -q -y -p "$TOOLS/helm" -c conda-forge 'kubernetes-helm>=4'
-		ln -s ../helm/bin/helm "$TOOLS/bin/"
-		return
-	fi
+	{ command -v helm >/dev/null || from_conda helm 'kubernetes-helm>=4'; } && return
 	need curl:curl
 	archive=https://get.helm.sh/helm-v4.2.0-linux-$(dpkg --print-architecture).tar.gz
 	curl -fsSL -o "$TOOLS/helm.tar.gz" "$archive"

@@ -59,3 +59,21 @@ fn the_settings_file_shows_real_settings_and_their_defaults() {
     assert_eq!(read(|line| !line.contains("example")), Settings::default());
     assert!(read(|_| true).metrics.listen.is_some());
 }
+
+#[test]
+fn the_krew_manifest_names_an_archive_that_has_the_binary() {
+    let folder = tempfile::tempdir().unwrap();
+    let binary = folder.path().join("kubelet-agent-1.2.3-arm64");
+    std::fs::write(&binary, "a binary").unwrap();
+    let krew = Path::new(env!("CARGO_MANIFEST_DIR")).join("packaging/krew");
+    run(Command::new(krew).arg("https://releases.example/1/").arg(binary), "").exits(0);
+
+    let manifest = std::fs::read_to_string(folder.path().join("kubelet-agent.yaml")).unwrap();
+    let spec = serde_saphyr::from_str::<serde_json::Value>(&manifest).unwrap()["spec"].take();
+    let platform = &spec["platforms"][0];
+    assert_eq!([&spec["version"], &platform["selector"]["matchLabels"]["arch"]], ["v1.2.3", "arm64"]);
+    let [uri, sum, bin] = ["uri", "sha256", "bin"].map(|key| platform[key].as_str().unwrap());
+    let archive = uri.strip_prefix("https://releases.example/1/").unwrap();
+    let script = format!("echo '{sum} {archive}' | sha256sum --quiet -c && tar -xzOf {archive} {bin}");
+    assert_eq!(run(Command::new("sh").args(["-c", &script]).current_dir(&folder), "").exits(0).stdout, "a binary");
+}

@@ -1,6 +1,6 @@
 //! The manual agrees with the program. `UPDATE=1 cargo test --test project` rewrites what is generated.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use agent_api::reason::Code;
 use agent_config::kubelet::fields::FIELDS;
@@ -11,7 +11,10 @@ use kubelet_agent::Cli;
 use super::{files_below, read, repository};
 
 fn pages() -> Vec<PathBuf> {
-    files_below(&repository().join("docs"), "md").into_iter().chain([repository().join("README.md")]).collect()
+    files_below(&repository().join("docs"), "md")
+        .into_iter()
+        .chain(["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md"].map(|page| repository().join(page)))
+        .collect()
 }
 
 fn describe(argument: &clap::Arg) -> String {
@@ -137,12 +140,25 @@ fn every_command_line_in_the_manual_parses() {
 }
 
 #[test]
-fn every_link_in_the_manual_leads_somewhere() {
+fn every_link_in_the_manual_and_of_an_alert_leads_to_its_heading() {
+    let is_there = |page: &Path, link: &str| {
+        let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+        let target = if file.is_empty() { page.to_owned() } else { page.with_file_name(file) };
+        let anchor = |line: &str| {
+            let title = line.strip_prefix('#')?.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+            Some(title.replace(|c: char| !c.is_alphanumeric() && c != '-', ""))
+        };
+        target.exists() && (heading.is_empty() || read(&target).lines().filter_map(anchor).any(|it| it == heading))
+    };
     for page in pages() {
-        for link in read(&page).split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
-            let local = !link.is_empty() && !link.contains("://");
-            assert!(!local || page.with_file_name(link).exists(), "{}: {link}", page.display());
+        for link in read(&page).split("](").skip(1).filter_map(|rest| rest.split(')').next()) {
+            assert!(link.contains("://") || is_there(&page, link), "{}: {link}", page.display());
         }
+    }
+    let alerts = read("packaging/monitoring/alerts.yaml");
+    for alert in alerts.split("- alert: ").skip(1) {
+        let link = alert.split_once("runbook_url: ").and_then(|(_, rest)| rest.lines().next());
+        assert!(link.is_some_and(|link| is_there(&repository().join("README.md"), link)), "{alert}");
     }
 }
 
@@ -154,7 +170,7 @@ fn the_state_machine_in_the_manual_has_the_steps_of_next_step_in_their_order() {
         .filter_map(|line| line.strip_prefix("    ").filter(|line| line.starts_with(char::is_uppercase)))
         .map(|line| line.chars().take_while(char::is_ascii_alphabetic).collect())
         .collect();
-    let page = read("docs/architecture.md");
+    let page = read("docs/internals/architecture.md");
     let table = page.split("| Step | When |").nth(1).unwrap().split("\n\n").next().unwrap();
     assert_eq!(table.lines().filter_map(|row| row.split('`').nth(1)).collect::<Vec<_>>(), steps);
 }

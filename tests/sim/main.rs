@@ -1,5 +1,5 @@
 //! The simulator: the real daemon, controller and commands, on virtual time, among models of all that is around them.
-//! docs/simulator.md says what it models, and how to add to it.
+//! docs/internals/simulator.md says what it models, and how to add to it.
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 

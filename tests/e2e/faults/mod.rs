@@ -1,4 +1,4 @@
-//! The promises under faults. docs/reliability.md says what each test shows.
+//! The promises under faults. docs/internals/reliability.md says what each test shows.
 
 mod api;
 mod blame;

@@ -99,6 +99,8 @@ fn every_guide_prints_what_it_shows() {
         reader.guide(name);
     }
     assert_eq!(lab.node(3).configz()["readOnlyPort"], Value::Null);
+    reader.guide("gitops");
+    reader.guide("autoscaled-nodes");
     reader.guide("static-cpu-manager");
     assert_eq!(lab.node(3).configz()["cpuManagerPolicy"], "static");
     reader.guide("control-plane");

@@ -3,10 +3,13 @@ use std::process::Command;
 use crate::support::*;
 
 #[test]
-fn the_demo_shows_a_change_and_a_rollback_and_leaves_nothing_behind() {
+fn the_demo_shows_a_plan_a_rollout_a_halt_and_an_undo_and_leaves_nothing_behind() {
     let scratch = tempfile::tempdir().unwrap();
     let mut demo = Command::new(repository().join("scripts/demo"));
     demo.env("KUBELET_AGENT_BINARY", binary()).env("TMPDIR", scratch.path());
-    run(&mut demo).exits(0).says("node1   150").says("reason: RolledBack").says(FATAL_ERROR);
+    let output = run(&mut demo).exits(0).says("pods at risk: default/web-").says("3 of 3 updated");
+    let output = output.says("a new pod starts, resolves").says("ProbeFailed on node").says("pinned");
+    println!("{}", output.stdout);
+    assert!(!output.stdout.contains("warning:") && !output.stderr.contains("warning:"), "{}", output.stderr);
     assert_eq!(scratch.path().read_dir().unwrap().count(), 0);
 }

@@ -20,7 +20,7 @@ pub fn binary() -> PathBuf {
 }
 
 /// Optional test data from OpenShift, such as `reference/rendered/rendered-worker.yaml`, which we do not redistribute.
-/// A test that cannot do without it is marked as ignored; see docs/development.md.
+/// A test that cannot do without it is marked as ignored; see docs/internals/development.md.
 pub fn shared(path: &str) -> Option<PathBuf> {
     let full = repository().join("../shared").join(path);
     if !full.exists() {

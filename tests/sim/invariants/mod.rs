@@ -1,4 +1,4 @@
-//! The nine invariants of docs/architecture.md, checked after every step.
+//! The nine invariants of docs/internals/architecture.md, checked after every step.
 //!
 //! They are judged as a user would: by the Node's annotations, the pool, and what commands print, against what the
 //! models know to be true. None calls the product's decisions.

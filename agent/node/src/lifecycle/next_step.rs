@@ -1,4 +1,4 @@
-//! The state machine. docs/architecture.md shows it.
+//! The state machine. docs/internals/architecture.md shows it.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The steps that the daemon can take, in the order in which `next_step` considers them. docs/architecture.md lists
+//! The steps that the daemon can take, in the order in which `next_step` considers them. docs/internals/architecture.md lists
 //! them.
 
 use std::collections::BTreeSet;

@@ -1,4 +1,4 @@
-//! What the agent keeps on the host. docs/state.md describes the format.
+//! What the agent keeps on the host. docs/internals/state.md describes the format.
 
 mod format;
 pub mod history;
