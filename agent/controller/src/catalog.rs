@@ -101,7 +101,8 @@ fn with_overrides(archive: &Archive, mirror: &Mirror, in_use: &BTreeSet<String>,
     let pools = mirror.active_pools();
     let mut all = Vec::new();
     for it in mirror.overrides.iter() {
-        let Some((overlay, node)) = it.wanted_overlay(now).zip(mirror.nodes.get(&it.meta.name)) else { continue };
+        let Some(node) = mirror.nodes.get(&it.meta.name) else { continue };
+        let Some(overlay) = it.needed_overlay(node, now) else { continue };
         let its_pools = membership::matching_pools(node, &pools);
         let may_get = |config: &&Rendered| {
             !config.has_override() && (its_pools.contains(&&*config.pool) || node.is_served_by(&config.pool))

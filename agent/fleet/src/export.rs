@@ -11,6 +11,7 @@ use agent_config::kubelet::{validate, value};
 use agent_config::machine_config::OVERLAY_PATH;
 use agent_config::machine_config::desired::Desired;
 use agent_config::plan::{self, Plan};
+use agent_rollout::overrides::NodeOverride;
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -26,8 +27,6 @@ pub struct Export {
     pub nodes: usize,
     /// By field.
     pub left_out: BTreeMap<String, LeftOut>,
-    /// The nodes that run a KubeletOverride, and so were not compared.
-    pub overridden: Vec<String>,
     pub unknown: Vec<Unknown>,
 }
 
@@ -37,6 +36,8 @@ pub enum LeftOut {
     OfTheMachine,
     Secret,
     Formula,
+    /// This node runs a KubeletOverride of it, which hides its own value.
+    InAnOverride(String),
     /// The controller would not render it, as this says.
     Refused(String),
     /// In a KubeletConfig it would change this node, or have no effect there, as this says.
@@ -46,10 +47,11 @@ pub enum LeftOut {
     },
 }
 
-pub fn export(members: &[&Member]) -> Export {
-    let (overridden, members): (Vec<&Member>, Vec<&Member>) =
-        members.iter().partition(|it| it.for_rollout.current_override().is_some());
-    let tally = Tally::of_every_field(&members);
+pub fn export(members: &[&Member], overrides: &[NodeOverride]) -> Export {
+    let tally = Tally::of_every_field(members);
+    let overrides = overrides.iter().filter(|it| members.iter().any(|member| member.name() == it.meta.name));
+    let in_overrides: Vec<_> =
+        overrides.flat_map(|it| it.values().into_iter().map(|(field, _)| (field, &it.meta.name))).collect();
     let (defaults, _) = Effective::as_far_as_possible(&validate::blank_host(Role::Complete));
     let sized = members.iter().filter_map(|member| member.kubelet().ok()?.1.sizing.as_ref());
     let sized: BTreeSet<&str> = sized.flat_map(|sizing| &sizing.values).map(|it| it.field.as_str()).collect();
@@ -59,6 +61,11 @@ pub fn export(members: &[&Member]) -> Export {
         let is_default = |it| value::meaning(field, it) == value::meaning(field, defaults.get(RawPath(field)));
         let spread = tally.spread(field, is_set);
         let why = match tally.shared_value(field) {
+            _ if let Some((_, node)) =
+                in_overrides.iter().find(|(it, _)| is_within(field, it) || is_within(it, field)) =>
+            {
+                LeftOut::InAnOverride((*node).clone())
+            }
             _ if spread.values.is_empty() => continue,
             Some(it) if is_default(it) => continue,
             _ if spread.values.iter().any(|it| it.value.iter().any(|it| it.to_string().contains(value::MASK))) => {
@@ -85,8 +92,7 @@ pub fn export(members: &[&Member]) -> Export {
             left_out.insert(field, LeftOut::Unsafe { node: member.name().to_owned(), why });
         }
     }
-    let overridden = overridden.iter().map(|it| it.name().to_owned()).collect();
-    Export { values: nest(&shared), nodes: tally.known.len(), left_out, overridden, unknown: tally.unknown }
+    Export { values: nest(&shared), nodes: tally.known.len(), left_out, unknown: tally.unknown }
 }
 
 /// A path, a port or a socket that the next image may have elsewhere, and whose change a node would refuse.

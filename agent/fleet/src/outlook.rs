@@ -150,6 +150,9 @@ impl Assessor {
             overridden,
             has_overrides: !plan.overridden.is_empty(),
             refusal: match decision {
+                Decision::Refuse(why) if why.blame == Blame::Config && with_override.is_some() => {
+                    Some(format!("with the node's override on top, which `kubelet-agent override remove` ends: {why}"))
+                }
                 Decision::Refuse(why) if why.blame == Blame::Config => Some(why.to_string()),
                 _ => None,
             },

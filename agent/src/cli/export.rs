@@ -37,6 +37,7 @@ pub(super) async fn run(Args { credentials, pool }: Args) -> anyhow::Result<Exit
     let mut pools: Vec<_> = cluster.objects(Collection::Pools).await?.into_iter().map(Pool::from_object).collect();
     pools.retain(|it| !it.meta.is_deleting());
     let members = cluster.members(&NodeSelection { credentials, pool: pool.clone(), selector: None }).await?;
+    let overrides = cluster.overrides(&members).await?;
     let has_pools = !pools.is_empty();
     if !has_pools {
         pools.push(Pool::from_object(
@@ -51,17 +52,25 @@ pub(super) async fn run(Args { credentials, pool }: Args) -> anyhow::Result<Exit
     }
     let mut lines =
         vec!["What the nodes run. `kubelet-agent plan -f FILE` shows that applying it changes none.".to_owned()];
-    lines.extend(
-        (!has_pools).then(|| format!("The cluster has no pool yet, so this is for the default pool, {WORKER}.")),
-    );
+    if !has_pools {
+        lines.push(format!("The cluster has no pool yet, so this is for the default pool, {WORKER}."));
+    }
     if let Some(outside) = by_pool.remove(&None) {
         let names: Vec<_> = outside.iter().map(|it| it.name()).collect();
         lines.push(format!("Left out, since they are in no pool or in several: {}", some_names(&names)));
     }
-    let (mut documents, mut unknown) = (Vec::new(), Vec::new());
+    let hides_unknown_fields = |member: &&Member| {
+        member
+            .for_rollout
+            .current_override()
+            .is_some_and(|id| !overrides.iter().any(|it| it.meta.name == member.name() && it.id == id))
+    };
+    let describe = |member: &Member| format!("{} (it has yet to give up an override)", member.name());
+    let mut unknown: Vec<_> = members.iter().filter(hides_unknown_fields).map(describe).collect();
+    let mut documents = Vec::new();
     for it in &pools {
         let Some(members) = by_pool.get(&Some(it.name())) else { continue };
-        let export = export(members);
+        let export = export(members, &overrides);
         unknown.extend(export.unknown.iter().map(|it| format!("{} ({})", it.node, it.reason)));
         documents.push(render(it, &pools, &export));
     }
@@ -77,12 +86,11 @@ fn render(pool: &Pool, pools: &[&Pool], export: &Export) -> String {
     let name = pool.name();
     let mut lines = vec![
         String::new(),
-        format!("The pool {name}: what {} have in common, and is no default.", count_nodes(export.nodes)),
+        format!("The pool {name}: what is the same on its {}, and is no default.", count_nodes(export.nodes)),
     ];
-    if !export.overridden.is_empty() {
-        lines.push(format!("Not compared, since they run an override: {}", some_names(&export.overridden)));
+    if !export.left_out.is_empty() {
+        lines.push("Left out:".to_owned());
     }
-    lines.extend((!export.left_out.is_empty()).then(|| "Left out:".to_owned()));
     lines.extend(export.left_out.iter().map(|(field, why)| format!("  {}: {}", quote(field), explain(field, why))));
     let selects_only_it = |labels: &BTreeMap<&String, &String>| {
         let has_them = |other: &&&Pool| labels.iter().all(|(key, value)| other.meta.labels.get(*key) == Some(value));
@@ -128,6 +136,7 @@ fn explain(field: &str, why: &LeftOut) -> String {
         LeftOut::OfTheMachine => "it belongs to the machine or its image".to_owned(),
         LeftOut::Secret => "it holds a secret".to_owned(),
         LeftOut::Formula => "a formula works it out for each node; keep the KubeletConfig that has that".to_owned(),
+        LeftOut::InAnOverride(node) => format!("an override hides its value on {node}"),
         LeftOut::Refused(why) => format!("a KubeletConfig may not have this value: {why}"),
         LeftOut::Unsafe { node, why } => format!("on {node}, {why}"),
     }

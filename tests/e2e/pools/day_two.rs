@@ -205,6 +205,42 @@ fn no_node_can_read_a_secret_in_the_configz_of_another() {
 }
 
 #[test]
+fn an_override_is_not_active_on_a_stopped_kubelet_and_outlasts_its_node_object() {
+    let lab = Lab::up(1);
+    let node = lab.node(1);
+    node.settings("[probation]\nduration = '0s'");
+    start_agents(&lab);
+    let _controller = lab.controller(&[]);
+    lab.apply_before_its_pool(&max_pods(50));
+    lab.apply(&pool("worker", 1, "0s"));
+    lab.wait_for_fleet().exits(0);
+    let set = |lifetime, timeout| {
+        lab.cli(&[
+            "override",
+            "set",
+            "node1",
+            "registryBurst=33",
+            "--for",
+            lifetime,
+            "--reason",
+            "a test",
+            "--timeout",
+            timeout,
+        ])
+    };
+    set("1h", "2m").exits(0);
+    node.sh("systemctl stop kubelet");
+    node.wait_annotations("the kubelet to be missed", |seen| seen.state() != "Done");
+    set("2h", "3s").exits(1);
+
+    lab.delete(&node.path());
+    wait_for("its status", || lab.cli(&["override", "list"]).stdout.contains("its Node is gone"));
+    node.sh("systemctl start kubelet");
+    wait_for("the override", || lab.get(&format!("{OVERRIDES}/node1"))["status"]["phase"] == "Active");
+    assert_eq!(node.configz()["registryBurst"], 33);
+}
+
+#[test]
 fn a_new_pool_leaves_an_overlay_that_was_applied_by_hand() {
     let lab = Lab::up(2);
     let by_hand = lab.node(1);

@@ -89,7 +89,7 @@ fn an_override_that_fails_halts_no_pool() {
 #[test]
 fn no_pod_is_evicted_for_an_override_or_its_end_unless_a_person_says_so() {
     with_nodes(2, async |testbed| {
-        let config = settle(testbed, json!({"containerLogMaxFiles": 6})).await;
+        settle(testbed, json!({"containerLogMaxFiles": 6})).await;
         world().workloads.borrow_mut().push(Workload::new(PodKind::Plain, 4));
         sleep(secs(40)).await;
         set(testbed, "node1", STATIC_CPUS).await.exits(Refused).says("--disrupt-pods");
@@ -100,6 +100,14 @@ fn no_pod_is_evicted_for_an_override_or_its_end_unless_a_person_says_so() {
         assert_eq!(running("node1", "cpuManagerPolicy"), "static");
         testbed.run("override list").await.says("Ending").says("would end default/probed-");
         testbed.run("override remove node1").await.exits(Failed).says("--disrupt-pods");
+
+        // Nor for a rollout that reaches the node meanwhile.
+        let config = change_config("pods", json!({"containerLogMaxFiles": 7})).await;
+        sleep(secs(1800)).await;
+        assert_eq!(
+            [running("node1", "cpuManagerPolicy"), running("node1", "containerLogMaxFiles")],
+            [json!("static"), json!(7)]
+        );
         testbed.run("override remove node1 --disrupt-pods").await.exits(Done);
         assert!(is_done("node1", &config));
     });
@@ -118,5 +126,28 @@ fn an_override_waits_for_a_paused_pool_and_for_a_slot() {
         patch(NODES, "node2", json!({"spec": {"unschedulable": false}}));
         wait_for("the override", || get(OVERRIDES, "node1")["status"]["phase"] == "Active").await;
         assert_eq!(running("node1", "registryBurst"), 99);
+    });
+}
+
+#[test]
+fn an_export_compares_an_overridden_node_in_all_but_those_fields() {
+    with_nodes(1, async |testbed| {
+        cluster::add_node(Machine { flags: vec!["--event-burst=33".into()], ..Machine::default() });
+        sleep(secs(30)).await;
+        settle(testbed, json!({"containerLogMaxFiles": 6})).await;
+        set(testbed, "node1", "registryBurst=99").await.exits(Done);
+        sleep(secs(30)).await;
+        let export = testbed.run("export").await.exits(Done).says("containerLogMaxFiles: 6").says("33 on node2");
+        export.says("registryBurst: an override hides its value on node1");
+    });
+}
+
+#[test]
+fn a_pool_that_an_override_makes_invalid_names_the_override() {
+    with_nodes(2, async |testbed| {
+        settle(testbed, json!({"containerLogMaxFiles": 6})).await;
+        set(testbed, "node1", "imageGCLowThresholdPercent=84").await.exits(Done);
+        change_config("pods", json!({"imageGCHighThresholdPercent": 82})).await;
+        testbed.wait_for_fleet().await.exits(Failed).says("`kubelet-agent override remove`");
     });
 }

@@ -83,7 +83,7 @@ impl OverrideRequest {
 fn describe(plan: &Plan) -> Vec<String> {
     let mut lines = vec![
         match plan.disruption {
-            Disruption::None => "The kubelet has these values already, and is not restarted",
+            Disruption::None => "No running value changes, so the kubelet is not restarted",
             Disruption::Restart => "The kubelet is restarted",
             Disruption::Drain => "The node is drained, and its kubelet restarted",
             Disruption::Reboot | Disruption::Refused => "The node would refuse it",

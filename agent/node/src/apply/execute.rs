@@ -141,7 +141,7 @@ async fn record_conditions_before(host: &Host, kubelet: &KubeletObservation, cha
 fn summary(plan: &Plan) -> String {
     match plan.changes.as_slice() {
         [] if plan.disruption == Disruption::None => "no change in meaning".to_owned(),
-        [] => "no field changes, but the kubelet needs a restart".to_owned(),
+        [] => "files or flags in which no value changes".to_owned(),
         changes => some_of(&changes.iter().map(ToString::to_string).collect::<Vec<_>>(), 4),
     }
 }

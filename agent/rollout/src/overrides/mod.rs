@@ -105,15 +105,17 @@ impl NodeOverride {
         now >= self.spec.until || self.meta.is_deleting()
     }
 
-    /// Its overlay, while its node is to have it.
-    pub fn wanted_overlay(&self, now: Timestamp) -> Option<&Content> {
-        wanted(Some(self), now)?.id.and(self.overlay.as_ref().ok())
+    /// Its overlay, while its node is to have it or may have to keep it.
+    pub fn needed_overlay(&self, node: &Node, now: Timestamp) -> Option<&Content> {
+        let is_wanted = wanted(Some(self), now).is_some_and(|it| it.id.is_some());
+        if is_wanted || self.is_kept_by(node, now) { self.overlay.as_ref().ok() } else { None }
     }
 
     /// Whether it stays on top when its node gets another config. A rollout brings no node an override, so that a
-    /// failure is the fault of one change.
+    /// failure is the fault of one change. Nor does it take away one that has ended, since it would evict pods for that.
     pub fn is_kept_by(&self, node: &Node, now: Timestamp) -> bool {
-        self.wanted_overlay(now).is_some() && node.current_override() == Some(&self.id)
+        let may_go = wanted(Some(self), now).is_some_and(|it| it.id.is_none() && it.may_evict);
+        node.current_override() == Some(&self.id) && !may_go && self.status.phase != OverridePhase::Failed
     }
 
     /// As its node reads `config` with this override.

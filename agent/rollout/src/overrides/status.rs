@@ -65,6 +65,9 @@ impl NodeOverride {
             },
             (.., Err(why)) => (Refused, why.clone()),
             _ if is_assessed && matches!(stored.phase, Refused | Failed) => (stored.phase, stored.message.clone()),
+            (None, ..) if is_assessed => {
+                (OverridePhase::Applying, "its Node is gone, and may register again".to_owned())
+            }
             (None, ..) => (Refused, format!("there is no node {}; `kubelet-agent nodes` lists them", self.meta.name)),
             (Some(node), ..) if is_assessed => self.follow(node, pool, now),
             (Some(node), ..) if node.foreign => (
@@ -99,9 +102,13 @@ impl NodeOverride {
             && node.changes_only_its_override()
             && let Some(reason) = node.rejection_reason()
         {
-            return (OverridePhase::Failed, reason);
+            // The node's advice is for whoever owns a config.
+            let cause = reason.split_once(". Correct the config;").map_or(&*reason, |(cause, _)| cause);
+            return (OverridePhase::Failed, cause.to_owned());
         }
-        let was_active = self.status.phase == OverridePhase::Active;
+        // Whoever has just extended it waits for a fresh answer.
+        let was_active =
+            self.status.phase == OverridePhase::Active && self.status.observed_generation == self.meta.generation;
         let runs_it = node.current_override() == Some(&self.id)
             && (node.progress() == Progress::Done || was_active && node.progress() != Progress::Impaired);
         if !runs_it {
@@ -136,6 +143,7 @@ fn explain_wait(node: &Node, id: Option<&str>, pool: Option<&Pool>, now: Timesta
         None if node.probation().is_some() && !node.changes_only_its_override() => {
             "its last change is still on probation, which lasts five minutes by default".to_owned()
         }
+        None if let Some(check) = node.pending_check() => format!("its last change has yet to pass: {check}"),
         None => format!("it waits for its turn; {status} says what its pool does"),
     }
 }

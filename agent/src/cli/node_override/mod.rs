@@ -151,7 +151,12 @@ async fn await_result(
         }
         let is_late = began.elapsed() >= timeout;
         match status.phase {
-            _ if !is_current && began.elapsed() < CONTROLLER_PATIENCE => {}
+            OverridePhase::Pending if began.elapsed() < QUIET_AT_FIRST.min(timeout) => {}
+            _ if !is_current && began.elapsed() < QUIET_AT_FIRST.min(timeout) => {}
+            _ if !is_current && began.elapsed() < CONTROLLER_PATIENCE.min(timeout) => progress.tell(
+                node,
+                "no controller has answered yet. If you stop this command, the override stays until `override remove`",
+            ),
             _ if !is_current && !is_new => {
                 bail!("the new end is stored, but no controller has answered; check that it runs")
             }
@@ -184,7 +189,6 @@ async fn await_result(
                 "timed out: {}. The override is applied when it can be; `kubelet-agent override remove {node}` takes it back",
                 status.message
             ),
-            OverridePhase::Pending if began.elapsed() < QUIET_AT_FIRST => {}
             OverridePhase::Pending | OverridePhase::Applying => progress.tell(node, &status.message),
         }
         sleep(POLL).await;
@@ -234,9 +238,17 @@ async fn list(credentials: &Credentials, output: Output) -> anyhow::Result<Exit>
     };
     let text = || {
         let heading = ["NODE", "PHASE", "VALUES", "UNTIL", "BY", "REASON"].map(String::from).to_vec();
-        let notes = all.iter().filter(|it| !it.status.message.is_empty());
-        let notes: String =
-            notes.map(|it| format!("\n{}\n", inert(&format!("{}: {}", it.meta.name, it.status.message)))).collect();
+        let note = |it: &NodeOverride| {
+            let message = match it.status.phase {
+                OverridePhase::Active if it.has_ended(clock::now()) => {
+                    "its time is over, but no controller has ended it yet"
+                }
+                _ if it.status.message.is_empty() => return None,
+                _ => &it.status.message,
+            };
+            Some(format!("\n{}\n", inert(&format!("{}: {message}", it.meta.name))))
+        };
+        let notes: String = all.iter().filter_map(note).collect();
         match all.is_empty() {
             true => "No node has an override\n".to_owned(),
             false => output::table(&[heading].into_iter().chain(all.iter().map(row)).collect::<Vec<_>>()) + &notes,

@@ -100,8 +100,12 @@ pub(super) fn time_of_restart(session: &Session) -> anyhow::Result<Timestamp> {
     let members = membership::members(&cluster.pools, cluster.nodes.iter().copied()).remove(name).unwrap_or_default();
     ensure!(!members.nodes.is_empty(), "the pool {name} has no node to restart");
     ensure!(
-        pool.halt.is_none() && pool.pin().is_none(),
-        "the pool {name} is halted or pinned, so nothing was restarted; end that first, as {status} says"
+        pool.halt.is_none(),
+        "the pool {name} is halted, so nothing was restarted; end that first, as {status} says"
+    );
+    ensure!(
+        pool.pin().is_none(),
+        "the pool {name} is pinned, so nothing was restarted; end that first, as {status} says"
     );
     let is_at_rest = record.is_finished()
         && record.render.error.is_none()

@@ -37,7 +37,12 @@ pub(super) async fn follow(mut fleet: Fleet, only: Option<&str>) -> anyhow::Resu
                 fleet.mirror.snapshot().verdict(only, clock::now())
             }
         };
-        screen.show(&views, &if let Verdict::Stuck(why) = &verdict { inert(why) } else { String::new() })?;
+        match &verdict {
+            Verdict::Stuck(why) => screen.show(&views, &inert(why))?,
+            // "Updated" would speak of the config before an edit that is not rendered yet.
+            Verdict::Waiting(why) if views.iter().all(PoolView::is_updated) => screen.show(&[], &inert(why))?,
+            _ => screen.show(&views, "")?,
+        }
         match verdict {
             Verdict::Done(_) => return Ok(Exit::Done),
             Verdict::Failed(cause) => bail!("{cause}"),

@@ -57,6 +57,10 @@ impl PoolView {
         }
     }
 
+    pub(super) fn is_updated(&self) -> bool {
+        self.stage == RolloutState::Updated.code()
+    }
+
     fn headline(&self) -> String {
         let (updated, all) = self.zones.values().fold((0, 0), |sum, zone| (sum.0 + zone.0, sum.1 + zone.1));
         let revision = self.revision.map(|number| format!(", revision {number}")).unwrap_or_default();
@@ -79,9 +83,13 @@ impl PoolView {
         let zones = self.zones.iter().take(if self.zones.len() > 1 { MOST_ZONES } else { 0 });
         let zones = zones.map(|(zone, (updated, all))| format!("{} {updated}/{all}", name_of(zone)));
         let nodes = self.in_flight.iter().take(3).map(|(node, activity)| format!("{node} ({activity})"));
-        let more = (self.in_flight.len() > 3).then(|| format!("{} more in flight", self.in_flight.len() - 3));
+        let more = if self.in_flight.len() > 3 {
+            format!("{} more in flight", self.in_flight.len() - 3)
+        } else {
+            String::new()
+        };
         let parts = [self.headline(), zones.collect::<Vec<_>>().join(", "), self.waits_for.clone()].into_iter();
-        inert(&parts.chain(nodes).chain(more).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; "))
+        inert(&parts.chain(nodes).chain([more]).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; "))
     }
 
     /// For a terminal of this width.
@@ -96,7 +104,7 @@ impl PoolView {
         let zone = |(zone, &(updated, all)): (&String, &(usize, usize))| {
             let done = updated * BAR_WIDTH / all;
             let bar = "█".repeat(done) + &"░".repeat(BAR_WIDTH - done);
-            vec![format!("  {}", name_of(zone)), bar, format!("{}/{}", thousands(updated), thousands(all))]
+            vec![format!("  {}", name_of(zone)), format!("{}/{}", thousands(updated), thousands(all)), bar]
         };
         let node = |(node, activity): &(String, String)| vec![format!("  {node}"), activity.clone()];
         let zones: Vec<_> = self.zones.iter().take(MOST_ZONES).map(zone).collect();
