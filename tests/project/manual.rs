@@ -102,7 +102,8 @@ fn every_reason_code_is_explained_with_its_state() {
 
 #[test]
 fn every_annotation_setting_and_metric_is_described() {
-    let page = read("docs/reference.md") + &read("docs/pools.md") + &read("docs/rollouts.md");
+    let page =
+        ["reference", "pools", "rollouts", "internals/controller"].map(|name| read(format!("docs/{name}.md"))).concat();
     let after = |file: &str, mark: &str, end: char| -> Vec<String> {
         let found: Vec<_> = read(file)
             .split(mark)
