@@ -8,6 +8,9 @@ on:
   workflow_dispatch:
 permissions:
   contents: read
+defaults:
+  run:
+    shell: bash
 jobs:
   stages:
     runs-on: ubuntu-latest
@@ -21,7 +24,9 @@ jobs:
           IS_WEEKLY: ${{ github.event_name == 'schedule' || github.event_name == 'workflow_dispatch' }}
         run: |
           stages='[""]'
-          if [[ $IS_WEEKLY == true ]]; then stages=$(scripts/test --slow-stages | jq -Rnc '["", inputs]'); fi
+          if [ "$IS_WEEKLY" = true ]; then
+            stages=$(scripts/test --slow-stages | jq -Rnc '["", inputs]')
+          fi
           echo "stages=$stages" >>"$GITHUB_OUTPUT"
   test:
     needs: stages
