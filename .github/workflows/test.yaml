@@ -25,7 +25,8 @@ jobs:
         run: |
           stages='[""]'
           if [ "$IS_WEEKLY" = true ]; then
-            stages=$(scripts/test --slow-stages | jq -Rnc '["", inputs]')
+            slow=$(scripts/test --slow-stages)
+            stages=$(jq -Rnc '["", inputs]' <<<"$slow")
           fi
           echo "stages=$stages" >>"$GITHUB_OUTPUT"
   test:

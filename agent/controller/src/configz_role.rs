@@ -15,7 +15,10 @@ const JOINING: SignedDuration = SignedDuration::from_mins(5);
 
 /// `None` if the role is as it should be, or is not installed.
 pub(super) fn update(mirror: &Mirror, now: Timestamp) -> Option<Write> {
-    let role = mirror.configz_role.only().filter(|_| mirror.is_live(Collection::Nodes))?;
+    if !mirror.is_live(Collection::Nodes) {
+        return None;
+    }
+    let role = mirror.configz_role.only()?;
     let rules = rules(&mirror.nodes.iter().collect::<Vec<_>>(), now);
     if rules == role.spec {
         return None;

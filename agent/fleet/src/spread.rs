@@ -88,10 +88,14 @@ pub fn find_drift(members: &[Member]) -> Drift {
     for field in tally.names() {
         let differs = tally.shared_value(field).is_none();
         if names_one_machine(field) {
-            of_one_machine.extend(differs.then(|| field.to_owned()));
+            if differs {
+                of_one_machine.push(field.to_owned());
+            }
             continue;
         }
-        fields.extend(differs.then(|| tally.spread(field, |_| true)));
+        if differs {
+            fields.push(tally.spread(field, |_| true));
+        }
         let flags = tally.spread(field, |source| matches!(source, ValueSource::Known(Origin::Flag(_))));
         if !flags.values.is_empty() {
             from_flags.push(flags);
@@ -190,7 +194,7 @@ impl<'a> Tally<'a> {
     pub(crate) fn shared_value(&self, field: &str) -> Option<Option<&Value>> {
         let mut groups = self.fields.get(field)?.iter();
         let Some(((meaning, _), first)) = groups.next() else { return Some(None) };
-        groups.all(|((other, _), _)| other == meaning).then_some(first.value.value.as_ref())
+        if groups.all(|((other, _), _)| other == meaning) { Some(first.value.value.as_ref()) } else { None }
     }
 
     /// Of the values whose source is chosen.

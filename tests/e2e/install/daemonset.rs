@@ -50,6 +50,7 @@ fn one_command_installs_everything_and_one_removes_it() {
         "readyReplicas",
         2,
     );
+    node.wait_done(&lab.target_of("worker"));
     assert_eq!(node.kubelet_invocation(), kubelet);
     lab.nodes().for_each(|node| assert_runs_from(&node, COPIED_BINARY));
 

@@ -241,6 +241,28 @@ fn an_override_is_not_active_on_a_stopped_kubelet_and_outlasts_its_node_object()
 }
 
 #[test]
+fn a_new_pool_restarts_no_kubelet_whose_files_are_newer_than_it() {
+    let lab = Lab::up(1);
+    let node = lab.node(1);
+    lab.install_rbac(&["--crds", "--no-default-pool", "--no-configz"]);
+    lab.wait_for_crds();
+    node.write(KUBELET_CONF, kubelet_conf("maxPods: 77"));
+    let before = kubelets(&lab);
+    node.install_agent();
+    let _controller = lab.controller(&[]);
+    lab.apply(&pool("worker", 1, "0s"));
+    lab.wait_for_fleet().exits(0);
+    node.sh("systemctl restart kubelet-agent");
+    node.annotate(annotations::STATE, None);
+    assert_eq!(node.wait_done(&lab.target_of("worker")).reason(), "");
+    assert_eq!((kubelets(&lab), node.max_pods()), (before, 110));
+
+    lab.retarget(&max_pods(50));
+    lab.wait_for_fleet().exits(0);
+    assert_eq!(node.max_pods(), 50);
+}
+
+#[test]
 fn a_new_pool_leaves_an_overlay_that_was_applied_by_hand() {
     let lab = Lab::up(2);
     let by_hand = lab.node(1);

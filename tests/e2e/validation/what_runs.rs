@@ -42,7 +42,7 @@ fn the_same_meaning_restarts_nothing_and_what_beats_a_field_is_named() {
     let explain = |field| node.agent(&["explain", field, "-o", "json"]).exits(0).json()["fields"][0].take();
     let expected = json!({
         "field": "maxPods", "value": 29, "source": "--max-pods=29", "beats": [{"value": 12, "source": KUBELET_CONF}],
-        "default": 110, "running": 29, "verdict": "confirmed",
+        "default": 110, "running": 29, "verdict": "confirmed", "askedBy": null,
     });
     assert_eq!(explain("maxPods"), expected);
     assert_eq!(explain("kubeAPIBurst")["source"], theirs);

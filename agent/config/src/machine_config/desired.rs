@@ -74,6 +74,11 @@ impl Desired {
         self
     }
 
+    /// As the config of a pool that has no KubeletConfigs. Any kubelet runs on it, whatever files it has loaded.
+    pub fn asks_for_nothing(&self) -> bool {
+        self.complete.is_none() && self.overlays.is_empty() && self.openshift.is_empty()
+    }
+
     pub fn sizing_request(&self) -> Option<SizingRequest> {
         self.openshift.files.get(Path::new(SIZING_REQUEST)).map(SizingRequest::read)
     }

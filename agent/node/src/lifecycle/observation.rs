@@ -204,8 +204,9 @@ impl KubeletObservation {
 
     /// Whether it is running with all that the applied config asks for.
     pub fn runs(&self, current: &AppliedConfig) -> bool {
-        self.loaded
-            .as_ref()
-            .is_some_and(|loaded| current.target(loaded).is_some_and(|it| same_meaning(&it.inputs, loaded)))
+        match &self.loaded {
+            Some(loaded) => current.target(loaded).is_some_and(|it| same_meaning(&it.inputs, loaded)),
+            None => current.desired().is_some_and(Desired::asks_for_nothing),
+        }
     }
 }

@@ -100,7 +100,7 @@ impl Node {
         let order =
             self.order.as_ref().filter(|it| it.purpose == OrderPurpose::Override && it.state == OrderState::Given)?;
         let is_called_off = self.has_its_desired_config() && !order.is_spent(self.applied_at());
-        is_called_off.then(|| later(order.given_at, SETTLING))
+        if is_called_off { Some(later(order.given_at, SETTLING)) } else { None }
     }
 
     /// It has made its change, and has passed only once the controller has checked its evicted pods and the policy's

@@ -168,8 +168,9 @@ impl<'a> NodeRow<'a> {
         let revision = self.revision.map_or_else(|| shorten(self.node.current(), 24), |number| number.to_string());
         let revision = revision + if self.node.current_override().is_some() { "+override" } else { "" };
         let updated = self.updated.map_or("", |it| if it { "yes" } else { "no" });
-        let not_in_effect = (!self.overridden.is_empty()).then(|| format!("not in effect: {}", self.overridden));
-        let remarks = [self.remark()].into_iter().filter(|it| !it.is_empty()).chain(not_in_effect);
+        let not_in_effect =
+            if self.overridden.is_empty() { String::new() } else { format!("not in effect: {}", self.overridden) };
+        let remarks = [self.remark(), not_in_effect].into_iter().filter(|it| !it.is_empty());
         let remarks = remarks.collect::<Vec<_>>().join("; ");
         [&shorten(&self.pool, 20), &self.describe_state(), &revision, updated, &remarks].map(or_dash).to_vec()
     }
@@ -204,7 +205,7 @@ impl<'a> NodeListing<'a> {
             let is_chosen = filter.pool.is_none_or(|only| pools.contains(&only))
                 && filter.labels.is_none_or(|labels| labels.selects_by(&|key| node.labels.get(key)));
             let its_pool = cluster.pools.iter().copied().find(|pool| pools == [pool.name()]);
-            is_chosen.then(|| NodeRow::new(node, &pools, its_pool))
+            if is_chosen { Some(NodeRow::new(node, &pools, its_pool)) } else { None }
         };
         let mut nodes: Vec<NodeRow> = cluster.nodes.iter().filter_map(row).collect();
         let members = membership::members(&cluster.pools, cluster.nodes.iter().copied());

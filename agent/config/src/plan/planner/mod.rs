@@ -150,9 +150,18 @@ impl Planner<'_> {
         self.node.past.owes_a_restart(self.node.request.original.as_ref().unwrap_or(self.desired))
     }
 
+    /// Neither this rendered config nor the last has a value, so an install need not know what the kubelet has loaded.
+    fn has_never_owned_anything(&self) -> bool {
+        self.desired.asks_for_nothing()
+            && self.desired.name.is_some()
+            && self.node.past.rendered.as_ref().is_none_or(|last| last.hash == self.desired.hash())
+            && self.target.inputs.files == self.node.disk.files
+            && self.node.unit.is_running
+    }
+
     /// Whether the running kubelet has what we own, whatever others have changed on disk since.
     fn is_already_loaded(&self) -> bool {
-        let Running::Loaded(running) = &self.node.running else { return false };
+        let Running::Loaded(running) = &self.node.running else { return self.has_never_owned_anything() };
         if *running == self.target.inputs {
             return true;
         }
