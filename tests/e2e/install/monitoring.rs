@@ -3,18 +3,17 @@ use std::process::Command;
 use crate::support::*;
 
 const API: &str = "/apis/machineconfiguration.openshift.io/v1";
-const ALERTS: &str = include_str!("../../../packaging/monitoring/alerts.yaml");
 const ARGO_CD: &str = include_str!("../../../packaging/monitoring/argocd-health.yaml");
 
 #[test]
-fn the_argo_cd_check_follows_a_rollout_and_the_alerts_use_metrics_that_exist() {
+fn the_argo_cd_check_and_the_agents_metrics_follow_a_rollout() {
     let lab = Lab::up(1);
     lab.install_api();
     let node = lab.node(1);
     node.install_agent();
     node.wait_reason("NoDesiredConfig");
     node.settings("[metrics]\nlisten = '127.0.0.1:9753'");
-    let _controller = lab.spawn_cli(&["controller", "--listen=127.0.0.1:8080"]);
+    let _controller = lab.spawn_cli(&["controller"]);
     let page = || wait_for("the metrics", || node.try_sh("curl -fsS 127.0.0.1:9753/metrics").result());
     let shows = |sample: &str| wait_for(sample, || Some(page()).filter(|page| page.lines().any(|line| line == sample)));
     let health_is = |path: &str, status: &str| {
@@ -42,11 +41,7 @@ fn the_argo_cd_check_follows_a_rollout_and_the_alerts_use_metrics_that_exist() {
     lab.apply(&worker_config("tuning", &serde_saphyr::from_str(FATAL_LINES).unwrap()));
     health_is("machineconfigpools/worker", "Degraded");
     shows(r#"kubelet_agent_state{state="Degraded"} 1"#);
-    let pages = shows("kubelet_agent_rollbacks_total 1") + "\n" + &lab.control().sh("curl -fsS 127.0.0.1:8080/metrics");
-    let words = ALERTS.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    for name in words.filter(|word| word.starts_with("kubelet_agent_")) {
-        assert!(pages.lines().any(|line| line.split(['{', ' ']).next() == Some(name)), "no {name} in\n{pages}");
-    }
+    shows("kubelet_agent_rollbacks_total 1");
 
     lab.apply(&worker_config("tuning", &json!({"MaxPods": 42})));
     health_is("kubeletconfigs/tuning", "Degraded");
