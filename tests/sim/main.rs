@@ -51,7 +51,8 @@ fn later_seeds_that_have_found_a_fault_find_none() {
     // A full disk was blamed on a reservation of memory. A person's restart hid a late crash from the probation.
     // A pod started between the plan and the change. A pool did not say that it waited for its window.
     // An override's change and its pool's were taken for one another, or went past the budget together.
-    for seed in [66, 606, 776, 1092, 1292, 1601, 1836, 2123, 2200, 2673, 4159] {
+    // A node gave up its slot while a person's rollback restarted its kubelet.
+    for seed in [66, 606, 776, 1092, 1292, 1601, 1836, 2123, 2200, 2673, 3556, 4159] {
         search::search(seed..seed + 1);
     }
 }

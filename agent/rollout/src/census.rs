@@ -78,7 +78,9 @@ impl<'a> Member<'a> {
             || self.progress == Progress::Rejected
                 && self.node.changes_only_its_override()
                 && self.node.desired_override.is_some();
-        !self.joining && is_working && !self.node.follows_no_config() && !self.node.lacks_only_its_pod()
+        // A person's command pauses a node before it restarts the kubelet.
+        let is_left_alone = self.node.follows_no_config() && !self.node.has_begun();
+        !self.joining && is_working && !is_left_alone && !self.node.lacks_only_its_pod()
     }
 
     fn is_unavailable(&self) -> bool {

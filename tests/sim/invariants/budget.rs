@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use agent_api::annotations::PAUSED;
+
 use super::view::{Node, Since, View};
 use super::{Fault, Invariant, Verdict};
 use crate::api::{OVERRIDES, POLICIES};
@@ -119,8 +121,9 @@ impl Invariant for BudgetHolds {
                 let probed = |pod: &&crate::api::Object| pod["spec"]["containers"][0]["readinessProbe"].is_object();
                 pods.iter().filter(probed).any(|pod| pod.node_name() == name && !pod.is("Ready"))
             };
-            self.in_flight
-                .retain(|name| view.node(name).is_some_and(|node| is_disrupted(node) || has_unready_pod(name)));
+            // The pods of a node that a person has taken over are no evidence on the pool's config.
+            let awaits_pods = |node: &Node| node.object.annotation(PAUSED).is_empty() && has_unready_pod(node.name());
+            self.in_flight.retain(|name| view.node(name).is_some_and(|node| is_disrupted(node) || awaits_pods(node)));
         }
         Ok(())
     }
