@@ -140,3 +140,20 @@ fn the_schemas_are_plain_json_schema() {
     assert_eq!(file["properties"]["logging"]["additionalProperties"], false);
     assert_eq!(file["properties"]["featureGates"]["additionalProperties"]["type"], json!(["boolean", "null"]));
 }
+
+#[test]
+fn a_folder_passes_nothing_that_it_has_not_judged() {
+    let good = include_str!("../../docs/examples/max-pods.yaml");
+    let check_beside = |content: &[u8], flags: &[&str]| {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("good.yaml"), good).unwrap();
+        std::fs::write(folder.path().join("other.yaml"), content).unwrap();
+        let mut command = std::process::Command::new(crate::support::BINARY);
+        crate::support::run(command.arg("check").arg(folder.path()).args(flags), "")
+    };
+    let utf16_without_a_mark: Vec<u8> = good.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    check_beside(&utf16_without_a_mark, &[]).exits(3).says("other.yaml");
+    let policy = "{apiVersion: kubeletagent.io/v1alpha1, kind: RolloutPolicy, metadata: {name: worker}, spec: {}}";
+    check_beside(format!("---\n{policy}").as_bytes(), &[]).exits(3).says("kubelet-agent.io/v1alpha1");
+    check_beside(b"", &["--against", "old", "--node-disruption-policy", "policy"]).exits(2).says("one at a time");
+}

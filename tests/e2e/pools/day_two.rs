@@ -134,7 +134,7 @@ fn an_override_needs_one_right_and_outlasts_a_leader_and_a_reboot() {
 
     on_call("remove node1").exits(0);
     assert_eq!((verbosity(), node.max_pods()), (before, 60));
-    assert_eq!(lab.list(OVERRIDES), [json!(0); 0]);
+    assert_eq!(lab.list(OVERRIDES), Vec::<Value>::new());
 }
 
 #[test]

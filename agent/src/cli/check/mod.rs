@@ -83,9 +83,9 @@ fn show_one(path: &Path, checked: &Checked, args: &Args) -> anyhow::Result<Exit>
 }
 
 fn check_several(args: &Args, only_file: Option<&[u8]>) -> anyhow::Result<Exit> {
-    if args.controller == Some(Controller::Openshift) {
+    if args.controller == Some(Controller::Openshift) || args.node_disruption_policy.is_some() {
         output::complain(
-            "OpenShift merges each KubeletConfig on its own, so give --controller openshift one at a time",
+            "OpenShift merges each KubeletConfig on its own, so with --controller openshift or --node-disruption-policy, give one at a time",
         );
         return Ok(Exit::Usage);
     }

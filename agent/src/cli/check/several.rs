@@ -74,7 +74,7 @@ fn judge(args: &Args, only_file: Option<&[u8]>, old: &Old, assumed: &Assumed, fi
             format!("{}: {}", some_of(&paths, 3), objects.why_empty()),
         ))]);
     }
-    if !objects.is_empty() && old.config().is_some_and(|old| args.is_merged_by_openshift(old)) {
+    if !objects.is_empty() && old.configs().into_iter().any(|old| args.is_merged_by_openshift(old)) {
         let message = "the old config is OpenShift's, but several objects are rendered as our controller would; \
                        check each KubeletConfig on its own";
         findings.add([InFile::nowhere(Problem::warning(ProblemCode::ManagedByOpenShift, message))]);
@@ -114,6 +114,13 @@ fn read_old(args: &Args) -> Result<Old, Problem> {
 impl Old {
     fn config(&self) -> Option<&Desired> {
         if let Self::Config(config) = self { Some(config) } else { None }
+    }
+
+    fn configs(&self) -> Vec<&Desired> {
+        match self {
+            Self::Nothing | Self::Config(_) => self.config().into_iter().collect(),
+            Self::Pools(pools) => pools.values().collect(),
+        }
     }
 
     fn for_pool(&self, pool: &str) -> Option<Desired> {

@@ -90,7 +90,8 @@ pub fn read(path: &Path, bytes: &[u8], merge: bool) -> Contents {
         contents.is_a_config |= contents.manifests.is_empty() && kubeadm_patch::is_one(path, "");
         return contents;
     }
-    let text = text();
+    // Without its zero bytes, a file in a wide encoding that we do not read still shows what it is.
+    let text = text().replace('\0', "");
     let is_code = |line: &&str| !line.trim_start().starts_with('#');
     let is_a_template = text.lines().filter(is_code).any(|line| line.contains("{{") || line.contains("{%"));
     let skipped = || Contents { other_kinds: vec![UNPARSED.to_owned()], ..Contents::default() };
@@ -171,7 +172,9 @@ fn manifest(node: &Node) -> Result<Option<Manifest>, Problem> {
     let version = node.get("apiVersion").and_then(Node::as_str).unwrap_or_default();
     let is_in_our_group = version.starts_with(GROUP) || version.starts_with(rollout_policy::GROUP);
     // Other projects have a RolloutPolicy too.
-    let is_ours = |kind: &&str| *kind != rollout_policy::KIND || is_in_our_group || version.is_empty();
+    let is_ours = |kind: &&str| {
+        *kind != rollout_policy::KIND || is_in_our_group || version.is_empty() || version.contains("kubelet")
+    };
     let Some(kind) = KINDS.into_iter().filter(is_ours).find(|known| kind_of(node) == Some(known)) else {
         return match kind_of(node).map(|given| closest(&shown(given), KINDS)) {
             _ if !is_in_our_group => Ok(None),
