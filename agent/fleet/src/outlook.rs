@@ -81,7 +81,7 @@ impl Assessor {
     /// A node whose report cannot be read stays unassessed.
     pub fn take_in(&mut self, stored: &StoredReport) {
         let name = stored.metadata.name.as_str();
-        let json = stored.status.as_ref().filter(|_| self.labels.contains_key(name));
+        let json = if self.labels.contains_key(name) { stored.status.as_ref() } else { None };
         if let Some(report) = json.and_then(|json| NodeReport::read(json.get()).ok()) {
             self.take_report(name, report);
         }

@@ -58,7 +58,7 @@ pub fn report(node: &NodeInput) -> NodeReport {
         boot_id: String::new(),
         kubelet: Some(Kubelet::new(process, node, facts)),
         policy: node.policy.clone(),
-        gated: GatedFile::ALL.into_iter().filter(|_| node.mode == Mode::Observe).collect(),
+        gated: if node.mode == Mode::Observe { GatedFile::ALL.into() } else { [].into() },
         past: node.past.clone(),
         history: Vec::new(),
     }

@@ -60,7 +60,7 @@ impl Halt {
 
     /// The config that this halt reverts the pool to, while the pool's sources render to `config`.
     pub fn reverts(&self, config: &str) -> Option<&String> {
-        self.reverted_to.as_ref().filter(|_| self.stops(config))
+        if self.stops(config) { self.reverted_to.as_ref() } else { None }
     }
 
     pub fn message(&self, pool: &str) -> String {

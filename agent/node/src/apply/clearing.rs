@@ -126,7 +126,7 @@ impl Clearing<'_> {
             change.before = Before { replaced_pods: plan.replaced_pods, ..gathered.before };
         }
         // A kubelet that is down finishes no pod's deletion.
-        let pods = gathered.node.cluster.facts().filter(|_| evicts_more && self.kubelet.is_healthy());
+        let pods = if evicts_more && self.kubelet.is_healthy() { gathered.node.cluster.facts() } else { None };
         Ok(pods.iter().flat_map(|cluster| &cluster.pods).filter(|pod| plan.drain_scope.covers(pod)).cloned().collect())
     }
 

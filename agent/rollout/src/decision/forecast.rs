@@ -219,7 +219,7 @@ impl Rehearsal<'_> {
         if self.record.is_proven() {
             return;
         }
-        let selector = self.pool.policy.rules().canary.as_ref().filter(|_| !self.record.is_past_its_canary());
+        let selector = if self.record.is_past_its_canary() { None } else { self.pool.policy.rules().canary.as_ref() };
         if selector.is_some_and(|selector| !self.nodes.iter().any(|node| node.is_selected_by(selector))) {
             forecast.waits.push(RolloutWait::Canary);
         }

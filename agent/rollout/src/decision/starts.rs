@@ -47,7 +47,7 @@ impl Decision {
 
     /// Gives a new order to the nodes that are to try the config again, after `rollout retry` or a retry of their own.
     pub(super) fn repeat_orders(&mut self, facts: PoolFacts, census: &Census) {
-        let halt = self.halt.as_ref().filter(|_| self.is_halted());
+        let halt = if self.is_halted() { self.halt.as_ref() } else { None };
         let may_end_the_halt = halt.and_then(|halt| facts.node(&halt.node).filter(|node| halt.came_from(&node.name)));
         let waiting = may_end_the_halt.filter(|node| {
             node.desired == self.record.config && node.progress() == Progress::Held && !node.is_blocked()

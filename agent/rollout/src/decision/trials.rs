@@ -227,7 +227,7 @@ impl Decision {
 
 /// What a node's own report says of `config`. A failure there has halted the pool already.
 fn judge_node(node: &Node, config: &str) -> Evidence {
-    let cannot_work = node.skip_reason().filter(|_| !node.is_paused() && !node.expects_its_pod_back());
+    let cannot_work = if node.is_paused() || node.expects_its_pod_back() { None } else { node.skip_reason() };
     match node.progress() {
         Progress::Done if node.runs(config) && node.down().is_none() => Evidence::Passed,
         Progress::Busy | Progress::Probation | Progress::Held if cannot_work.is_none() && node.down().is_none() => {

@@ -206,7 +206,7 @@ impl Node {
     }
 
     pub(crate) fn check_of_its_agent(&self) -> Option<&str> {
-        self.probation().filter(|_| self.order_state() != Some(OrderState::Promoted))?.describe()
+        if self.order_state() == Some(OrderState::Promoted) { None } else { self.probation()?.describe() }
     }
 
     /// Whether this node counts against `maxUnavailable` during a rollback. It does not once its pods are verified, or

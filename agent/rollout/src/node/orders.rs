@@ -87,10 +87,10 @@ impl Node {
     pub(crate) fn unchecked_evictions(&self) -> Option<Evictions> {
         let order = self.order.as_ref().filter(|it| matches!(it.state, OrderState::Given | OrderState::Withdrawn))?;
         let is_for_this_order = order.purpose == OrderPurpose::Rollout && self.current() == self.desired;
-        let report = self.report.iter().filter(|_| is_for_this_order);
+        let report = if is_for_this_order { self.report.as_ref() } else { None };
         let mut evictions =
             order.earlier_evictions.clone().unwrap_or(Evictions { workloads: BTreeSet::new(), since: order.given_at });
-        evictions.workloads.extend(report.flat_map(|it| it.evicted.split_terminator(',')).map(str::to_owned));
+        evictions.workloads.extend(report.iter().flat_map(|it| it.evicted.split_terminator(',')).map(str::to_owned));
         if evictions.workloads.is_empty() { None } else { Some(evictions) }
     }
 

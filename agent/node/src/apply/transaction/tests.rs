@@ -153,7 +153,9 @@ proptest! {
  boots: Cell::default(),
         };
         for (path, text) in model.paths.iter().zip(&old) {
-            text.iter().for_each(|text| fs::write(path, text).unwrap());
+            if let Some(text) = text {
+fs::write(path, text).unwrap();
+}
         }
         prop_assert!(model.start());
         let change = change_in(host.path(), &model, &old, &new);

@@ -91,7 +91,7 @@ pub struct Before {
 impl Before {
     /// When the change began, if the API did not say which pods were running then.
     pub fn made_without_api(&self) -> Option<Timestamp> {
-        self.at.filter(|_| self.node.is_none())
+        if self.node.is_none() { self.at } else { None }
     }
 }
 
