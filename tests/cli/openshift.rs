@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::several_files::{base, check_in};
 use crate::support::*;
 
 const WORKER: &str = "\
@@ -15,7 +16,10 @@ podPidsLimit: 4096
 ";
 
 fn kubelet_config(spec: &str) -> String {
-    format!("apiVersion: machineconfiguration.openshift.io/v1\nkind: KubeletConfig\nspec: {{{spec}}}\n")
+    format!(
+        "apiVersion: machineconfiguration.openshift.io/v1\nkind: KubeletConfig\nmetadata: {{name: a}}\n\
+         spec: {{machineConfigPoolSelector: {{matchLabels: {{a: b}}}}, {spec}}}\n"
+    )
 }
 
 fn plan_against(old: &str, spec: &str) -> Value {
@@ -101,4 +105,14 @@ fn what_goes_into_its_main_file_or_its_flag_is_judged_as_such() {
     let one_signal = kubelet_config("kubeletConfig: {evictionHard: {memory.available: 500Mi}}");
     check(one_signal, &against).exits(0).says("10% -> (unset)").says("turns off every signal");
     check(kubelet_config("logLevel: 10"), &against).exits(REFUSED).says("2 -> 10").says("Secrets");
+}
+
+#[test]
+fn a_folder_gets_no_verdict_against_openshifts_config() {
+    let files = [("old/worker.json", base(WORKER)), ("new/a.yaml", kubelet_config("logLevel: 4"))];
+    for old in ["old", "old/worker.json"] {
+        let checked = check_in(&files, &format!("new --against {old}")).exits(2).says("Give one at a time");
+        assert_eq!(checked.stdout, "");
+    }
+    check_in(&files, "new --against old --controller kubelet-agent").says("Valid");
 }

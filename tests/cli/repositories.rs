@@ -42,19 +42,24 @@ fn kubelet_settings_that_are_not_judged_are_named_and_never_valid() {
         ("- {op: replace, path: /spec/kubeletConfig/maxPods, value: 1}", "`.[0].path`"),
         ("kind: KubeletConfig\n{{- if .Values.on }}\nspec: [\n", "it is a template"),
         ("maxPods: 9", "check --merge -"),
+        ("kind: PerformanceProfile\nspec: {cpu: {reserved: 0-1}}", "`.spec`"),
+        (&format!("{HEAD}---\nkind: EC2NodeClass\nspec: {{kubelet: {{maxPods: 9}}}}"), "`.spec.kubelet`"),
     ] {
-        let checked = check_tree(&[("other.yaml", text)], 0).says(place).says("Not all checked");
+        let checked = check_tree(&[("other.yaml", text)], NOT_KNOWN).says(place).says("Not all checked");
         assert!(!checked.said.contains("Valid"), "{}", checked.said);
     }
     let both = format!("{}---\n{acm}", config("a", "worker", "maxPods: 200"));
-    check(&both, &[]).exits(0).says("Not all checked");
+    check(&both, &[]).exits(NOT_KNOWN).says("Not all checked");
     check(&both, &["--strict"]).exits(REFUSED);
     check_tree(&[("broken.yaml", "kind: KubeletConfig\nspec: [\n")], REFUSED).says("broken.yaml");
 }
 
 #[test]
 fn another_clusters_config_of_the_same_name_is_judged_on_its_own() {
-    check_tree(&[("prod/a.yaml", &config("a", "worker", "maxPods: 250"))], 0).says("Not all checked");
+    check_tree(&[("prod/a.yaml", &config("a", "worker", "maxPods: 250"))], NOT_KNOWN).says("Not all checked");
+    let motd = machine_config(serde_json::json!([entry("/etc/motd", "")])).to_string();
+    check_tree(&[("dev/motd.json", &motd), ("prod/motd.json", &motd)], 0)
+        .says("Skipped 1 other object (MachineConfig)");
     check_tree(&[("prod/a.yaml", &config("a", "worker", "maxPods: many"))], REFUSED).says("prod/a.yaml:7: maxPods");
     check_tree(&[("twin.yaml", &config("a", "worker", "maxPods: 250"))], REFUSED).says("is also given");
 }
@@ -71,10 +76,26 @@ fn a_rollout_policy_that_would_hold_its_pool_or_guard_none_is_refused() {
         ("worker", "{window: {days: [Sat], timeZone: Europe/Berlinn}}", "Berlinn"),
         ("worker", "{steps: [{nodes: 500%}]}", "500%"),
         ("worker", "{setps: []}", "setps"),
+        ("worker", "{checks: [{name: a, prometheus: 'sum((up)'}]}", "lacks a closing )"),
+        ("worker", "{checks: [{name: a, prometheus: 'up{job=\"a}'}]}", "lacks a closing \""),
+        ("worker", "{checks: [{name: a, prometheus: 'rate(up[5m)]'}]}", "a ) that closes nothing"),
+        ("worker", "{checks: [{name: a, object: {apiVersion: v1, kind: Pod, name: a}, cel: obj.x}]}", "uses obj"),
+        ("worker", "{canary: {nodeSelector: {matchLabels: {a: b}, matchExpression: []}}}", "matchExpression"),
         ("wroker", "{}", "no pool here is named wroker"),
     ] {
         check_tree(&[("policy.yaml", &policy(name, spec))], REFUSED).says(complaint);
     }
+    for (spec, warning) in [
+        ("{steps: [{nodes: 50%}, {pause: {}}, {nodes: 10%}]}", "`nodes: 10%` adds no node"),
+        ("{checks: [{name: a, prometheus: up}, {name: a, prometheus: down}]}", "two are named"),
+        (
+            "{steps: [{nodes: 20}, {nodes: 10%}], checks: [{name: a, prometheus: 'up{a=\"\\\")\"} # :)'}]}",
+            "no problems",
+        ),
+    ] {
+        check_tree(&[("policy.yaml", &policy("worker", spec))], 0).says(warning);
+    }
+    check(policy("worker", "{}"), &["--kubelet-version", "1.99"]).exits(NOT_KNOWN).says("Not known");
     check(policy("worker", "{steps: [{nodes: 500%}]}"), &[]).exits(REFUSED).says("500%");
 }
 
@@ -102,5 +123,43 @@ fn yaml_from_a_web_page_has_its_odd_character_named() {
     ] {
         check(&pasted, &[]).exits(REFUSED).says(named);
         check_tree(&[("pasted.yaml", &pasted.replace("name: a", "name: b"))], REFUSED).says(named);
+    }
+}
+
+#[test]
+fn a_drop_in_or_a_template_in_a_folder_is_named_until_it_is_excluded() {
+    let files = [
+        ("ours.yaml", config("a", "worker", "maxPods: 200")),
+        ("nodes/20-pods.conf", format!("{HEAD}maxPods: 9\n")),
+        ("nodes/kubelet.yaml.j2", "maxPods: {{ pods }}\n".to_owned()),
+        ("nginx.conf", "server { listen 80; }\n".to_owned()),
+        ("empty.yaml", "# Nothing yet\n".to_owned()),
+    ];
+    let checked = check_in(&files, ".").exits(NOT_KNOWN).says("20-pods.conf: it has kubelet settings");
+    checked.says("kubelet.yaml.j2").says("--exclude").says("Not all checked: 2 warnings").says("(empty file)");
+    check_in(&files, ". --exclude nodes/").exits(0).says("Valid: no problems");
+    check_in(&files, ". nodes/20-pods.conf --exclude ./nodes/kubelet.yaml.j2")
+        .exits(0)
+        .says("20-pods.conf: on its own");
+    check_in(&files, ". --exclude .").exits(REFUSED).says("holds no KubeletConfig");
+}
+
+#[test]
+fn an_object_gets_the_same_verdict_alone_and_in_a_folder() {
+    let good = config("a", "worker", "maxPods: 200");
+    let pool = "apiVersion: machineconfiguration.openshift.io/v1\nkind: MachineConfigPool\nmetadata: {name: p}\n";
+    let never = "{matchExpressions: [{key: a, operator: Exists}, {key: a, operator: DoesNotExist}], matchLabels";
+    for (text, complaint) in [
+        (good.replace("matchLabels", "matchLabel"), "matchLabel"),
+        (good.replace("{matchLabels", "{matchExpression: [], matchLabels"), "matchExpression"),
+        (good.replace("{matchLabels", never), "no labels can satisfy"),
+        (good.replace("  machineConfigPoolSelector", "#"), "selects no MachineConfigPool"),
+        (good.replace("name: a", "name: More_Pods"), "metadata.name"),
+        (good.replace("{name: a}", "{}"), "metadata.name"),
+        (format!("{pool}spec: {{maxUnavailible: 1}}"), "did you mean maxUnavailable?"),
+    ] {
+        for words in ["a.yaml", "."] {
+            check_in(&[("a.yaml", text.clone())], words).exits(REFUSED).says(complaint).says("Refused: 1 error");
+        }
     }
 }

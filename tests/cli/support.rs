@@ -12,6 +12,7 @@ pub const BINARY: &str = match option_env!("CLI_TESTS_BINARY") {
     None => env!("CARGO_BIN_EXE_kubelet-agent"),
 };
 pub const HEAD: &str = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n";
+pub const NOT_KNOWN: i32 = 1;
 pub const REFUSED: i32 = 3;
 
 pub struct Checked {

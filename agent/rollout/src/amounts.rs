@@ -45,6 +45,14 @@ impl IntOrPercent {
         }
     }
 
+    /// Whether it is at least `other`, in a pool of any size.
+    pub(crate) fn covers(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Nodes(this), Self::Nodes(other)) | (Self::Percent(this), Self::Percent(other)) => this >= other,
+            (this, _) => this == Self::Percent(100),
+        }
+    }
+
     /// Some nodes, and no more than all.
     pub fn is_valid_step(self) -> bool {
         matches!(self, Self::Nodes(1..) | Self::Percent(1..=100))

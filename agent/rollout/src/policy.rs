@@ -7,6 +7,8 @@ use std::time::Duration;
 use agent_api::crd::rollout_policy::{self, PolicySpec, PolicyStatus};
 use agent_api::crd::selector::Selector;
 use agent_api::object::{Meta, Object, View, typed};
+use agent_config::kubelet::fields::RawPath;
+use agent_config::kubelet::problem::{Problem, ProblemCode};
 
 use super::amounts::{IntOrPercent, parse_duration};
 use super::window::Window;
@@ -113,6 +115,33 @@ impl RolloutPolicy {
 }
 
 impl Rules {
+    /// What is allowed, and is most likely not meant.
+    pub fn warnings(&self) -> Vec<Problem> {
+        let warning = |field: &str, message| Problem::warning(ProblemCode::InvalidObject, message).on(RawPath(field));
+        let mut warnings = Vec::new();
+        let goals: Vec<_> = self
+            .steps
+            .iter()
+            .filter_map(|step| if let Step::Nodes(goal) = step { Some(*goal) } else { None })
+            .collect();
+        for (index, goal) in goals.iter().enumerate() {
+            if let Some(earlier) = goals[..index].iter().find(|earlier| earlier.covers(*goal)) {
+                let message = format!(
+                    "`nodes: {goal}` adds no node after `nodes: {earlier}`, since a step counts the nodes of earlier \
+                     steps too; give the total"
+                );
+                warnings.push(warning("spec.steps", message));
+            }
+        }
+        for (index, Check { name, .. }) in self.checks.iter().enumerate() {
+            if self.checks[..index].iter().any(|earlier| earlier.name == *name) {
+                let message = format!("two are named {name:?}, so a halt would not say which has failed; rename one");
+                warnings.push(warning("spec.checks", message));
+            }
+        }
+        warnings
+    }
+
     fn from_spec(spec: PolicySpec) -> Result<Self, String> {
         // The API server drops a misspelt key, and what is left would allow everything.
         let no_selector = "spec.canary has no nodeSelector; add one, or leave canary out";

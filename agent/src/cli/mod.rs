@@ -28,6 +28,7 @@ mod rollout;
 mod schema;
 mod sizing_view;
 mod status;
+mod verdict;
 mod yaml;
 
 use std::ffi::OsString;

@@ -12,8 +12,9 @@ use agent_config::plan::DrainScope;
 use agent_config::plan::{Disruption, Plan};
 use anstyle::{AnsiColor, Style};
 
-use super::output::{BAD, FAINT, GOOD, NOTICE};
+use super::output::{BAD, FAINT, GOOD, NOTICE, wrap};
 use super::sizing_view;
+use super::verdict::{self, tally};
 
 const HEADING: Style = Style::new().bold();
 const OLD: Style = AnsiColor::Red.on_default();
@@ -58,19 +59,7 @@ fn not_in_effect(plan: &Plan) -> Vec<String> {
 /// Only the problems, and whether the config passes.
 pub(super) fn render_problems(plan: &Plan) -> String {
     let lines: String = problems(plan).into_iter().map(|line| line + "\n").collect();
-    let verdict = verdict(&plan.problems, plan.missing_facts.is_some());
-    lines + &verdict
-}
-
-/// The last line of a check.
-pub(super) fn verdict(problems: &[Problem], lacks_facts: bool) -> String {
-    let (style, verdict) = match (problems.iter().any(Problem::is_error), lacks_facts) {
-        (true, _) => (BAD, "Refused"),
-        (false, true) => (NOTICE, "Not known"),
-        (false, false) if problems.iter().any(|it| it.code == ProblemCode::NotChecked) => (NOTICE, "Not all checked"),
-        (false, false) => (GOOD, "Valid"),
-    };
-    format!("{style}{verdict}{style:#}: {}\n", tally(problems))
+    lines + &verdict::last_line(&plan.problems)
 }
 
 /// For a plan whose problems are told elsewhere. Only one that is `compared` with an old config has a disruption.
@@ -120,18 +109,7 @@ fn problem(problem: &Problem, on_terminal: bool) -> Vec<String> {
     }
     let line = problem.line.map(|line| format!(" {FAINT}(line {line}){FAINT:#}")).unwrap_or_default();
     let mut lines = vec![format!("{label} {HEADING}{}{HEADING:#}{line}", quote(&problem.field))];
-    lines.extend(wrap(&inert(&problem.message())).iter().map(|line| format!("    {line}")));
-    lines
-}
-
-fn wrap(text: &str) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split(' ') {
-        match lines.last_mut().filter(|line| line.chars().count() + 1 + word.chars().count() <= WRAP_AT) {
-            Some(line) => line.extend([" ", word]),
-            None => lines.push(word.to_owned()),
-        }
-    }
+    lines.extend(wrap(&inert(&problem.message()), WRAP_AT).iter().map(|line| format!("    {line}")));
     lines
 }
 
@@ -160,14 +138,6 @@ fn disruption(plan: &Plan) -> String {
     let cause = plan.cause.as_ref().map(|cause| format!("\nBecause of: {}", inert(cause))).unwrap_or_default();
     let waits = plan.waits.as_ref().map(|why| format!("\n{NOTICE}Not yet:{NOTICE:#}    {why}")).unwrap_or_default();
     format!("{HEADING}Disruption:{HEADING:#} {style}{}{style:#} ({what}){cause}{waits}", plan.disruption)
-}
-
-fn tally(problems: &[Problem]) -> String {
-    let errors = problems.iter().filter(|problem| problem.is_error()).count();
-    let counts = [(errors, "error"), (problems.len() - errors, "warning")].into_iter().filter(|(count, _)| *count > 0);
-    let words: Vec<_> =
-        counts.map(|(count, word)| format!("{count} {word}{}", if count == 1 { "" } else { "s" })).collect();
-    if words.is_empty() { "no problems".to_owned() } else { words.join(", ") }
 }
 
 #[cfg(test)]

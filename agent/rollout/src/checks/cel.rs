@@ -11,15 +11,36 @@ use super::answer::Answer;
 
 const MAX_BYTES: usize = 1024;
 const MAX_NESTING: u16 = 32;
+/// Our variable, and CEL's own types and namespaces, which are written like one.
+const NAMES: [&str; 13] = [
+    "object",
+    "bool",
+    "bytes",
+    "double",
+    "google",
+    "int",
+    "list",
+    "map",
+    "null_type",
+    "optional",
+    "string",
+    "type",
+    "uint",
+];
 
 pub(super) fn parse(expression: &str) -> Result<IdedExpr, String> {
     if expression.len() > MAX_BYTES {
         return Err(format!("cel is longer than the limit of {MAX_BYTES} bytes; split it into several checks"));
     }
-    PrattParser::new().max_recursion_depth(MAX_NESTING).parse(expression).map_err(|errors| {
+    let tree = PrattParser::new().max_recursion_depth(MAX_NESTING).parse(expression).map_err(|errors| {
         let what = errors.errors.first().map_or("", |error| &error.msg);
         format!("cel does not parse ({what}); write it as in object.status.phase == \"Ready\"")
-    })
+    })?;
+    let references = tree.references();
+    match references.variables().into_iter().filter(|name| !NAMES.contains(name)).min() {
+        Some(name) => Err(format!("cel uses {name}, which is not defined; the only variable is `object`")),
+        None => Ok(tree),
+    }
 }
 
 /// No answer quotes the object, which the readers of a pool's status may not be allowed to see.
@@ -38,7 +59,7 @@ pub fn evaluate(expression: &str, object: &Value) -> Answer {
             Answer::Unknown("the object lacks a key that the expression reads; correct it, or use has()".to_owned())
         }
         Err(ExecutionError::UndeclaredReference(name)) => {
-            Answer::Unknown(format!("its expression uses {name}, which is not defined; the only variable is `object`"))
+            Answer::Unknown(format!("its expression uses {name}, which is not defined; use CEL's standard functions"))
         }
         Err(_) => Answer::Unknown("its expression does not fit the types of the object's values".to_owned()),
     }
@@ -76,6 +97,7 @@ mod tests {
         };
         assert_eq!(answer("object.status.up - 1 == 2"), "true");
         assert_eq!(answer("object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')"), "true");
+        assert_eq!(answer("type(object.status.up) == int"), "true");
         assert_eq!(answer("object.status.health == 'HEALTH_OK'"), "false");
         assert_eq!(answer("has(object.status.ceph)"), "false");
         for expression in ["object.status.health", "object.ceph.up", "object.status.health + 1 > 0", "self.up", "“a"]

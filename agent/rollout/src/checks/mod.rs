@@ -57,7 +57,10 @@ impl Check {
             (Some(query), None, None) if query.trim().is_empty() || query.len() > MAX_QUERY_BYTES => {
                 return Err(format!("prometheus must be a PromQL query of up to {MAX_QUERY_BYTES} bytes"));
             }
-            (Some(query), None, None) => Query::Prometheus(query.clone()),
+            (Some(query), None, None) => {
+                prometheus::check_brackets(query)?;
+                Query::Prometheus(query.clone())
+            }
             (None, Some(object), Some(expression)) => {
                 validate_reference(object)?;
                 cel::parse(expression)?;

@@ -1,4 +1,4 @@
-//! The answer of Prometheus' `/api/v1/query`.
+//! A query for Prometheus' `/api/v1/query`, and its answer.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -28,6 +28,30 @@ struct Series {
 
 #[derive(Deserialize)]
 struct Sample(IgnoredAny, String);
+
+/// The rest of a query's grammar is for the server to judge, since those that take PromQL extend it in their own ways.
+pub(super) fn check_brackets(query: &str) -> Result<(), String> {
+    // What must still come, the innermost last. A comment ends with its line.
+    let mut awaited = Vec::new();
+    let mut characters = query.chars().chain(['\n']);
+    while let Some(character) = characters.next() {
+        match (awaited.last(), character) {
+            (Some(end), _) if *end == character => drop(awaited.pop()),
+            (Some('"' | '\''), '\\') => drop(characters.next()),
+            (Some('"' | '\'' | '`' | '\n'), _) => {}
+            (_, '"' | '\'' | '`') => awaited.push(character),
+            (_, '#') => awaited.push('\n'),
+            (_, '(') => awaited.push(')'),
+            (_, '[') => awaited.push(']'),
+            (_, '{') => awaited.push('}'),
+            (_, ')' | ']' | '}') => {
+                return Err(format!("prometheus has a {character} that closes nothing; correct the query"));
+            }
+            _ => {}
+        }
+    }
+    awaited.last().map_or(Ok(()), |end| Err(format!("prometheus lacks a closing {end}; correct the query")))
+}
 
 pub fn interpret(status: u16, body: &[u8]) -> Answer {
     let unknown = |why: &str| Answer::Unknown(why.to_owned());

@@ -19,6 +19,7 @@ use agent_config::plan::Assumed;
 use serde_json::Value;
 
 use crate::cli::input;
+use crate::cli::objects::Excluded;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -26,6 +27,8 @@ pub(crate) struct Args {
     /// or a directory, are judged as pools would render them
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(super) excluded: Excluded,
     /// Judge even a single config as its pools would render it
     #[arg(long)]
     pub pools: bool,
@@ -84,6 +87,10 @@ impl Args {
 
     pub(super) fn is_merged_by_openshift(&self, old: &Desired) -> bool {
         self.controller.map_or_else(|| openshift::is_its_config(old), |it| it == Controller::Openshift)
+    }
+
+    pub(super) fn unknown_version(&self) -> Option<Problem> {
+        Some(Problem::warning(ProblemCode::UnknownVersion, self.kubelet_version?.missing_facts()?))
     }
 
     pub(super) fn assumed(&self) -> Result<Assumed, Problem> {

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::sizes::Plans;
 use crate::cli::objects::{InFile, other_objects};
 use crate::cli::plan_view;
+use crate::cli::verdict::{self, HOW_TO_EXCLUDE, Verdict};
 
 const MOST_SOURCES_NAMED: usize = 8;
 
@@ -73,9 +74,11 @@ impl Findings {
             .iter()
             .map(|it| format!("{} {}\n", plan_view::label(&it.problem), inert(&it.to_string())))
             .collect();
-        let mut plans = self.pools.iter().flat_map(|pool| &pool.plan).chain(self.files.iter().map(|file| &file.plan));
         let all: Vec<_> = self.problems.iter().map(|it| it.problem.clone()).collect();
-        let verdict = plan_view::verdict(&all, plans.any(|plan| plan.overall.missing_facts.is_some()));
+        let mut verdict = verdict::last_line(&all);
+        if Verdict::of(&all) == Verdict::NotAllChecked {
+            verdict = format!("{HOW_TO_EXCLUDE}\n{verdict}");
+        }
         format!("{parts}{}{problems}{verdict}", if parts.is_empty() { "" } else { "\n" })
     }
 }

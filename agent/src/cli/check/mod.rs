@@ -12,23 +12,23 @@ use std::path::{Path, PathBuf};
 
 use agent_api::crd::{kubelet_config, machine_config};
 use agent_api::digest::Digest;
-use agent_config::machine_config::file::manifest::{self, Manifest};
-use agent_config::plan::Disruption;
+use agent_config::machine_config::file::manifest::{self, Contents, Manifest};
 
 pub(super) use self::args::Args;
-use self::args::{CheckFormat, Controller};
+use self::args::CheckFormat;
 use self::one_file::Checked;
 use self::pool::OfflineCluster;
 use super::input;
 use super::objects::{InFile, Objects};
 use super::output::{self, Exit, Output};
+use super::verdict::Verdict;
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Exit> {
     if args.files.iter().any(is_stdin) && args.against.as_ref().is_some_and(is_stdin) {
         output::complain("only one of FILE and OLD can be standard input; name a file for the other");
         return Ok(Exit::Usage);
     }
-    Ok(check(&args)?.unless_unknown(args.kubelet_version))
+    check(&args)
 }
 
 fn is_stdin(path: &PathBuf) -> bool {
@@ -45,19 +45,21 @@ fn check(args: &Args) -> anyhow::Result<Exit> {
         Err(problem) => return show_one(file, &Checked::unreadable(Digest::sha256([]), problem), args),
     };
     let mut checked = one_file::check(file, &bytes, args, args.old().and_then(|old| Ok((old, args.assumed()?))));
-    if checked.is_alone {
-        return show_one(file, &checked, args);
-    }
     let contents = manifest::read(file, &bytes, args.merge);
     let is_a_config = |it: &&Manifest| [kubelet_config::KIND, machine_config::KIND].contains(&it.kind);
     let configs = contents.manifests.iter().filter(is_a_config).count();
-    if !contents.manifests.is_empty() && configs != 1 {
+    // Reading a config says nothing of what is wrong with a pool or a policy.
+    let is_another_object = checked.is_of_another_kind() && !contents.problems.is_empty();
+    if is_another_object || !contents.manifests.is_empty() && configs != 1 {
         return check_several(args, Some(&bytes));
     }
-    if configs == 1 && checked.plans.overall.disruption != Disruption::Refused {
+    if checked.was_read {
         let mut objects = Objects::default();
-        let faults = objects.add("", contents);
-        let others = [faults, OfflineCluster::new(&objects).check_pools_and_policies(), objects.not_checked].concat();
+        let faults = objects.add("", Contents { is_a_config: false, ..contents });
+        let cluster = OfflineCluster::new(&objects);
+        let others =
+            [faults, cluster.check_selectors(), cluster.check_pools_and_policies(), objects.not_checked.clone()]
+                .concat();
         for InFile { problem, .. } in others {
             if !checked.plans.overall.problems.contains(&problem) {
                 checked.plans.overall.add(problem);
@@ -75,28 +77,24 @@ fn show_one(path: &Path, checked: &Checked, args: &Args) -> anyhow::Result<Exit>
         || plans.render(args.against.is_some()),
         || github::annotations(&checked.problems_in(path)),
     )?;
-    Ok(if plans.overall.disruption == Disruption::Refused || args.strict && !plans.overall.problems.is_empty() {
-        Exit::Refused
-    } else {
-        Exit::Done
-    })
+    Ok(Verdict::of(&plans.overall.problems).exit(args.strict))
 }
 
 fn check_several(args: &Args, only_file: Option<&[u8]>) -> anyhow::Result<Exit> {
-    if args.controller == Some(Controller::Openshift) || args.node_disruption_policy.is_some() {
+    let Ok(findings) = several::check(args, only_file) else {
         output::complain(
-            "OpenShift merges each KubeletConfig on its own, so with --controller openshift or --node-disruption-policy, give one at a time",
+            "the old config is OpenShift's, whose controller merges each KubeletConfig on its own. Give one at a time, \
+             or ask the cluster with `kubelet-agent plan -f`. Where our controller renders, add --controller kubelet-agent",
         );
         return Ok(Exit::Usage);
-    }
-    let findings = several::check(args, only_file);
+    };
     show(
         args.format,
         &findings,
         || findings.render(args.against.is_some()),
         || github::annotations(&findings.problems),
     )?;
-    Ok(if findings.refused || args.strict && !findings.problems.is_empty() { Exit::Refused } else { Exit::Done })
+    Ok(Verdict::of(findings.problems.iter().map(|it| &it.problem)).exit(args.strict))
 }
 
 fn show(

@@ -20,15 +20,20 @@ pub(super) type Surroundings = Result<(Option<Desired>, Assumed), Problem>;
 
 pub(super) struct Checked {
     pub plans: Plans,
-    /// The file was read, and holds nothing but this config.
-    pub is_alone: bool,
+    /// The file holds a config, whether or not that is valid.
+    pub was_read: bool,
     /// As in `Reading`.
     embedded_at: Option<usize>,
 }
 
 impl Checked {
     pub(super) fn unreadable(hash: Digest, problem: Problem) -> Self {
-        Self { plans: Plan::unreadable(hash, problem).into(), is_alone: false, embedded_at: None }
+        Self { plans: Plan::unreadable(hash, problem).into(), was_read: false, embedded_at: None }
+    }
+
+    pub(super) fn is_of_another_kind(&self) -> bool {
+        let is_about_the_kind = |problem: &Problem| problem.code == ProblemCode::WrongKind && problem.field == "kind";
+        !self.was_read && self.plans.overall.problems.iter().any(is_about_the_kind)
     }
 
     /// With lines that count in the file itself.
@@ -58,7 +63,7 @@ pub(super) fn check(path: &Path, bytes: &[u8], args: &Args, surroundings: Surrou
         Err(problem) => return Checked::unreadable(reading.desired.hash(), problem),
     };
     let plans = Plans::at(&args.size, &assumed, |assumed| decide(&reading, old.as_ref(), args, assumed));
-    Checked { plans, is_alone: !reading.has_other_objects, embedded_at: reading.embedded_at }
+    Checked { plans, was_read: true, embedded_at: reading.embedded_at }
 }
 
 fn decide(reading: &Reading, old: Option<&Desired>, args: &Args, assumed: &Assumed) -> Plan {
@@ -82,7 +87,7 @@ fn decide(reading: &Reading, old: Option<&Desired>, args: &Args, assumed: &Assum
     for problem in around_it {
         plan.add(problem);
     }
-    plan.problems.extend(plan.missing_facts.clone().map(|what| Problem::warning(ProblemCode::UnknownVersion, what)));
+    plan.problems.extend(args.unknown_version());
     plan
 }
 

@@ -98,7 +98,22 @@ impl<'a> OfflineCluster<'a> {
             taken.extend(sources);
         }
         findings.add(self.check_unselected(&taken));
+        findings.add(self.check_selectors());
         findings.add(self.check_pools_and_policies());
+    }
+
+    /// Of the KubeletConfigs that no cluster's pools could take.
+    pub(super) fn check_selectors(&self) -> Vec<InFile> {
+        let check = |config: &KubeletConfig| {
+            let problem = match &config.selector {
+                Ok(selector) if !selector.examples().is_empty() => return None,
+                Ok(_) => Problem::error(ProblemCode::NotSelected, "no labels can satisfy all of it; correct it")
+                    .on(RawPath("machineConfigPoolSelector")),
+                Err(problem) => problem.clone(),
+            };
+            Some(self.locate_by(kubelet_config::KIND, &config.meta.name, problem))
+        };
+        self.kubelet_configs.iter().filter_map(check).collect()
     }
 
     pub(super) fn check_pools_and_policies(&self) -> Vec<InFile> {
@@ -145,9 +160,6 @@ impl<'a> OfflineCluster<'a> {
                 None => InFile::nowhere(problem.with_context(format!("in the pool {pool}"))),
             });
         }
-        known.extend(
-            plan.missing_facts.clone().map(|what| InFile::nowhere(Problem::warning(ProblemCode::UnknownVersion, what))),
-        );
         known
     }
 
@@ -156,13 +168,7 @@ impl<'a> OfflineCluster<'a> {
         let is_taken = |kind, name: &str| taken.iter().any(|source| source.kind == kind && source.name == name);
         let mut problems = Vec::new();
         for config in self.kubelet_configs.iter().filter(|it| !is_taken(kubelet_config::KIND, &it.meta.name)) {
-            let mut found = verdict::problems_alone(config);
-            if config.selector.is_ok() && !config.meta.is_deleting() {
-                found.push(
-                    Problem::error(ProblemCode::NotSelected, "no labels can satisfy all of it; correct it")
-                        .on(RawPath("machineConfigPoolSelector")),
-                );
-            }
+            let found = verdict::problems_alone(config);
             problems.extend(found.into_iter().map(|it| self.locate_by(kubelet_config::KIND, &config.meta.name, it)));
         }
         let sources = self.machine_configs.iter().filter(|config| config.is_source());

@@ -2,19 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use agent_api::crd::machine_config;
 use agent_api::text::some_of;
 use agent_config::kubelet::problem::{Problem, ProblemCode};
 use agent_config::machine_config::desired::Desired;
-use agent_config::machine_config::file::manifest;
+use agent_config::machine_config::file::manifest::{self, Manifest};
 use agent_config::plan::{Assumed, plan_offline};
+use agent_rollout::render::inputs::MachineConfig;
 
-use super::args::{Args, in_the_old_config};
+use super::args::{Args, Controller, in_the_old_config};
 use super::findings::{FileFindings, Findings};
 use super::one_file;
 use super::pool::OfflineCluster;
 use super::sizes::Plans;
 use crate::cli::input;
-use crate::cli::objects::{self, InFile, Objects};
+use crate::cli::objects::{self, InFile, Listing, Objects};
 
 /// What `--against` names.
 enum Old {
@@ -24,22 +26,32 @@ enum Old {
     Pools(BTreeMap<String, Desired>),
 }
 
+/// Several objects are rendered as our controller does, which says nothing of what OpenShift's would do.
+pub(super) struct MergedByOpenShift;
+
 /// `only_file` is the content of the one file, if that has been read.
-pub(super) fn check(args: &Args, only_file: Option<&[u8]>) -> Findings {
+pub(super) fn check(args: &Args, only_file: Option<&[u8]>) -> Result<Findings, MergedByOpenShift> {
     let mut findings = Findings::default();
+    if args.controller == Some(Controller::Openshift) || args.node_disruption_policy.is_some() {
+        return Err(MergedByOpenShift);
+    }
     match read_old(args).and_then(|old| Ok((old, args.assumed()?))) {
+        Ok((old, _)) if old.configs().into_iter().any(|old| args.is_merged_by_openshift(old)) => {
+            return Err(MergedByOpenShift);
+        }
         Ok((old, assumed)) => judge(args, only_file, &old, &assumed, &mut findings),
         Err(problem) => findings.add([InFile::nowhere(problem)]),
     }
     findings.sort();
-    findings
+    Ok(findings)
 }
 
 fn judge(args: &Args, only_file: Option<&[u8]>, old: &Old, assumed: &Assumed, findings: &mut Findings) {
-    let (paths, unlisted) = objects::files(&args.files);
-    findings.add(unlisted);
-    let mut objects = Objects::default();
-    for path in paths {
+    let Listing { files, not_checked, faults } = objects::list(&args.files, &args.excluded);
+    findings.add(faults);
+    findings.add(args.unknown_version().map(InFile::nowhere));
+    let mut objects = Objects { not_checked, ..Objects::default() };
+    for path in files {
         let bytes = match only_file.map_or_else(|| input::read(&path), |bytes| Ok(bytes.to_vec())) {
             Ok(bytes) => bytes,
             Err(problem) => {
@@ -50,6 +62,10 @@ fn judge(args: &Args, only_file: Option<&[u8]>, old: &Old, assumed: &Assumed, fi
         let contents = manifest::read(&path, &bytes, args.merge);
         // As in a repository with a directory for each cluster.
         let twin = objects.find_twin(&objects::name(&path), &contents);
+        if twin.is_some() && contents.manifests.iter().all(is_beside_the_kubelet) {
+            *objects.skipped.entry(machine_config::KIND.to_owned()).or_default() += 1;
+            continue;
+        }
         findings.add(twin.map(|twin| {
             let message = format!(
                 "{} has the same name, so this one is judged on its own, and not with its pool. Check each cluster's \
@@ -61,6 +77,9 @@ fn judge(args: &Args, only_file: Option<&[u8]>, old: &Old, assumed: &Assumed, fi
         if contents.is_a_config || twin.is_some() {
             let checked = one_file::check(&path, &bytes, args, Ok((old.config().cloned(), assumed.clone())));
             findings.add(checked.problems_in(&path));
+            findings.add(
+                contents.not_checked.into_iter().map(|problem| InFile { file: Some(objects::name(&path)), problem }),
+            );
             findings.files.push(FileFindings { file: objects::name(&path), plan: checked.plans });
         } else {
             findings.add(objects.add(&objects::name(&path), contents));
@@ -73,11 +92,6 @@ fn judge(args: &Args, only_file: Option<&[u8]>, old: &Old, assumed: &Assumed, fi
             ProblemCode::EmptyConfig,
             format!("{}: {}", some_of(&paths, 3), objects.why_empty()),
         ))]);
-    }
-    if !objects.is_empty() && old.configs().into_iter().any(|old| args.is_merged_by_openshift(old)) {
-        let message = "the old config is OpenShift's, but several objects are rendered as our controller would; \
-                       check each KubeletConfig on its own";
-        findings.add([InFile::nowhere(Problem::warning(ProblemCode::ManagedByOpenShift, message))]);
     }
     if args.controller.is_none() {
         for given in &objects.kubelet_configs {
@@ -102,12 +116,19 @@ fn judge(args: &Args, only_file: Option<&[u8]>, old: &Old, assumed: &Assumed, fi
     findings.skipped = objects.skipped;
 }
 
+/// A MachineConfig with none of the kubelet's files.
+fn is_beside_the_kubelet(manifest: &Manifest) -> bool {
+    manifest.kind == machine_config::KIND
+        && manifest.view::<MachineConfig>().content.is_ok_and(|it| it.complete.is_none() && it.overlays.is_empty())
+}
+
 fn read_old(args: &Args) -> Result<Old, Problem> {
     let Some(folder) = args.against.as_ref().filter(|path| path.is_dir()) else {
         return Ok(args.old()?.map_or(Old::Nothing, Old::Config));
     };
     let listed = |faults: Vec<InFile>| faults.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
-    let objects = objects::read(std::slice::from_ref(folder)).map_err(listed).map_err(in_the_old_config)?;
+    let objects =
+        objects::read(std::slice::from_ref(folder), &args.excluded).map_err(listed).map_err(in_the_old_config)?;
     OfflineCluster::new(&objects).configs().map(Old::Pools).map_err(in_the_old_config)
 }
 

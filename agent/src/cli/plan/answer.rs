@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::cli::objects::InFile;
 use crate::cli::output::Exit;
+use crate::cli::verdict::Verdict;
 
 #[derive(Default, Serialize)]
 pub(super) struct PlanOutput {
@@ -24,16 +25,16 @@ impl PlanOutput {
         Self { summary: Summary::count(&nodes), nodes, ..Self::default() }
     }
 
+    pub(super) fn verdict_on_objects(&self) -> Verdict {
+        Verdict::of(self.problems.iter().map(|it| &it.problem))
+    }
+
     pub(super) fn exit(&self, is_strict: bool) -> Exit {
-        let has_warnings = !self.problems.is_empty()
-            || self.nodes.iter().any(|node| !node.problems.is_empty() || !node.overridden.is_empty());
-        if self.summary.refused > 0 || is_strict && has_warnings || self.problems.iter().any(|it| it.problem.is_error())
-        {
-            Exit::Refused
-        } else if self.nodes.iter().any(|node| node.is_a_blind_spot) {
-            Exit::Failed
-        } else {
-            Exit::Done
+        let nodes_warn = self.nodes.iter().any(|node| !node.problems.is_empty() || !node.overridden.is_empty());
+        match self.verdict_on_objects().exit(is_strict) {
+            _ if self.summary.refused > 0 || is_strict && nodes_warn => Exit::Refused,
+            Exit::Done if self.nodes.iter().any(|node| node.is_a_blind_spot) => Exit::Failed,
+            exit => exit,
         }
     }
 }

@@ -11,6 +11,7 @@ use agent_fleet::member::UnknownReason;
 use super::answer::PlanOutput;
 use super::sizes;
 use crate::cli::laptop::{count_nodes, some_names, thousands};
+use crate::cli::verdict::{HOW_TO_EXCLUDE, Verdict};
 
 /// Of each class. The rest are counted.
 const MOST_GROUPS: usize = 8;
@@ -193,5 +194,9 @@ pub(super) fn last_line(answer: &PlanOutput) -> String {
         0 => String::new(),
         count => format!(" ({} of them not yet)", thousands(count)),
     };
-    format!("{}: {}{waiting}", count_nodes(answer.nodes.len()), parts.collect::<Vec<_>>().join(", "))
+    let unread = match answer.verdict_on_objects() {
+        Verdict::NotAllChecked => format!(". Not all files are checked. {HOW_TO_EXCLUDE}"),
+        _ => String::new(),
+    };
+    format!("{}: {}{waiting}{unread}", count_nodes(answer.nodes.len()), parts.collect::<Vec<_>>().join(", "))
 }

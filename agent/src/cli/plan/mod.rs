@@ -21,7 +21,7 @@ use jiff::Timestamp;
 use self::answer::PlanOutput;
 use super::credentials::Credentials;
 use super::laptop::{FleetReader, NodeSelection, require_pool};
-use super::objects::{self, Given, InFile, Objects};
+use super::objects::{self, Excluded, Given, InFile, Objects};
 use super::output::{self, Exit, Output};
 
 #[derive(clap::Args)]
@@ -30,6 +30,8 @@ pub(super) struct Args {
     /// Files or directories with KubeletConfigs, MachineConfigs, pools and RolloutPolicies, or - for standard input
     #[arg(short = 'f', long, value_name = "PATH", num_args = 1..)]
     filename: Vec<PathBuf>,
+    #[command(flatten)]
+    excluded: Excluded,
     /// Also delete the KubeletConfigs that the files lack; and the objects of another kind, if the files have any
     #[arg(long, requires = "filename")]
     prune: bool,
@@ -99,7 +101,7 @@ fn read(args: &Args) -> Result<Option<Objects>, Vec<InFile>> {
     if args.filename.is_empty() {
         return Ok(None);
     }
-    let given = objects::read(&args.filename)?;
+    let given = objects::read(&args.filename, &args.excluded)?;
     if given.is_empty() && !args.prune {
         let empty = InFile::nowhere(Problem::error(ProblemCode::EmptyConfig, given.why_empty()));
         return Err([empty].into_iter().chain(given.not_checked).collect());

@@ -65,6 +65,10 @@ pub(super) fn mentions_ours(text: &str) -> bool {
 pub(super) fn find_settings(object: &Node) -> Option<Settings<'_>> {
     match kind_of(object) {
         Some("CustomResourceDefinition") => None,
+        // OpenShift's Node Tuning Operator makes a KubeletConfig of it.
+        Some("PerformanceProfile") => {
+            Some(Settings { path: ".spec".to_owned(), node: object.get("spec")?, form: SettingsForm::Other })
+        }
         None if object.keys().any(is_only_the_kubelets) => {
             Some(Settings { path: ".".to_owned(), node: object, form: SettingsForm::Fields })
         }

@@ -20,6 +20,7 @@ use crate::kubelet::validate::closest;
 pub const NO_KIND: &str = "no kind";
 /// Represents a file that is no YAML or JSON, and has nothing of ours.
 const UNPARSED: &str = "template or other text";
+const EMPTY: &str = "empty file";
 const KINDS: [&str; 4] = [kubelet_config::KIND, machine_config::KIND, pool::KIND, rollout_policy::KIND];
 
 /// One object, as it is written.
@@ -81,17 +82,17 @@ pub fn find_one(bytes: &[u8], kind: &str) -> Result<Option<serde_json::Value>, P
 
 /// Reads a file that may be any tool's. With `merge`, a few bare fields are a config.
 pub fn read(path: &Path, bytes: &[u8], merge: bool) -> Contents {
-    let text = || encoding::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes));
-    let (mut contents, is_parsed) = match parse(bytes) {
+    let (contents, is_parsed) = match parse(bytes) {
         Ok(trees) => (contents(&trees, merge), true),
         Err(problem) => (Contents { problems: vec![problem], ..Contents::default() }, false),
     };
     if contents.problems.is_empty() {
-        contents.is_a_config |= contents.manifests.is_empty() && kubeadm_patch::is_one(path, "");
+        if contents.manifests.is_empty() && kubeadm_patch::is_one(path, "") {
+            return Contents { is_a_config: true, ..Contents::default() };
+        }
         return contents;
     }
-    // Without its zero bytes, a file in a wide encoding that we do not read still shows what it is.
-    let text = text().replace('\0', "");
+    let text = as_text_to_search(bytes);
     let is_code = |line: &&str| !line.trim_start().starts_with('#');
     let is_a_template = text.lines().filter(is_code).any(|line| line.contains("{{") || line.contains("{%"));
     let skipped = || Contents { other_kinds: vec![UNPARSED.to_owned()], ..Contents::default() };
@@ -104,6 +105,16 @@ pub fn read(path: &Path, bytes: &[u8], merge: bool) -> Contents {
     } else {
         contents
     }
+}
+
+/// For a file that is not parsed.
+pub fn may_have_kubelet_settings(bytes: &[u8]) -> bool {
+    foreign::mentions_ours(&as_text_to_search(bytes))
+}
+
+/// Without its zero bytes, a file in a wide encoding that we do not read still shows what it is.
+fn as_text_to_search(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).replace('\0', "")
 }
 
 /// Whether `file::read` takes it, or it is meant for that.
@@ -120,7 +131,10 @@ fn is_a_config(object: &Node, merge: bool) -> bool {
 
 fn contents(trees: &[Tree], merge: bool) -> Contents {
     let mut contents = Contents::default();
-    let mut strays = Vec::new();
+    if trees.iter().all(|tree| tree.root.is_null()) {
+        contents.other_kinds.push(EMPTY.to_owned());
+    }
+    let (mut strays, mut configs) = (Vec::new(), Vec::new());
     for tree in trees {
         let mut objects = Vec::new();
         unwrap_lists(tree, &tree.root, &mut objects);
@@ -130,8 +144,12 @@ fn contents(trees: &[Tree], merge: bool) -> Contents {
                 _ if only_names_an_object(node) => contents.other_kinds.extend(kind_of(node).map(shown)),
                 Ok(Some(manifest)) => contents.manifests.push(manifest),
                 Ok(None) => {
-                    contents.is_a_config |= is_a_config(node, merge);
-                    contents.not_checked.extend(foreign::find_settings(node).map(|found| found.not_checked()));
+                    if is_a_config(node, merge) {
+                        contents.is_a_config = true;
+                        configs.extend(foreign::find_settings(node).map(|found| found.not_checked()));
+                    } else {
+                        contents.not_checked.extend(foreign::find_settings(node).map(|found| found.not_checked()));
+                    }
                     match kind_of(node) {
                         Some(kind) => contents.other_kinds.push(shown(kind)),
                         None => strays.push(node.line),
@@ -148,6 +166,9 @@ fn contents(trees: &[Tree], merge: bool) -> Contents {
         }
     }
     contents.is_a_config &= contents.manifests.is_empty() && contents.problems.is_empty();
+    if !contents.is_a_config {
+        contents.not_checked.extend(configs);
+    }
     // Beside our objects, a part without a kind is how a misplaced `---` looks. Elsewhere it is some tool's file.
     for line in strays {
         if contents.manifests.is_empty() {
@@ -237,8 +258,21 @@ fn manifest(node: &Node) -> Result<Option<Manifest>, Problem> {
     let metadata = serde_json::from_value(metadata).map_err(|error| refusal("metadata", error))?;
     if kind == pool::KIND {
         typed::<PoolSpec>(spec.clone()).map_err(|error| refusal("spec", error))?;
+        check_pool_keys(&spec)?;
     }
     Ok(Some(Manifest { kind, object: Object { metadata, spec, status: Value::Null }, node: node.clone() }))
+}
+
+/// A key that is not nearly one of these may be a newer OpenShift's.
+fn check_pool_keys(spec: &Value) -> Result<(), Problem> {
+    const KEYS: [&str; 4] = ["nodeSelector", "machineConfigSelector", "maxUnavailable", "paused"];
+    for key in spec.as_object().into_iter().flat_map(|spec| spec.keys()) {
+        if let Some(meant) = closest(key, KEYS).filter(|meant| meant != key) {
+            let message = format!("a pool has no such key; did you mean {meant}?");
+            return Err(Problem::error(ProblemCode::InvalidObject, message).on(RawPath(format!("spec.{key}"))));
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -35,8 +35,6 @@ pub struct Reading {
     pub spec: Option<Value>,
     /// The line of the object or the text that has the config inside it, if a field's line counts within that config.
     pub embedded_at: Option<usize>,
-    /// The file holds more than this config.
-    pub has_other_objects: bool,
     /// Where the config's fields stand in the file.
     fields: Option<Node>,
 }
@@ -81,13 +79,11 @@ pub fn read_named(path: &Path, bytes: &[u8], merge: bool) -> Result<Reading, Pro
             trees.first().map(|tree| &tree.root),
         ));
     }
-    let found = search::only_config(&trees, merge)?;
-    let has_other_objects = found.has_other_objects;
-    Ok(Reading { has_other_objects, ..read_found(found, &trees, text, merge)? })
+    read_found(search::only_config(&trees, merge)?, &trees, text, merge)
 }
 
 fn read_found(found: Found, trees: &[Tree], text: Cow<str>, merge: bool) -> Result<Reading, Problem> {
-    let Found { form, node, tree, .. } = found;
+    let Found { form, node, tree } = found;
     let placed = |content| if merge { as_overlay(content) } else { as_complete(content) };
 
     let is_top = std::ptr::eq(node, &tree.root);

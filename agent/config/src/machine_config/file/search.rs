@@ -36,7 +36,6 @@ pub(super) struct Found<'a> {
     pub form: Form,
     pub node: &'a Node,
     pub tree: &'a Tree,
-    pub has_other_objects: bool,
 }
 
 /// With `merge`, a file may be a few bare fields, as an overlay in a MachineConfig may.
@@ -49,18 +48,16 @@ pub(super) fn only_config(trees: &[Tree], merge: bool) -> Result<Found<'_>, Prob
         && merge
         && is_bare_fields(node)
     {
-        return Ok(Found { form: Form::KubeletConfiguration, node, tree, has_other_objects: false });
+        return Ok(Found { form: Form::KubeletConfiguration, node, tree });
     }
     if let [(tree, node)] = objects[..]
         && kubeadm_patch::is_json_patch(node)
     {
-        return Ok(Found { form: Form::JsonPatch, node, tree, has_other_objects: false });
+        return Ok(Found { form: Form::JsonPatch, node, tree });
     }
     let mut configs: Vec<Found> = objects
         .iter()
-        .filter_map(|(tree, object)| {
-            classify(object).map(|(form, node)| Found { form, node, tree, has_other_objects: objects.len() > 1 })
-        })
+        .filter_map(|(tree, object)| classify(object).map(|(form, node)| Found { form, node, tree }))
         .collect();
     if configs.len() > 1 {
         let places: Vec<_> = configs.iter().map(describe).collect();

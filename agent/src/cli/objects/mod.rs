@@ -1,7 +1,9 @@
 //! The PATH… argument of a command: the KubeletConfigs, MachineConfigs, pools and RolloutPolicies in files,
 //! directories and standard input.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod listing;
+
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -12,12 +14,11 @@ use agent_config::kubelet::problem::{Problem, ProblemCode, Severity};
 use agent_config::machine_config::file::manifest::{self, Contents, Manifest};
 use agent_rollout::policy::RolloutPolicy;
 use serde::Serialize;
-use walkdir::{DirEntry, WalkDir};
 
+pub(super) use self::listing::{Excluded, Listing, list};
 use super::input;
 
 pub(super) const STANDARD_INPUT: &str = "standard input";
-const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 #[derive(Default)]
 pub(super) struct Objects {
@@ -70,9 +71,9 @@ impl Given {
 }
 
 /// All objects, or all that is wrong with the input.
-pub(super) fn read(paths: &[PathBuf]) -> Result<Objects, Vec<InFile>> {
-    let (files, mut faults) = files(paths);
-    let mut objects = Objects::default();
+pub(super) fn read(paths: &[PathBuf], excluded: &Excluded) -> Result<Objects, Vec<InFile>> {
+    let Listing { files, not_checked, mut faults } = list(paths, excluded);
+    let mut objects = Objects { not_checked, ..Objects::default() };
     for path in files {
         match input::read(&path) {
             Ok(bytes) => faults.extend(objects.add(&name(&path), manifest::read(&path, &bytes, false))),
@@ -87,12 +88,12 @@ impl Objects {
     pub(super) fn add(&mut self, file: &str, contents: Contents) -> Vec<InFile> {
         let in_file = |problem| InFile { file: Some(file.to_owned()), problem };
         let mut faults: Vec<_> = contents.problems.into_iter().map(in_file).collect();
-        match contents.is_a_config {
-            true => self.not_checked.push(in_file(Problem::warning(
+        self.not_checked.extend(contents.not_checked.into_iter().map(in_file));
+        if contents.is_a_config {
+            self.not_checked.push(in_file(Problem::warning(
                 ProblemCode::NotChecked,
                 "it is a kubelet's own config, which no pool takes, so it is left out; `kubelet-agent check` judges it",
-            ))),
-            false => self.not_checked.extend(contents.not_checked.into_iter().map(in_file)),
+            )));
         }
         for kind in contents.other_kinds {
             *self.skipped.entry(kind).or_default() += 1;
@@ -134,19 +135,24 @@ impl Objects {
     /// What is wrong with the RolloutPolicies. `without_pool` says what it means that none of `pools` has a policy's
     /// name.
     pub(super) fn check_policies(&self, pools: &[&str], without_pool: Severity) -> Vec<InFile> {
-        let check = |given: &Given| {
+        let mut problems = Vec::new();
+        for given in &self.policies {
             let name = given.manifest.name();
-            let invalid = given.manifest.view::<RolloutPolicy>().rules.err().map(|why| {
-                Problem::error(ProblemCode::InvalidObject, format!("{}. It would hold the pool {name}", inert(&why)))
-            });
-            let idle = (!pools.contains(&name)).then(|| {
+            match given.manifest.view::<RolloutPolicy>().rules {
+                Ok(rules) => problems.extend(rules.warnings().into_iter().map(|problem| given.locate(problem))),
+                Err(why) => {
+                    let message = format!("{}. It would hold the pool {name}", inert(&why));
+                    problems.push(given.locate(Problem::error(ProblemCode::InvalidObject, message)));
+                }
+            }
+            if !pools.contains(&name) {
                 let message =
                     format!("no pool here is named {name}, so it would guard nothing; give it its pool's name");
-                Problem::new(without_pool, ProblemCode::NotSelected, message).on(RawPath("metadata.name"))
-            });
-            invalid.into_iter().chain(idle).map(|problem| given.locate(problem)).collect::<Vec<_>>()
-        };
-        self.policies.iter().flat_map(check).collect()
+                let problem = Problem::new(without_pool, ProblemCode::NotSelected, message);
+                problems.push(given.locate(problem.on(RawPath("metadata.name"))));
+            }
+        }
+        problems
     }
 
     /// What to say where the input holds none of our kinds.
@@ -189,53 +195,6 @@ pub(super) fn name(path: &Path) -> String {
     if path == Path::new("-") { STANDARD_INPUT.to_owned() } else { inert(&path.to_string_lossy()) }
 }
 
-/// Each file once, a directory's in name order, and what could not be listed.
-pub(super) fn files(paths: &[PathBuf]) -> (Vec<PathBuf>, Vec<InFile>) {
-    let (mut files, mut faults, mut directories) = (Vec::new(), Vec::new(), BTreeSet::new());
-    for path in paths {
-        if path == Path::new("-") || !path.is_dir() {
-            files.push(path.clone());
-            continue;
-        }
-        let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
-        // Links can lead to one directory by more ways than there is time for.
-        let mut is_new = |entry: &DirEntry| {
-            !entry.file_type().is_dir() || entry.path().canonicalize().ok().is_none_or(|real| directories.insert(real))
-        };
-        for entry in walk.filter_entry(|entry| (entry.depth() == 0 || !is_hidden(entry)) && is_new(entry)) {
-            match entry {
-                Ok(entry) if entry.file_type().is_file() && has_our_extension(entry.path()) => {
-                    files.push(entry.into_path());
-                }
-                Ok(_) => {}
-                Err(error) => faults.extend(unlisted(&error)),
-            }
-        }
-    }
-    let mut seen = BTreeSet::new();
-    files.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
-    (files, faults)
-}
-
-/// `None` where nothing is missed: for a link back to a directory above, and a dangling one that we would not have
-/// read.
-fn unlisted(error: &walkdir::Error) -> Option<InFile> {
-    let (path, cause) = error.path().zip(error.io_error())?;
-    let is_wanted = has_our_extension(path) && !path.file_name()?.as_encoded_bytes().starts_with(b".");
-    let message = format!("cannot read {}: {cause}; correct that, or name the files that you mean", name(path));
-    (is_wanted || cause.kind() != std::io::ErrorKind::NotFound)
-        .then(|| InFile::nowhere(Problem::error(ProblemCode::UnreadableFile, message)))
-}
-
-/// Such as `.git`, and an editor's files.
-fn is_hidden(entry: &DirEntry) -> bool {
-    entry.file_name().as_encoded_bytes().starts_with(b".")
-}
-
-fn has_our_extension(path: &Path) -> bool {
-    path.extension().is_some_and(|given| EXTENSIONS.iter().any(|known| given.eq_ignore_ascii_case(known)))
-}
-
 #[cfg(test)]
 mod tests {
     use std::fs;
@@ -269,7 +228,7 @@ mod tests {
         ]);
         std::os::unix::fs::symlink("..", folder.path().join("pools/up")).unwrap();
         std::os::unix::fs::symlink("gone", folder.path().join("result")).unwrap();
-        let objects = read(&[folder.path().into(), folder.path().join("b.yml")]).unwrap();
+        let objects = read(&[folder.path().into(), folder.path().join("b.yml")], &Excluded::default()).unwrap();
         let [config] = &objects.kubelet_configs[..] else { panic!("{}", objects.kubelet_configs.len()) };
         assert!(config.file.ends_with("/b.yml"));
         assert_eq!((config.manifest.name(), config.manifest.line()), ("a", 8));
@@ -282,7 +241,7 @@ mod tests {
         let same = object("KubeletConfig", "a");
         let folder =
             folder(&[("a.yaml", same.clone()), ("b.yaml", same), ("c.json", "{\n\"kind\": \"KubeletConfig".into())]);
-        let faults = read(&[folder.path().into(), folder.path().join("none")]).err().unwrap();
+        let faults = read(&[folder.path().into(), folder.path().join("none")], &Excluded::default()).err().unwrap();
         let top = format!("{}/", folder.path().display());
         let faults: Vec<_> = faults.iter().map(|fault| fault.to_string().replace(&top, "")).collect();
         assert_eq!(faults.len(), 3, "{faults:?}");
