@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use prost::Message;
 use serde::Deserialize;
 
 /// The parts of a pod's spec that restrict the nodes on which it may run.
@@ -13,48 +14,60 @@ pub struct Placement {
     pub tolerations: Vec<Toleration>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Affinity {
+    #[prost(message, required, tag = "1")]
     node_affinity: NodeAffinity,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize, Message)]
 #[serde(default)]
 struct NodeAffinity {
     /// Despite its name, a restarted kubelet does not ignore it.
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    #[prost(message, optional, tag = "1")]
     required: Option<NodeSelector>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 struct NodeSelector {
+    #[prost(message, repeated, tag = "1")]
     node_selector_terms: Vec<Term>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 struct Term {
+    #[prost(message, repeated, tag = "1")]
     match_expressions: Vec<NodeSelectorRequirement>,
     /// Only `metadata.name` can stand here.
+    #[prost(message, repeated, tag = "2")]
     match_fields: Vec<NodeSelectorRequirement>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize, Message)]
 #[serde(default)]
 struct NodeSelectorRequirement {
+    #[prost(string, tag = "1")]
     key: String,
+    #[prost(string, tag = "2")]
     operator: String,
+    #[prost(string, repeated, tag = "3")]
     values: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize, Message)]
 #[serde(default)]
 pub struct Toleration {
+    #[prost(string, tag = "1")]
     key: String,
+    #[prost(string, tag = "2")]
     operator: String,
+    #[prost(string, tag = "3")]
     value: String,
+    #[prost(string, tag = "4")]
     effect: String,
 }
 

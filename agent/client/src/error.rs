@@ -69,6 +69,12 @@ impl From<serde_json::Error> for ApiError {
     }
 }
 
+impl From<prost::DecodeError> for ApiError {
+    fn from(error: prost::DecodeError) -> Self {
+        Self::Unreachable(format!("the answer is not what we expect: {error}"))
+    }
+}
+
 pub(super) fn root_cause(error: &dyn Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -15,6 +15,7 @@ pub mod cordon;
 mod deadline;
 pub mod desired_config;
 pub mod drain;
+mod encoding;
 pub mod error;
 pub mod fleet;
 pub mod follow;

@@ -1,16 +1,19 @@
 //! Reads a collection once, a page at a time, so that memory holds only what the caller keeps of it.
 
-use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
+use http::header::{ACCEPT, HeaderValue};
 use kube::Client;
 use kube::api::ListParams;
 use kube::core::Request;
+use prost::Message;
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
+use super::encoding::{self, Unread, decode};
 use super::error::ApiError;
 
 const DEADLINE: Duration = Duration::from_secs(60);
@@ -32,35 +35,87 @@ struct Page<T> {
     items: Vec<T>,
 }
 
-#[derive(Deserialize)]
-struct Position {
-    #[serde(rename = "continue")]
-    next: Option<String>,
+/// A page that may be in either encoding.
+#[derive(Deserialize, Message)]
+#[prost(skip_debug)]
+struct EncodedPage<T: Message + Default> {
+    #[prost(message, required, tag = "1")]
+    metadata: Position,
+    #[prost(message, repeated, tag = "2")]
+    items: Vec<T>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Message)]
+#[serde(default)]
+struct Position {
+    /// Empty on the last page.
+    #[serde(rename = "continue")]
+    #[prost(string, tag = "3")]
+    next: String,
+}
+
+/// Why the server has refused.
+#[derive(Deserialize, Message)]
+struct Status {
+    #[serde(default)]
+    #[prost(message, required, tag = "1")]
+    metadata: Position,
+    #[serde(default)]
+    #[prost(string, tag = "3")]
+    message: String,
+}
+
+#[derive(Deserialize, Message)]
 struct Named {
+    #[prost(message, required, tag = "1")]
     metadata: Name,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Message)]
 struct Name {
-    namespace: Option<String>,
+    #[serde(default)]
+    #[prost(string, tag = "3")]
+    namespace: String,
+    #[prost(string, tag = "1")]
     name: String,
 }
 
+type Parser<T> = fn(&Bytes) -> Result<Page<T>, ApiError>;
+
 /// A list that is being fetched. The server works on the next pages while the caller reads one.
-pub struct Pages(mpsc::Receiver<Result<FetchedPage, ApiError>>);
+pub struct Pages<T> {
+    fetched: mpsc::Receiver<Result<FetchedPage, ApiError>>,
+    parse: Parser<T>,
+}
 
 struct FetchedPage {
-    text: Arc<String>,
+    body: Bytes,
     /// The key of the last object that came before the list had to start again.
     taken_up_to: Option<String>,
 }
 
 impl Listing<'_> {
     /// Fetches up to `ahead` pages before they are asked for.
-    pub fn start(&self, client: &Client, ahead: usize) -> Pages {
+    pub fn start<T: DeserializeOwned>(&self, client: &Client, ahead: usize) -> Pages<T> {
+        Pages { fetched: self.spawn(client, ahead, encoding::JSON), parse: |body| Ok(serde_json::from_slice(body)?) }
+    }
+
+    /// As [`Self::start`], for a built-in kind.
+    pub fn start_as_protobuf<T: Message + Default + DeserializeOwned>(
+        &self,
+        client: &Client,
+        ahead: usize,
+    ) -> Pages<T> {
+        let parse = |body: &Bytes| decode(body).map(|EncodedPage { metadata, items }| Page { metadata, items });
+        Pages { fetched: self.spawn(client, ahead, encoding::PROTOBUF_OR_JSON), parse }
+    }
+
+    fn spawn(
+        &self,
+        client: &Client,
+        ahead: usize,
+        accept: &'static str,
+    ) -> mpsc::Receiver<Result<FetchedPage, ApiError>> {
         let given = |selector: &str| Some(selector.to_owned()).filter(|it| !it.is_empty());
         let params = ListParams {
             label_selector: given(self.labels),
@@ -72,11 +127,11 @@ impl Listing<'_> {
         let (sender, receiver) = mpsc::channel(ahead);
         tokio::spawn(async move {
             tokio::select! {
-                Err(error) = fetch(&client, requests, params, &sender) => drop(sender.send(Err(error)).await),
+                Err(error) = fetch(&client, requests, params, accept, &sender) => drop(sender.send(Err(error)).await),
                 () = sender.closed() => {}
             }
         });
-        Pages(receiver)
+        receiver
     }
 
     pub async fn each_page<T: DeserializeOwned>(
@@ -88,19 +143,19 @@ impl Listing<'_> {
     }
 }
 
-impl Pages {
+impl<T> Pages<T> {
     /// Gives `take` no object twice, even if the list outlives its continue token and has to start again.
-    pub async fn each<T: DeserializeOwned>(mut self, mut take: impl FnMut(Vec<T>)) -> Result<(), ApiError> {
+    pub async fn each(mut self, mut take: impl FnMut(Vec<T>)) -> Result<(), ApiError> {
         loop {
             let ended = || ApiError::Unreachable("the list ended before its last page".into());
-            let FetchedPage { text, taken_up_to } = self.0.recv().await.ok_or_else(ended)??;
-            let mut page: Page<T> = serde_json::from_str(&text)?;
+            let FetchedPage { body, taken_up_to } = self.fetched.recv().await.ok_or_else(ended)??;
+            let mut page = (self.parse)(&body)?;
             if let Some(last) = &taken_up_to {
-                let mut is_new = keys(&text)?.into_iter().map(|key| key > *last);
+                let mut is_new = keys(&body)?.into_iter().map(|key| key > *last);
                 page.items.retain(|_| is_new.next() == Some(true));
             }
             take(page.items);
-            if page.metadata.token().is_none() {
+            if page.metadata.next.is_empty() {
                 return Ok(());
             }
         }
@@ -109,7 +164,7 @@ impl Pages {
 
 impl Position {
     fn token(self) -> Option<String> {
-        self.next.filter(|token| !token.is_empty())
+        Some(self.next).filter(|token| !token.is_empty())
     }
 }
 
@@ -117,15 +172,18 @@ async fn fetch(
     client: &Client,
     requests: Request,
     mut params: ListParams,
+    accept: &'static str,
     sender: &mpsc::Sender<Result<FetchedPage, ApiError>>,
 ) -> Result<(), ApiError> {
     // The last page that had any object. Its names are parsed only after an expiry.
-    let mut last_page: Option<Arc<String>> = None;
+    let mut last_page: Option<Bytes> = None;
     let (mut taken_up_to, mut expiries) = (None, 0);
     while let Ok(room) = sender.reserve().await {
-        let request = requests.list(&params).map_err(kube::Error::BuildRequest)?;
-        let text = match timeout(DEADLINE, client.request_text(request)).await.map_err(|_| ApiError::timed_out())? {
-            Err(kube::Error::Api(status)) if status.code == EXPIRED && params.continue_token.is_some() => {
+        let mut request = requests.list(&params).map_err(kube::Error::BuildRequest)?;
+        request.headers_mut().insert(ACCEPT, HeaderValue::from_static(accept));
+        let body = match timeout(DEADLINE, send(client, request)).await.map_err(|_| ApiError::timed_out())?? {
+            Answer::Page(body) => body,
+            Answer::Refusal(EXPIRED, status) if params.continue_token.is_some() => {
                 expiries += 1;
                 if expiries > MOST_EXPIRIES {
                     return Err(expired_too_often());
@@ -134,15 +192,17 @@ async fn fetch(
                     taken_up_to = taken_up_to.max(keys(page)?.pop());
                 }
                 // The server may offer a token that goes on from the same object, in a newer version of the list.
-                params.continue_token = status.metadata.and_then(|it| it.continue_).filter(|it| !it.is_empty());
+                params.continue_token = status.metadata.token();
                 continue;
             }
-            answer => Arc::new(answer?),
+            Answer::Refusal(code, Status { message, .. }) => {
+                return Err(ApiError::Refused { code, message: message.trim().to_owned(), cause: None });
+            }
         };
-        room.send(Ok(FetchedPage { text: text.clone(), taken_up_to: taken_up_to.clone() }));
-        let page: Page<IgnoredAny> = serde_json::from_str(&text)?;
+        room.send(Ok(FetchedPage { body: body.clone(), taken_up_to: taken_up_to.clone() }));
+        let page: EncodedPage<Unread> = decode(&body)?;
         if !page.items.is_empty() {
-            last_page = Some(text);
+            last_page = Some(body);
         }
         params.continue_token = page.metadata.token();
         if params.continue_token.is_none() {
@@ -152,10 +212,28 @@ async fn fetch(
     Ok(())
 }
 
+enum Answer {
+    Page(Bytes),
+    /// With its HTTP status.
+    Refusal(u16, Status),
+}
+
+/// kube's own calls take every refusal for text.
+async fn send(client: &Client, request: http::Request<Vec<u8>>) -> Result<Answer, ApiError> {
+    let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
+    let body = body.collect_bytes().await?;
+    if head.status.is_success() {
+        return Ok(Answer::Page(body));
+    }
+    // A proxy refuses in its own words.
+    let as_text = |_| Status { metadata: Position::default(), message: String::from_utf8_lossy(&body).into_owned() };
+    Ok(Answer::Refusal(head.status.as_u16(), decode(&body).unwrap_or_else(as_text)))
+}
+
 /// The objects' keys in etcd, in whose order the API server pages through a list.
-fn keys(page: &str) -> Result<Vec<String>, ApiError> {
-    let page: Page<Named> = serde_json::from_str(page)?;
-    let key = |Named { metadata }| format!("{}/{}", metadata.namespace.unwrap_or_default(), metadata.name);
+fn keys(page: &Bytes) -> Result<Vec<String>, ApiError> {
+    let page: EncodedPage<Named> = decode(page)?;
+    let key = |Named { metadata }| format!("{}/{}", metadata.namespace, metadata.name);
     Ok(page.items.into_iter().map(key).collect())
 }
 

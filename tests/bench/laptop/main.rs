@@ -185,6 +185,7 @@ impl Measured {
             let ratio = median / self.seconds(if command < KUBECTL_PODS { KUBECTL_NODES } else { KUBECTL_PODS });
             let goal = GOALS.iter().find(|(ours, _)| ours == name).map(|(_, goal)| *goal);
             let (memory, per_node) = (format!("{peak:.0} MiB"), self.processor_per_node(command));
+            let at_smallest = smallest.processor_per_node(command);
             vec![
                 (*name).to_owned(),
                 format!("{median:.2} s"),
@@ -192,7 +193,8 @@ impl Measured {
                 goal.map_or(format!("{ratio:.2}"), |goal| judged(format!("{ratio:.2} ({goal})"), ratio <= goal)),
                 if goal.is_some() { judged(memory, peak <= MOST_MIB) } else { memory },
                 format!("{:.2} ms", per_node * 1e3),
-                format!("{:.2}", per_node / smallest.processor_per_node(command)),
+                // `time` counts in hundredths of a second.
+                if at_smallest > 0.0 { format!("{:.2}", per_node / at_smallest) } else { "-".to_owned() },
             ]
         };
         let heading = vec![

@@ -3,6 +3,7 @@
 mod audit;
 mod forecast;
 mod in_a_pod;
+mod protobuf;
 mod reports;
 
 use crate::support::*;

@@ -2,20 +2,19 @@
 
 mod spec;
 
-use agent_api::annotations::workload_id;
-use agent_api::builtin::ConditionStatus;
 use std::collections::BTreeMap;
 
+use agent_api::annotations::workload_id;
 use agent_config::kubelet::quantity;
 use agent_config::plan::{self, Qos};
 use jiff::Timestamp;
 use kube::api::ListParams;
 use kube::core::Request;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use prost::Message;
+use serde::{Deserialize, Deserializer};
 
-use self::spec::Container;
-use self::spec::{Amounts, Spec};
+use self::spec::{Amounts, Container, Spec};
+use super::encoding::{Time, Unread};
 use super::error::ApiError;
 use super::link::Link;
 
@@ -23,109 +22,135 @@ pub const PATH: &str = "/api/v1/pods";
 /// That of `system-cluster-critical`, the lower of the two system classes.
 const CRITICAL_PRIORITY: i32 = 2_000_000_000;
 
+/// The static pod's own UID.
+const MIRROR: &str = "kubernetes.io/config.mirror";
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+/// Names of volumes, with commas between them.
+const SAFE_TO_EVICT_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+
 #[derive(Deserialize)]
 pub struct PodList {
     pub metadata: Metadata,
     pub items: Vec<Pod>,
 }
 
-/// Only what we use, since a node can hold hundreds.
-#[derive(Clone, Default, Deserialize)]
+/// Only what we use, since a node can hold hundreds. The tags are those of `k8s.io/api/core/v1/generated.proto`.
+#[derive(Clone, Deserialize, Message)]
 #[serde(default)]
 pub struct Pod {
+    #[prost(message, required, tag = "1")]
     pub metadata: Metadata,
+    #[prost(message, required, tag = "2")]
     spec: Spec,
+    #[prost(message, required, tag = "3")]
     pub status: Status,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
+    #[prost(string, tag = "3")]
     pub namespace: String,
+    #[prost(string, tag = "1")]
     pub name: String,
+    #[prost(string, tag = "5")]
     pub uid: String,
+    #[prost(string, tag = "6")]
     pub resource_version: String,
-    pub deletion_timestamp: Option<String>,
-    creation_timestamp: Option<String>,
+    #[prost(message, optional, tag = "9")]
+    pub deletion_timestamp: Option<Time>,
+    #[prost(message, optional, tag = "8")]
+    creation_timestamp: Option<Time>,
+    #[prost(btree_map = "string, string", tag = "11")]
     pub labels: BTreeMap<String, String>,
-    annotations: PodAnnotations,
+    #[serde(deserialize_with = "only_used_annotations")]
+    #[prost(btree_map = "string, string", tag = "12")]
+    annotations: BTreeMap<String, String>,
+    #[prost(message, repeated, tag = "13")]
     owner_references: Vec<Owner>,
 }
 
-#[derive(Clone, Default, Deserialize)]
-struct PodAnnotations {
-    /// The static pod's own UID.
-    #[serde(rename = "kubernetes.io/config.mirror")]
-    mirror: Option<String>,
-    #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict")]
-    safe_to_evict: Option<String>,
-    /// Names of volumes, with commas between them.
-    #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes")]
-    safe_to_evict_volumes: Option<String>,
-    #[serde(rename = "karpenter.sh/do-not-disrupt")]
-    do_not_disrupt: Option<String>,
+/// Others can be large.
+fn only_used_annotations<'de, D: Deserializer<'de>>(source: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let mut all = BTreeMap::<String, String>::deserialize(source)?;
+    all.retain(|key, _| [MIRROR, SAFE_TO_EVICT, SAFE_TO_EVICT_VOLUMES, DO_NOT_DISRUPT].contains(&key.as_str()));
+    Ok(all)
 }
 
-impl PodAnnotations {
-    fn gives_up(&self, volume: &str) -> bool {
-        self.safe_to_evict_volumes.as_ref().is_some_and(|names| names.split(',').any(|name| name.trim() == volume))
-    }
-}
-
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 struct Owner {
+    #[prost(string, tag = "1")]
     kind: String,
     #[serde(default)]
+    #[prost(string, tag = "4")]
     uid: String,
+    #[prost(bool, optional, tag = "6")]
     controller: Option<bool>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
+    #[prost(string, tag = "1")]
     pub phase: String,
     /// Both are set by the kubelet when it rejects or evicts the pod.
+    #[prost(string, tag = "4")]
     pub reason: String,
+    #[prost(string, tag = "3")]
     pub message: String,
-    start_time: Option<String>,
+    #[prost(message, optional, tag = "7")]
+    start_time: Option<Time>,
+    #[prost(string, tag = "9")]
     qos_class: String,
+    #[prost(message, repeated, tag = "2")]
     conditions: Vec<PodCondition>,
+    #[prost(message, repeated, tag = "8")]
     container_statuses: Vec<ContainerStatus>,
+    #[prost(message, repeated, tag = "10")]
     init_container_statuses: Vec<ContainerStatus>,
-    extended_resource_claim_status: Option<IgnoredAny>,
+    #[prost(message, optional, tag = "18")]
+    extended_resource_claim_status: Option<Unread>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 struct ContainerStatus {
+    #[prost(string, tag = "1")]
     name: String,
-    allocated_resources: Option<Amounts>,
+    #[prost(btree_map = "string, message", tag = "10")]
+    allocated_resources: Amounts,
+    #[prost(message, required, tag = "2")]
     state: ContainerState,
+    #[prost(message, required, tag = "3")]
     last_state: ContainerState,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 struct ContainerState {
-    running: Option<Running>,
+    #[prost(message, optional, tag = "2")]
+    running: Option<Unread>,
+    #[prost(message, optional, tag = "3")]
     terminated: Option<Termination>,
 }
 
-#[derive(Clone, Deserialize)]
-struct Running {}
-
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 struct Termination {
+    #[prost(string, tag = "3")]
     reason: String,
-    finished_at: Option<String>,
+    #[prost(message, optional, tag = "6")]
+    finished_at: Option<Time>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 #[serde(default)]
 struct PodCondition {
     #[serde(rename = "type")]
+    #[prost(string, tag = "1")]
     kind: String,
-    status: ConditionStatus,
+    #[prost(string, tag = "2")]
+    status: String,
 }
 
 pub struct OomKill {
@@ -152,7 +177,7 @@ impl Pod {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.status.conditions.iter().any(|it| it.kind == "Ready" && it.status == ConditionStatus::True)
+        self.status.conditions.iter().any(|it| it.kind == "Ready" && it.status == "True")
     }
 
     /// The [`workload_id`] of its controller.
@@ -167,7 +192,7 @@ impl Pod {
 
     /// DaemonSet and static pods would only come back.
     pub fn evictable(&self) -> bool {
-        self.metadata.annotations.mirror.is_none()
+        !self.metadata.annotations.contains_key(MIRROR)
             && self.metadata.owner_references.iter().all(|owner| owner.kind != "DaemonSet")
     }
 
@@ -178,7 +203,10 @@ impl Pod {
     pub fn oom_kills(&self) -> Vec<OomKill> {
         let kill = |name: &str, state: &ContainerState| {
             let end = state.terminated.as_ref().filter(|end| end.reason == "OOMKilled")?;
-            Some(OomKill { at: end.finished_at.as_ref()?.parse().ok()?, had_a_limit: self.spec.limits_memory_of(name) })
+            Some(OomKill {
+                at: Timestamp::from_second(end.finished_at?.seconds).ok()?,
+                had_a_limit: self.spec.limits_memory_of(name),
+            })
         };
         self.container_statuses()
             .flat_map(|it| [kill(&it.name, &it.state), kill(&it.name, &it.last_state)])
@@ -188,12 +216,7 @@ impl Pod {
 
     /// As far as its status tells: it was there by then, and one of its containers had yet to end.
     pub fn ran_at(&self, time: Timestamp) -> bool {
-        let is_later = |end: &Termination| {
-            end.finished_at
-                .as_ref()
-                .and_then(|at| at.parse::<Timestamp>().ok())
-                .is_some_and(|at| at.as_second() >= time.as_second())
-        };
+        let is_later = |end: &Termination| end.finished_at.is_some_and(|at| at.seconds >= time.as_second());
         self.for_plan().created < time.as_second()
             && self
                 .container_statuses()
@@ -219,37 +242,36 @@ impl Pod {
 
     pub fn for_plan(&self) -> plan::Pod {
         let Self { metadata, spec, status } = self;
-        let allocated = |name: &str| self.container_statuses().find(|it| it.name == name)?.allocated_resources.as_ref();
+        let allocated = |name: &str| Some(&self.container_statuses().find(|it| it.name == name)?.allocated_resources);
         let other_resources = spec.all_containers().flat_map(Container::other_resources);
-        let created = metadata.creation_timestamp.as_ref().and_then(|time| time.parse().ok());
+        let annotation = |key: &str| metadata.annotations.get(key);
+        let gives_up = |volume: &str| {
+            annotation(SAFE_TO_EVICT_VOLUMES).is_some_and(|names| names.split(',').any(|name| name.trim() == volume))
+        };
         let by_claim = status.extended_resource_claim_status.map(|_| "DRAExtendedResource");
         plan::Pod {
             namespace: metadata.namespace.clone(),
             name: metadata.name.clone(),
-            uid: metadata.annotations.mirror.as_ref().unwrap_or(&metadata.uid).clone(),
+            uid: annotation(MIRROR).unwrap_or(&metadata.uid).clone(),
             cpu_millis: spec.request("cpu", quantity::millis, allocated),
             memory_bytes: spec.request("memory", quantity::units, allocated),
             ephemeral_bytes: spec.request("ephemeral-storage", quantity::units, allocated),
             other_requests: other_resources
                 .map(|name| (name.clone(), spec.request(name, quantity::units, allocated)))
                 .collect(),
-            created: created.map_or(0, Timestamp::as_second),
+            created: metadata.creation_timestamp.map_or(0, |time| time.seconds),
             device_uses: self.device_uses(),
             init_memory_bytes: spec.largest_init_memory(),
             whole_cpus: spec.most_whole_cpus(),
             os_label: metadata.labels.get("kubernetes.io/os").cloned(),
             eviction_refusal: None,
             evictable: self.evictable(),
-            is_static: metadata.annotations.mirror.is_some(),
-            is_critical: metadata.annotations.mirror.is_some() || spec.priority >= Some(CRITICAL_PRIORITY),
+            is_static: annotation(MIRROR).is_some(),
+            is_critical: annotation(MIRROR).is_some() || spec.priority >= Some(CRITICAL_PRIORITY),
             is_bare: metadata.owner_references.iter().all(|owner| owner.controller != Some(true)),
-            empty_dirs: spec
-                .empty_dirs_on_disk()
-                .filter(|name| !metadata.annotations.gives_up(name))
-                .cloned()
-                .collect(),
-            safe_to_evict: metadata.annotations.safe_to_evict.as_ref().and_then(|value| value.parse().ok()),
-            do_not_disrupt: metadata.annotations.do_not_disrupt.as_ref().is_some_and(|value| value != "false"),
+            empty_dirs: spec.empty_dirs_on_disk().filter(|name| !gives_up(name)).cloned().collect(),
+            safe_to_evict: annotation(SAFE_TO_EVICT).and_then(|value| value.parse().ok()),
+            do_not_disrupt: annotation(DO_NOT_DISRUPT).is_some_and(|value| value != "false"),
             started: status.start_time.is_some(),
             leaving: metadata.deletion_timestamp.is_some(),
             qos: match status.qos_class.as_str() {
@@ -257,7 +279,7 @@ impl Pod {
                 "Burstable" => Qos::Burstable,
                 _ => Qos::BestEffort,
             },
-            placement: spec.placement.clone(),
+            placement: spec.placement(),
             sysctls: spec.sysctls(),
             gates: spec.gates().into_iter().chain(by_claim).collect(),
             never_pulled: spec.never_pulled(),

@@ -2,90 +2,136 @@
 
 use std::collections::BTreeMap;
 
-use agent_api::placement::Placement;
+use agent_api::placement::{Affinity, Placement, Toleration};
 use agent_config::kubelet::quantity;
+use prost::Message;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
-pub(super) type Amounts = BTreeMap<String, String>;
+use crate::encoding::{Quantity, Unread};
 
-#[derive(Clone, Default, Deserialize)]
+pub(super) type Amounts = BTreeMap<String, Quantity>;
+
+#[derive(Clone, Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Spec {
+    #[prost(string, tag = "10")]
     pub node_name: String,
+    #[prost(string, tag = "8")]
     service_account_name: String,
+    #[prost(int32, optional, tag = "25")]
     pub priority: Option<i32>,
+    #[prost(message, repeated, tag = "2")]
     pub containers: Vec<Container>,
+    #[prost(message, repeated, tag = "20")]
     pub init_containers: Vec<Container>,
+    #[prost(message, optional, tag = "40")]
     resources: Option<Resources>,
+    #[prost(btree_map = "string, message", tag = "32")]
     overhead: Amounts,
-    #[serde(flatten)]
-    pub placement: Placement,
+    #[prost(btree_map = "string, string", tag = "7")]
+    node_selector: BTreeMap<String, String>,
+    #[prost(message, required, tag = "18")]
+    affinity: Affinity,
+    #[prost(message, repeated, tag = "22")]
+    tolerations: Vec<Toleration>,
+    #[prost(message, required, tag = "14")]
     security_context: SecurityContext,
+    #[prost(bool, optional, tag = "37")]
     host_users: Option<bool>,
+    #[prost(bool, tag = "11")]
     host_network: bool,
-    resource_claims: Vec<IgnoredAny>,
+    #[prost(message, repeated, tag = "39")]
+    resource_claims: Vec<Unread>,
+    #[prost(message, repeated, tag = "1")]
     volumes: Vec<Volume>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Container {
+    #[prost(string, tag = "1")]
     pub name: String,
+    #[prost(message, required, tag = "8")]
     pub resources: Resources,
+    #[prost(string, tag = "24")]
     restart_policy: String,
+    #[prost(message, repeated, tag = "25")]
     restart_policy_rules: Vec<RestartRule>,
+    #[prost(string, tag = "2")]
     image: String,
+    #[prost(string, tag = "14")]
     image_pull_policy: String,
-    readiness_probe: Option<IgnoredAny>,
+    #[prost(message, optional, tag = "11")]
+    readiness_probe: Option<Unread>,
+    #[prost(message, repeated, tag = "9")]
     volume_mounts: Vec<Mount>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 #[serde(default)]
 pub(super) struct Resources {
+    #[prost(btree_map = "string, message", tag = "2")]
     requests: Amounts,
+    #[prost(btree_map = "string, message", tag = "1")]
     pub limits: Amounts,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 struct SecurityContext {
+    #[prost(message, repeated, tag = "7")]
     sysctls: Vec<Sysctl>,
+    #[prost(string, tag = "12")]
     supplemental_groups_policy: String,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 #[serde(default)]
 struct RestartRule {
+    #[prost(string, tag = "1")]
     action: String,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 struct Sysctl {
+    #[prost(string, tag = "1")]
     name: String,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 struct Volume {
+    #[prost(string, tag = "1")]
     name: String,
-    image: Option<IgnoredAny>,
+    #[serde(flatten)]
+    #[prost(message, required, tag = "2")]
+    source: VolumeSource,
+}
+
+#[derive(Clone, Deserialize, Message)]
+#[serde(default, rename_all = "camelCase")]
+struct VolumeSource {
+    #[prost(message, optional, tag = "30")]
+    image: Option<Unread>,
+    #[prost(message, optional, tag = "2")]
     empty_dir: Option<EmptyDir>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 #[serde(default)]
 struct EmptyDir {
     /// Empty for the node's disk.
+    #[prost(string, tag = "1")]
     medium: String,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 struct Mount {
+    #[prost(string, tag = "7")]
     recursive_read_only: String,
-    bind_mount_options: Vec<IgnoredAny>,
+    #[prost(string, repeated, tag = "8")]
+    bind_mount_options: Vec<String>,
 }
 
 impl Container {
@@ -95,11 +141,19 @@ impl Container {
     }
 
     fn request(&self, resource: &str, parse: fn(&str) -> Option<i64>) -> i64 {
-        self.resources.requests.get(resource).and_then(|amount| parse(amount)).unwrap_or(0)
+        self.resources.requests.get(resource).and_then(|amount| parse(&amount.text)).unwrap_or(0)
     }
 }
 
 impl Spec {
+    pub(super) fn placement(&self) -> Placement {
+        Placement {
+            node_selector: self.node_selector.clone(),
+            affinity: self.affinity.clone(),
+            tolerations: self.tolerations.clone(),
+        }
+    }
+
     /// Of the init containers that end before the pod's own start.
     pub(super) fn largest_init_memory(&self) -> i64 {
         let ending = self.init_containers.iter().filter(|container| container.restart_policy != "Always");
@@ -124,7 +178,7 @@ impl Spec {
         parse: fn(&str) -> Option<i64>,
         allocated: impl Fn(&str) -> Option<&'a Amounts>,
     ) -> i64 {
-        let amount = |amounts: &Amounts| amounts.get(resource).and_then(|text| parse(text));
+        let amount = |amounts: &Amounts| amounts.get(resource).and_then(|amount| parse(&amount.text));
         let of = |it: &Container| allocated(&it.name).and_then(amount).or(amount(&it.resources.requests)).unwrap_or(0);
         let (mut sidecars, mut peak) = (0i64, 0);
         for container in &self.init_containers {
@@ -150,7 +204,7 @@ impl Spec {
 
     /// Their names.
     pub(super) fn empty_dirs_on_disk(&self) -> impl Iterator<Item = &String> {
-        let is_on_disk = |volume: &&Volume| volume.empty_dir.as_ref().is_some_and(|it| it.medium.is_empty());
+        let is_on_disk = |volume: &&Volume| volume.source.empty_dir.as_ref().is_some_and(|it| it.medium.is_empty());
         self.volumes.iter().filter(is_on_disk).map(|volume| &volume.name)
     }
 
@@ -177,7 +231,7 @@ impl Spec {
             ("UserNamespacesSupport", self.host_users == Some(false)),
             ("SupplementalGroupsPolicy", self.security_context.supplemental_groups_policy == "Strict"),
             ("DynamicResourceAllocation", !self.resource_claims.is_empty()),
-            ("ImageVolume", self.volumes.iter().any(|volume| volume.image.is_some())),
+            ("ImageVolume", self.volumes.iter().any(|volume| volume.source.image.is_some())),
             ("RecursiveReadOnlyMounts", mounts().any(|mount| mount.recursive_read_only == "Enabled")),
             ("ContainerRestartRules", rules().next().is_some()),
             ("RestartAllContainersOnContainerExits", rules().any(|rule| rule.action == "RestartAllContainers")),

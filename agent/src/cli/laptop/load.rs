@@ -29,6 +29,7 @@ use crate::cli::credentials::Credentials;
 
 const NOT_ENDED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 const PAGE: u32 = 250;
+const PAGES_AHEAD: usize = 2;
 const REPORT_PAGES_AHEAD: usize = 8;
 /// Up to this many nodes are asked for one by one.
 pub(crate) const FEW: usize = 20;
@@ -53,7 +54,7 @@ pub(crate) struct FleetReader {
     pub client: Client,
     pub progress: Progress,
     /// The list of all reports, if that has begun already. It takes the server longer than the Nodes.
-    all_reports: Cell<Option<Pages>>,
+    all_reports: Cell<Option<Pages<StoredReport>>>,
 }
 
 impl NodeSelection {
@@ -218,7 +219,8 @@ impl FleetReader {
                 }
             };
             let listing = Listing { path: own_pods::PATH, labels: "", fields, page_size: PAGE };
-            self.list(&listing, "pods read", take).await.map_err(|error| cannot_list("pods", &error))?;
+            let pages = listing.start_as_protobuf(&self.client, PAGES_AHEAD);
+            self.read(pages, "pods read", take).await.map_err(|error| cannot_list("pods", &error))?;
         }
         Ok(by_node)
     }
@@ -277,15 +279,10 @@ impl FleetReader {
         words: &'static str,
         take: impl FnMut(T),
     ) -> Result<(), ApiError> {
-        self.read(listing.start(&self.client, 1), words, take).await
+        self.read(listing.start(&self.client, PAGES_AHEAD), words, take).await
     }
 
-    async fn read<T: DeserializeOwned>(
-        &self,
-        pages: Pages,
-        words: &'static str,
-        mut take: impl FnMut(T),
-    ) -> Result<(), ApiError> {
+    async fn read<T>(&self, pages: Pages<T>, words: &'static str, mut take: impl FnMut(T)) -> Result<(), ApiError> {
         let take_page = |page: Vec<T>| {
             self.progress.add(words, page.len());
             for item in page {
