@@ -75,7 +75,7 @@ fn fields_page() -> String {
     format!(
         "# Fields\n\n<!-- Generated from the field table by tests/project/manual.rs. -->\n\n\
          The worst that each field can do with a value that the kubelet's own validation accepts, and what stops it.\n\
-         [Validation](validation.md) describes those safeguards. \"Canary\" means that nothing on the node can \
+         [Checks](checks.md) describes those safeguards. \"Canary\" means that nothing on the node can \
          tell.\n\n\
          | Field | At worst | Hits | Stopped by |\n|---|---|---|---|\n{harmful}\n\
          ## Fields that cost no node and no pod\n\n| Field | Why not |\n|---|---|\n{harmless}"
@@ -94,7 +94,7 @@ fn the_generated_pages_are_current() {
 
 #[test]
 fn every_reason_code_is_explained_with_its_state() {
-    let page = read("docs/operate.md");
+    let page = read("docs/reasons.md");
     for code in Code::ALL {
         assert!(page.contains(&format!("| `{code}` | {}", code.state())), "{code}");
     }

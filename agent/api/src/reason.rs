@@ -35,7 +35,7 @@ impl fmt::Display for NodeState {
 
 macro_rules! codes {
     ($($code:ident => $state:ident,)*) => {
-        /// The word before the colon in a reason. docs/operate.md explains each.
+        /// The word before the colon in a reason. docs/reasons.md explains each.
         #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
         pub enum Code {
             $($code,)*
