@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::several_files::{check_in, config};
+use crate::several_files::{base, check_in, config};
 use crate::support::*;
 
 /// The same verdict for the folder, and for its files by name.
@@ -22,13 +22,14 @@ fn other_tools_patches_templates_and_values_are_skipped() {
         ("patch.yaml", "- {op: replace, path: /spec/replicas, value: 3}\n"),
         ("chart/templates/pod.yaml", "{{- if .Values.on }}\nkind: Pod\n{{- end }}\n"),
         ("chart/values.yaml", "port: 80\nkubelet: {enabled: true, serviceMonitor: {https: true}}\n"),
+        ("chart/templates/chrony.yaml", "kind: MachineConfig\nmetadata:\n  name: 50-{{ .Values.role }}\n{{- end }}\n"),
         ("tsconfig.json", "{ /* no JSON */ , ]"),
         ("rbac.yaml", "kind: ClusterRole\nrules: [{resources: [kubeletconfigs]}]\n"),
         ("kinds.yaml", "- {kind: KubeletConfig, plural: kubeletconfigs}\n"),
         ("delete.yaml", "$patch: delete\napiVersion: machineconfiguration.openshift.io/v1\nkind: MachineConfig\n"),
         ("theirs.yaml", "apiVersion: example.com/v1\nkind: RolloutPolicy\n"),
     ];
-    check_tree(&others, 0).says("Skipped 8 other objects").says("Valid: no problems");
+    check_tree(&others, 0).says("Skipped 9 other objects").says("Valid: no problems");
 }
 
 #[test]
@@ -76,6 +77,7 @@ fn a_rollout_policy_that_would_hold_its_pool_or_guard_none_is_refused() {
         ("worker", "{window: {days: [Sat], timeZone: Europe/Berlinn}}", "Berlinn"),
         ("worker", "{steps: [{nodes: 500%}]}", "500%"),
         ("worker", "{setps: []}", "setps"),
+        ("worker", "\n  steps:\n  - pause: {duration: 10}", "policy.yaml:6: spec.steps[0].pause.duration: "),
         ("worker", "{checks: [{name: a, prometheus: 'sum((up)'}]}", "lacks a closing )"),
         ("worker", "{checks: [{name: a, prometheus: 'up{job=\"a}'}]}", "lacks a closing \""),
         ("worker", "{checks: [{name: a, prometheus: 'rate(up[5m)]'}]}", "a ) that closes nothing"),
@@ -141,7 +143,26 @@ fn a_drop_in_or_a_template_in_a_folder_is_named_until_it_is_excluded() {
     check_in(&files, ". nodes/20-pods.conf --exclude ./nodes/kubelet.yaml.j2")
         .exits(0)
         .says("20-pods.conf: on its own");
-    check_in(&files, ". --exclude .").exits(REFUSED).says("holds no KubeletConfig");
+    check_in(&files, ". --exclude .").exits(REFUSED).says("what --exclude leaves");
+    check_in(&files, "ours.yaml --exclude ours.yaml").exits(REFUSED).says("what --exclude leaves");
+    check_in(&files, ". --exclude nodes/*.conf").exits(2).says("without wildcards");
+}
+
+#[test]
+fn what_is_excluded_is_no_change_from_an_old_folder() {
+    let (a, b) = (config("a", "worker", "maxPods: 200"), config("b", "worker", "podPidsLimit: 4096"));
+    let files = [("new/a.yaml", a.clone()), ("new/sub/b.yaml", b.clone()), ("old/a.yaml", a), ("old/sub/b.yaml", b)];
+    check_in(&files, "new --exclude new/sub --against old").exits(0).says("nothing to change");
+}
+
+#[test]
+fn a_later_config_hides_no_invalid_value() {
+    let (bad, good) = ("podPidsLimit: lots", "podPidsLimit: 4096");
+    let later = base(good).replace("\"test\"", "\"z\"");
+    for (first, second) in [(config("a", "worker", bad), config("z", "worker", good)), (base(bad), later)] {
+        let files = [("a.yaml", first), ("z.yaml", second)];
+        check_in(&files, ".").exits(REFUSED).says("error: ./a.yaml:").says("Refused: 1 error");
+    }
 }
 
 #[test]
@@ -156,6 +177,9 @@ fn an_object_gets_the_same_verdict_alone_and_in_a_folder() {
         (good.replace("  machineConfigPoolSelector", "#"), "selects no MachineConfigPool"),
         (good.replace("name: a", "name: More_Pods"), "metadata.name"),
         (good.replace("{name: a}", "{}"), "metadata.name"),
+        (good.replace("kind: KubeletConfig", "kind: KubletConfig"), "did you mean KubeletConfig?"),
+        ("apiVersion: kubelet-agent.io/v1alpha1\nkind: Rollout".to_owned(), "did you mean RolloutPolicy?"),
+        (pool.replace("p}", "p, annotations: {kubelet-agent.io/saok: 1m}}\nspec: {}"), "kubelet-agent.io/soak?"),
         (format!("{pool}spec: {{maxUnavailible: 1}}"), "did you mean maxUnavailable?"),
     ] {
         for words in ["a.yaml", "."] {

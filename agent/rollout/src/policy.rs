@@ -99,7 +99,11 @@ impl Policy {
 
 impl View for RolloutPolicy {
     fn from_object(Object { metadata: meta, spec, status }: Object) -> Self {
-        let spec = typed::<PolicySpec>(spec).map_err(|error| format!("spec: {error}"));
+        let spec = serde_path_to_error::deserialize::<_, Option<PolicySpec>>(spec).map_err(|error| {
+            let field = format!("spec.{}", error.path());
+            format!("{}: {}", field.trim_end_matches('.'), error.inner())
+        });
+        let spec = spec.map(Option::unwrap_or_default);
         // A status that cannot be read is written again.
         Self { meta, status: typed(status).unwrap_or_default(), rules: spec.and_then(Rules::from_spec) }
     }

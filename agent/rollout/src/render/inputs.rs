@@ -118,6 +118,10 @@ impl View for MachineConfig {
 }
 
 impl MachineConfig {
+    pub fn has_no_kubelet_file(&self) -> bool {
+        self.content.as_ref().is_ok_and(|content| content.complete.is_none() && content.overlays.is_empty())
+    }
+
     pub fn is_source(&self) -> bool {
         self.ours.is_none() && !self.meta.is_owned_by(pool::KIND)
     }

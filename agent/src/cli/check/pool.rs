@@ -13,7 +13,7 @@ use agent_rollout::cluster;
 use agent_rollout::pool::Pool;
 use agent_rollout::render::inputs::{Inputs, KubeletConfig, MachineConfig};
 use agent_rollout::render::offline::{self, OfflinePool};
-use agent_rollout::render::{self, Rendering, verdict};
+use agent_rollout::render::{self, Rendering};
 use agent_rollout::resolve::{Resolution, Sources, resolve};
 
 use super::findings::{Findings, PoolFindings};
@@ -83,7 +83,8 @@ impl<'a> OfflineCluster<'a> {
             if *assumed && !self.objects.pools.is_empty() {
                 let message =
                     format!("no pool among these files takes it; it is judged as if the cluster had one, {name}");
-                let untaken = sources.iter().filter(|source| !taken.contains(*source));
+                let untaken =
+                    sources.iter().filter(|source| !taken.contains(*source) && !self.is_beside_the_kubelet(source));
                 findings.add(
                     untaken.map(|source| self.locate(source, Problem::warning(ProblemCode::NotSelected, &message))),
                 );
@@ -100,6 +101,7 @@ impl<'a> OfflineCluster<'a> {
         findings.add(self.check_unselected(&taken));
         findings.add(self.check_selectors());
         findings.add(self.check_pools_and_policies());
+        findings.add(self.objects.hidden_errors(&findings.problems));
     }
 
     /// Of the KubeletConfigs that no cluster's pools could take.
@@ -167,19 +169,13 @@ impl<'a> OfflineCluster<'a> {
     fn check_unselected(&self, taken: &[Source]) -> Vec<InFile> {
         let is_taken = |kind, name: &str| taken.iter().any(|source| source.kind == kind && source.name == name);
         let mut problems = Vec::new();
-        for config in self.kubelet_configs.iter().filter(|it| !is_taken(kubelet_config::KIND, &it.meta.name)) {
-            let found = verdict::problems_alone(config);
-            problems.extend(found.into_iter().map(|it| self.locate_by(kubelet_config::KIND, &config.meta.name, it)));
+        for given in &self.objects.kubelet_configs {
+            if !is_taken(kubelet_config::KIND, given.manifest.name()) {
+                problems.extend(given.problems_alone());
+            }
         }
         let sources = self.machine_configs.iter().filter(|config| config.is_source());
         for config in sources.filter(|it| !is_taken(machine_config::KIND, &it.meta.name)) {
-            let alone = Inputs {
-                machine_configs: vec![config],
-                kubelet_configs: Vec::new(),
-                stranded: Vec::new(),
-                restarted_at: None,
-            };
-            problems.extend(self.locate_problems(&render::render("", &alone, None)));
             let message = format!("no pool here selects it; add the label {}", machine_config::ROLE_LABEL);
             problems.push(self.locate_by(
                 machine_config::KIND,
@@ -188,6 +184,11 @@ impl<'a> OfflineCluster<'a> {
             ));
         }
         problems
+    }
+
+    fn is_beside_the_kubelet(&self, source: &Source) -> bool {
+        source.kind == machine_config::KIND
+            && self.machine_configs.iter().any(|it| it.meta.name == source.name && it.has_no_kubelet_file())
     }
 
     fn locate(&self, source: &Source, problem: Problem) -> InFile {

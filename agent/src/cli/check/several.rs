@@ -90,7 +90,7 @@ fn judge(args: &Args, only_file: Option<&[u8]>, old: &Old, assumed: &Assumed, fi
         let paths: Vec<_> = args.files.iter().map(|path| objects::name(path)).collect();
         findings.add([InFile::nowhere(Problem::error(
             ProblemCode::EmptyConfig,
-            format!("{}: {}", some_of(&paths, 3), objects.why_empty()),
+            format!("{}: {}", some_of(&paths, 3), objects.why_empty(&args.excluded)),
         ))]);
     }
     if args.controller.is_none() {
@@ -116,10 +116,8 @@ fn judge(args: &Args, only_file: Option<&[u8]>, old: &Old, assumed: &Assumed, fi
     findings.skipped = objects.skipped;
 }
 
-/// A MachineConfig with none of the kubelet's files.
 fn is_beside_the_kubelet(manifest: &Manifest) -> bool {
-    manifest.kind == machine_config::KIND
-        && manifest.view::<MachineConfig>().content.is_ok_and(|it| it.complete.is_none() && it.overlays.is_empty())
+    manifest.kind == machine_config::KIND && manifest.view::<MachineConfig>().has_no_kubelet_file()
 }
 
 fn read_old(args: &Args) -> Result<Old, Problem> {
@@ -127,8 +125,9 @@ fn read_old(args: &Args) -> Result<Old, Problem> {
         return Ok(args.old()?.map_or(Old::Nothing, Old::Config));
     };
     let listed = |faults: Vec<InFile>| faults.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
-    let objects =
-        objects::read(std::slice::from_ref(folder), &args.excluded).map_err(listed).map_err(in_the_old_config)?;
+    let objects = objects::read(std::slice::from_ref(folder), &args.excluded.also_below(folder, &args.files))
+        .map_err(listed)
+        .map_err(in_the_old_config)?;
     OfflineCluster::new(&objects).configs().map(Old::Pools).map_err(in_the_old_config)
 }
 

@@ -13,15 +13,57 @@ use crate::cli::input;
 /// What `kubectl apply` takes from a directory.
 const MANIFESTS: &[&str] = &["yaml", "yml", "json"];
 /// Drop-ins, and what manifests and user data are generated from. These are searched for kubelet settings.
-const SOURCES: &[&str] =
-    &["conf", "bu", "toml", "j2", "jinja", "tpl", "tmpl", "gotmpl", "tf", "tftpl", "jsonnet", "libsonnet", "cue"];
+const SOURCES: &[&str] = &[
+    "conf",
+    "bu",
+    "toml",
+    "tf",
+    "jsonnet",
+    "libsonnet",
+    "cue",
+    "j2",
+    "jinja",
+    "erb",
+    "tpl",
+    "tmpl",
+    "gotmpl",
+    "tftpl",
+    "template",
+    "envsubst",
+    "in",
+];
 
 /// Flatten this into the arguments of a command that takes directories.
 #[derive(Default, clap::Args)]
 pub(crate) struct Excluded {
     /// Leave this file or directory out; may be repeated
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", value_parser = resolve)]
     exclude: Vec<PathBuf>,
+}
+
+fn resolve(path: &str) -> Result<PathBuf, String> {
+    let advice = "give one file or directory, from the current directory, without wildcards";
+    Path::new(path).canonicalize().map_err(|error| format!("{error}; {advice}"))
+}
+
+impl Excluded {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.exclude.is_empty()
+    }
+
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        self.exclude.iter().any(|excluded| real(path).starts_with(excluded))
+    }
+
+    /// What is left out below one of `folders` is also left out below `old`, which they are compared with.
+    pub(crate) fn also_below(&self, old: &Path, folders: &[PathBuf]) -> Self {
+        let mut exclude = self.exclude.clone();
+        for folder in folders.iter().map(|folder| real(folder)) {
+            let below = self.exclude.iter().filter_map(|excluded| excluded.strip_prefix(&folder).ok());
+            exclude.extend(below.filter(|below| *below != Path::new("")).map(|below| real(&old.join(below))));
+        }
+        Self { exclude }
+    }
 }
 
 #[derive(Default)]
@@ -34,8 +76,7 @@ pub(crate) struct Listing {
 }
 
 pub(crate) fn list(paths: &[PathBuf], excluded: &Excluded) -> Listing {
-    let excluded: Vec<_> = excluded.exclude.iter().map(|path| real(path)).collect();
-    let is_excluded = |path: &Path| excluded.iter().any(|excluded| real(path).starts_with(excluded));
+    let is_excluded = |path: &Path| excluded.covers(path);
     let (mut listing, mut sources, mut directories) = (Listing::default(), Vec::new(), BTreeSet::new());
     for path in paths.iter().filter(|path| !is_excluded(path)) {
         if path == Path::new("-") || !path.is_dir() {

@@ -1,6 +1,7 @@
 //! The PATH… argument of a command: the KubeletConfigs, MachineConfigs, pools and RolloutPolicies in files,
 //! directories and standard input.
 
+mod alone;
 mod listing;
 
 use std::collections::BTreeMap;
@@ -10,9 +11,8 @@ use std::path::{Path, PathBuf};
 use agent_api::crd::{kubelet_config, machine_config, pool};
 use agent_api::text::{inert, some_of};
 use agent_config::kubelet::fields::RawPath;
-use agent_config::kubelet::problem::{Problem, ProblemCode, Severity};
+use agent_config::kubelet::problem::{Problem, ProblemCode};
 use agent_config::machine_config::file::manifest::{self, Contents, Manifest};
-use agent_rollout::policy::RolloutPolicy;
 use serde::Serialize;
 
 pub(super) use self::listing::{Excluded, Listing, list};
@@ -132,36 +132,13 @@ impl Objects {
         self.kubelet_configs.iter().chain(&self.machine_configs).chain(&self.pools).chain(&self.policies)
     }
 
-    /// What is wrong with the RolloutPolicies. `without_pool` says what it means that none of `pools` has a policy's
-    /// name.
-    pub(super) fn check_policies(&self, pools: &[&str], without_pool: Severity) -> Vec<InFile> {
-        let mut problems = Vec::new();
-        for given in &self.policies {
-            let name = given.manifest.name();
-            match given.manifest.view::<RolloutPolicy>().rules {
-                Ok(rules) => problems.extend(rules.warnings().into_iter().map(|problem| given.locate(problem))),
-                Err(why) => {
-                    let message = format!("{}. It would hold the pool {name}", inert(&why));
-                    problems.push(given.locate(Problem::error(ProblemCode::InvalidObject, message)));
-                }
-            }
-            if !pools.contains(&name) {
-                let message =
-                    format!("no pool here is named {name}, so it would guard nothing; give it its pool's name");
-                let problem = Problem::new(without_pool, ProblemCode::NotSelected, message);
-                problems.push(given.locate(problem.on(RawPath("metadata.name"))));
-            }
-        }
-        problems
-    }
-
     /// What to say where the input holds none of our kinds.
-    pub(super) fn why_empty(&self) -> String {
+    pub(super) fn why_empty(&self, excluded: &Excluded) -> String {
         let wanted = format!("{}, {} or {}", kubelet_config::KIND, machine_config::KIND, pool::KIND);
         let others = self.skipped_summary().map(|others| format!(", only {others}")).unwrap_or_default();
+        let input = if excluded.is_empty() { "the input" } else { "what --exclude leaves of the input" };
         format!(
-            "the input holds no {wanted}{others}; name a file that has one. In a directory, .yaml, .yml and .json are \
-             read"
+            "{input} holds no {wanted}{others}; name a file that has one. In a directory, .yaml, .yml and .json are read"
         )
     }
 

@@ -103,7 +103,7 @@ fn read(args: &Args) -> Result<Option<Objects>, Vec<InFile>> {
     }
     let given = objects::read(&args.filename, &args.excluded)?;
     if given.is_empty() && !args.prune {
-        let empty = InFile::nowhere(Problem::error(ProblemCode::EmptyConfig, given.why_empty()));
+        let empty = InFile::nowhere(Problem::error(ProblemCode::EmptyConfig, given.why_empty(&args.excluded)));
         return Err([empty].into_iter().chain(given.not_checked).collect());
     }
     Ok(Some(given))
@@ -169,6 +169,7 @@ async fn with_objects(cluster: &FleetReader, args: &Args, given: &Objects) -> an
     let pools: Vec<_> = change.pools_after().iter().map(|pool| pool.name()).collect();
     let mut problems = [given.check_policies(&pools, Severity::Error), given.not_checked.clone()].concat();
     problems.extend(change.findings.iter().filter_map(|finding| place(finding, &change, given)));
+    problems.extend(given.hidden_errors(&problems));
     answer.problems.splice(..0, problems);
     Ok(answer)
 }

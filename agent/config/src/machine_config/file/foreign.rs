@@ -52,9 +52,19 @@ pub(super) fn is_only_the_kubelets(key: &str) -> bool {
 
 /// Whether a text that cannot be parsed may have something of ours in it.
 pub(super) fn mentions_ours(text: &str) -> bool {
+    mentions(text, &["kubeletconfig", "machineconfig", "rolloutpolicy"])
+}
+
+/// As [`mentions_ours`], but for the many MachineConfigs that are about something else.
+pub(super) fn may_bear_on_the_kubelet(text: &str) -> bool {
+    mentions(text, &["kubeletconfig", "machineconfigpool", "rolloutpolicy"])
+        || mentions_ours(text) && text.to_lowercase().contains("kubelet")
+}
+
+fn mentions(text: &str, kinds: &[&str]) -> bool {
     let is_our_kind = |kind: &str| {
         let kind = kind.trim_start_matches([' ', '\u{a0}', ':', '"', '\'']).to_lowercase();
-        ["kubeletconfig", "machineconfig", "rolloutpolicy"].iter().any(|ours| kind.starts_with(ours))
+        kinds.iter().any(|ours| kind.starts_with(ours))
     };
     let is_our_field = |line: &str| line.split_once(':').is_some_and(|(key, _)| is_only_the_kubelets(key.trim()));
     text.lines().any(|line| line.split_once("kind").is_some_and(|it| is_our_kind(it.1)) || is_our_field(line))

@@ -3,10 +3,13 @@
 use super::kind::{kind_of, shown};
 use super::search::{classify, is_bare_fields, unwrap_lists};
 use super::{foreign, kubeadm_patch};
+use agent_api::annotations::controller::SOAK;
 use agent_api::crd::pool::PoolSpec;
 use agent_api::crd::rollout_policy;
-use agent_api::crd::{API_VERSION, GROUP, kubelet_config, machine_config, pool};
-use agent_api::object::{Object, View, typed};
+use agent_api::crd::{
+    API_VERSION, GROUP, kubelet_config, kubelet_override, kubelet_report, machine_config, pool, pool_rollout,
+};
+use agent_api::object::{Meta, Object, View, typed};
 use serde_json::Value;
 use std::path::Path;
 
@@ -96,10 +99,15 @@ pub fn read(path: &Path, bytes: &[u8], merge: bool) -> Contents {
     let is_code = |line: &&str| !line.trim_start().starts_with('#');
     let is_a_template = text.lines().filter(is_code).any(|line| line.contains("{{") || line.contains("{%"));
     let skipped = || Contents { other_kinds: vec![UNPARSED.to_owned()], ..Contents::default() };
-    if !is_parsed && !foreign::mentions_ours(&text) && !kubeadm_patch::is_one(path, "") {
+    let is_ours = if is_a_template {
+        foreign::may_bear_on_the_kubelet(&text)
+    } else {
+        is_parsed || foreign::mentions_ours(&text)
+    };
+    if !is_ours && !kubeadm_patch::is_one(path, "") {
         skipped()
     } else if is_a_template {
-        let message = "it is a template with kubelet settings, and is not checked. Give what it renders to, as with \
+        let message = "it is a template for kubelet settings or their pool, and is not checked. Give what it renders to, as with \
                        `helm template CHART | kubelet-agent check -`";
         Contents { not_checked: vec![Problem::warning(ProblemCode::NotChecked, message)], ..skipped() }
     } else {
@@ -109,7 +117,7 @@ pub fn read(path: &Path, bytes: &[u8], merge: bool) -> Contents {
 
 /// For a file that is not parsed.
 pub fn may_have_kubelet_settings(bytes: &[u8]) -> bool {
-    foreign::mentions_ours(&as_text_to_search(bytes))
+    foreign::may_bear_on_the_kubelet(&as_text_to_search(bytes))
 }
 
 /// Without its zero bytes, a file in a wide encoding that we do not read still shows what it is.
@@ -175,6 +183,7 @@ fn contents(trees: &[Tree], merge: bool) -> Contents {
             contents.other_kinds.push(NO_KIND.to_owned());
         } else {
             let message = "this part of the file has no kind; remove it, or the `---` that cuts it off from its object";
+            contents.not_checked.retain(|problem| problem.line != Some(line));
             contents.problems.push(Problem::error(ProblemCode::InvalidObject, message).at(Some(line)));
         }
     }
@@ -186,6 +195,10 @@ fn only_names_an_object(node: &Node) -> bool {
     let is_in_a_list_of_kinds = node.get("plural").is_some() && node.get("spec").is_none();
     kind_of(node).is_some()
         && (is_in_a_list_of_kinds || node.get("$patch").is_some_and(|it| it.as_str() == Some("delete")))
+}
+
+fn is_another_of_ours(kind: &str) -> bool {
+    [kubelet_override::KIND, kubelet_report::KIND, pool_rollout::KIND].contains(&kind)
 }
 
 /// `None` for an object of another kind.
@@ -207,6 +220,12 @@ fn manifest(node: &Node) -> Result<Option<Manifest>, Problem> {
             Some(Some(meant)) => {
                 Err(Problem::error(ProblemCode::InvalidObject, format!("there is no such kind; did you mean {meant}?"))
                     .on(RawPath("kind")))
+            }
+            Some(None)
+                if version.starts_with(rollout_policy::GROUP) && !kind_of(node).is_some_and(is_another_of_ours) =>
+            {
+                let message = format!("{version} has no such kind; did you mean {}?", rollout_policy::KIND);
+                Err(Problem::error(ProblemCode::InvalidObject, message).on(RawPath("kind")))
             }
             Some(None) if kind_of(node).is_some_and(|kind| kind.chars().all(|c| c.is_ascii_alphanumeric())) => Ok(None),
             Some(None) => Err(Problem::error(
@@ -258,14 +277,20 @@ fn manifest(node: &Node) -> Result<Option<Manifest>, Problem> {
     let metadata = serde_json::from_value(metadata).map_err(|error| refusal("metadata", error))?;
     if kind == pool::KIND {
         typed::<PoolSpec>(spec.clone()).map_err(|error| refusal("spec", error))?;
-        check_pool_keys(&spec)?;
+        check_pool_keys(&metadata, &spec)?;
     }
     Ok(Some(Manifest { kind, object: Object { metadata, spec, status: Value::Null }, node: node.clone() }))
 }
 
 /// A key that is not nearly one of these may be a newer OpenShift's.
-fn check_pool_keys(spec: &Value) -> Result<(), Problem> {
+fn check_pool_keys(metadata: &Meta, spec: &Value) -> Result<(), Problem> {
     const KEYS: [&str; 4] = ["nodeSelector", "machineConfigSelector", "maxUnavailable", "paused"];
+    for key in metadata.annotations.keys() {
+        if key != SOAK && closest(key, [SOAK]).is_some() {
+            let message = format!("nothing reads {}; did you mean {SOAK}?", shown(key));
+            return Err(Problem::error(ProblemCode::InvalidObject, message).on(RawPath("metadata.annotations")));
+        }
+    }
     for key in spec.as_object().into_iter().flat_map(|spec| spec.keys()) {
         if let Some(meant) = closest(key, KEYS).filter(|meant| meant != key) {
             let message = format!("a pool has no such key; did you mean {meant}?");
