@@ -164,15 +164,18 @@ fn forecasts_come_true(changes: &[&str]) {
         planned.exits(if plan["summary"]["refused"] != 0 || is_overfull { 3 } else { 0 });
 
         let generation = lab.apply(&config)["metadata"]["generation"].clone();
-        let verdict = wait_for("the controller's verdict", || {
-            let status = lab.get(&path_of(&config))["status"].clone();
-            Some(status["conditions"].as_array()?.last()?.clone())
-                .filter(|_| status["observedGeneration"] == generation)
+        // The last condition will not do: it turns to `Failure` as soon as one of the pools halts.
+        let is_valid = wait_for("the controller's verdict", || {
+            let stored = lab.get(&path_of(&config));
+            if stored["status"]["observedGeneration"] != generation {
+                return None;
+            }
+            Some(condition(&stored, "Accepted")["status"] == "True")
         });
-        let is_valid = verdict["type"] == "Success";
+        let offline = reader.run_with_input(&["check", "-", "--pools", "-o", "json"], &config.to_string()).json();
+        let hash = offline["pools"][0]["rendered"].as_str().and_then(|name| name.rsplit('-').next());
         for ((node, before), forecast) in lab.nodes().zip(&before).zip(plan["nodes"].as_array().unwrap()) {
-            let is_named = || verdict["message"].as_str().unwrap().contains(&lab.target_of(&node.name));
-            wait_for("the pool's new config", || !is_valid || is_named());
+            wait_for("the pool's new config", || !is_valid || lab.target_of(&node.name).ends_with(hash.unwrap()));
             let seen = Ending::seen(&node, before, settle(&lab, &node, is_valid));
             assert_eq!(Ending::foretold(forecast), seen, "{change} on {}: {forecast:#}", node.name);
             println!("{change} on {}: {seen:?}", node.name);
