@@ -43,6 +43,7 @@ fn kubelet_settings_that_are_not_judged_are_named_and_never_valid() {
         ("- {op: replace, path: /spec/kubeletConfig/maxPods, value: 1}", "`.[0].path`"),
         ("kind: KubeletConfig\n{{- if .Values.on }}\nspec: [\n", "it is a template"),
         ("maxPods: 9", "check --merge -"),
+        ("kind: PerformanceProfile\n{{- if .Values.on }}\nspec: [\n", "it is a template"),
         ("kind: PerformanceProfile\nspec: {cpu: {reserved: 0-1}}", "`.spec`"),
         (&format!("{HEAD}---\nkind: EC2NodeClass\nspec: {{kubelet: {{maxPods: 9}}}}"), "`.spec.kubelet`"),
     ] {

@@ -57,7 +57,7 @@ pub(super) fn mentions_ours(text: &str) -> bool {
 
 /// As [`mentions_ours`], but for the many MachineConfigs that are about something else.
 pub(super) fn may_bear_on_the_kubelet(text: &str) -> bool {
-    mentions(text, &["kubeletconfig", "machineconfigpool", "rolloutpolicy"])
+    mentions(text, &["kubeletconfig", "machineconfigpool", "rolloutpolicy", "performanceprofile"])
         || mentions_ours(text) && text.to_lowercase().contains("kubelet")
 }
 
