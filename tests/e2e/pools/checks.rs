@@ -31,7 +31,7 @@ fn only_checks_that_pass_let_a_node_start_and_one_that_fails_after_halts() {
     let _prometheus = start_prometheus(&lab, &[]);
     says("has no sample");
     for (query, text) in [
-        ("sum(", "Prometheus says: invalid parameter"),
+        ("up +", "Prometheus says: invalid parameter"),
         ("up[1m]", "gives a range"),
         ("vector(0) / 0", "NaN"),
         ("vector(1)[3d:1s]", "past the limit of 2 MiB"),
