@@ -172,7 +172,9 @@ fn forecasts_come_true(changes: &[&str]) {
             }
             Some(condition(&stored, "Accepted")["status"] == "True")
         });
-        let offline = run_with_input(lab.command(binary()).args(["check", "-", "--pools", "-o", "json"]), config.to_string()).json();
+        let offline =
+            run_with_input(lab.command(binary()).args(["check", "-", "--pools", "-o", "json"]), config.to_string())
+                .json();
         let hash = offline["pools"][0]["rendered"].as_str().and_then(|name| name.rsplit('-').next());
         for ((node, before), forecast) in lab.nodes().zip(&before).zip(plan["nodes"].as_array().unwrap()) {
             wait_for("the pool's new config", || !is_valid || lab.target_of(&node.name).ends_with(hash.unwrap()));

@@ -48,10 +48,7 @@ fn check(args: &Args) -> anyhow::Result<Exit> {
     let contents = manifest::read(file, &bytes, args.merge);
     let is_a_config = |it: &&Manifest| [kubelet_config::KIND, machine_config::KIND].contains(&it.kind);
     let configs = contents.manifests.iter().filter(is_a_config).count();
-    // Reading a config says nothing of what is wrong with a pool, a policy or a misspelt kind.
-    let is_another_object = checked.is_of_another_kind() && !contents.problems.is_empty()
-        || !checked.was_read && contents.problems.iter().any(|problem| problem.field == "kind");
-    if is_another_object || !contents.manifests.is_empty() && configs != 1 {
+    if checked.is_of_another_kind(&contents) || !contents.manifests.is_empty() && configs != 1 {
         return check_several(args, Some(&bytes));
     }
     if checked.was_read {

@@ -5,6 +5,7 @@ use std::path::Path;
 use agent_api::digest::Digest;
 use agent_config::kubelet::problem::{Problem, ProblemCode};
 use agent_config::machine_config::desired::Desired;
+use agent_config::machine_config::file::manifest::Contents;
 use agent_config::machine_config::file::{self, Reading};
 use agent_config::machine_config::kubelet_config::AUTO_SIZING;
 use agent_config::openshift;
@@ -31,9 +32,11 @@ impl Checked {
         Self { plans: Plan::unreadable(hash, problem).into(), was_read: false, embedded_at: None }
     }
 
-    pub(super) fn is_of_another_kind(&self) -> bool {
-        let is_about_the_kind = |problem: &Problem| problem.code == ProblemCode::WrongKind && problem.field == "kind";
-        !self.was_read && self.plans.overall.problems.iter().any(is_about_the_kind)
+    /// Whether the file is a faulty pool or policy, or has a misspelt kind. Then only `contents` says what is wrong.
+    pub(super) fn is_of_another_kind(&self, contents: &Contents) -> bool {
+        let is_about_the_kind = |problem: &Problem| problem.field == "kind";
+        let mut problems = self.plans.overall.problems.iter().chain(&contents.problems);
+        !self.was_read && !contents.problems.is_empty() && problems.any(is_about_the_kind)
     }
 
     /// With lines that count in the file itself.

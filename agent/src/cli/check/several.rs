@@ -16,7 +16,7 @@ use super::one_file;
 use super::pool::OfflineCluster;
 use super::sizes::Plans;
 use crate::cli::input;
-use crate::cli::objects::{self, InFile, Listing, Objects};
+use crate::cli::objects::{self, FileList, InFile, Objects};
 
 /// What `--against` names.
 enum Old {
@@ -47,7 +47,7 @@ pub(super) fn check(args: &Args, only_file: Option<&[u8]>) -> Result<Findings, M
 }
 
 fn judge(args: &Args, only_file: Option<&[u8]>, old: &Old, assumed: &Assumed, findings: &mut Findings) {
-    let Listing { files, not_checked, faults } = objects::list(&args.files, &args.excluded);
+    let FileList { files, not_checked, faults } = objects::list(&args.files, &args.excluded);
     findings.add(faults);
     findings.add(args.unknown_version().map(InFile::nowhere));
     let mut objects = Objects { not_checked, ..Objects::default() };

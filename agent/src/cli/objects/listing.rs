@@ -67,7 +67,7 @@ impl Excluded {
 }
 
 #[derive(Default)]
-pub(crate) struct Listing {
+pub(crate) struct FileList {
     /// Each once, and a directory's in name order.
     pub files: Vec<PathBuf>,
     /// A warning for each other file that has kubelet settings.
@@ -75,9 +75,9 @@ pub(crate) struct Listing {
     pub faults: Vec<InFile>,
 }
 
-pub(crate) fn list(paths: &[PathBuf], excluded: &Excluded) -> Listing {
+pub(crate) fn list(paths: &[PathBuf], excluded: &Excluded) -> FileList {
     let is_excluded = |path: &Path| excluded.covers(path);
-    let (mut listing, mut sources, mut directories) = (Listing::default(), Vec::new(), BTreeSet::new());
+    let (mut listing, mut sources, mut directories) = (FileList::default(), Vec::new(), BTreeSet::new());
     for path in paths.iter().filter(|path| !is_excluded(path)) {
         if path == Path::new("-") || !path.is_dir() {
             listing.files.push(path.clone());

@@ -15,7 +15,7 @@ use agent_config::kubelet::problem::{Problem, ProblemCode};
 use agent_config::machine_config::file::manifest::{self, Contents, Manifest};
 use serde::Serialize;
 
-pub(super) use self::listing::{Excluded, Listing, list};
+pub(super) use self::listing::{Excluded, FileList, list};
 use super::input;
 
 pub(super) const STANDARD_INPUT: &str = "standard input";
@@ -72,7 +72,7 @@ impl Given {
 
 /// All objects, or all that is wrong with the input.
 pub(super) fn read(paths: &[PathBuf], excluded: &Excluded) -> Result<Objects, Vec<InFile>> {
-    let Listing { files, not_checked, mut faults } = list(paths, excluded);
+    let FileList { files, not_checked, mut faults } = list(paths, excluded);
     let mut objects = Objects { not_checked, ..Objects::default() };
     for path in files {
         match input::read(&path) {

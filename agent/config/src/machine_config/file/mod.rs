@@ -4,6 +4,7 @@ mod foreign;
 mod kind;
 mod kubeadm_patch;
 pub mod manifest;
+mod object;
 mod search;
 
 use std::borrow::Cow;
