@@ -24,6 +24,7 @@ fn units_of_the_release_are_upgraded_in_a_pinned_pool() {
     interface::assert_same_view_of_the_fleet(&lab, &release);
     let answers = Answers::from_session(&by_hand);
     fleet::roll_out(&lab, 51);
+    lab.cli(&["rollout", "undo", "worker"]).exits(1).says("has no PoolRollout");
     release.cli(&lab, &["rollout", "undo", "worker"]).exits(0);
     fleet::wait_settled(&lab, 50);
     lab.wait_pool("worker", "Pinned", "True", "");

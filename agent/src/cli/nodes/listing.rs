@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use agent_api::annotations::openshift;
 use agent_api::crd::condition::StatusCondition;
 use agent_api::crd::selector::Selector;
 use agent_api::text::{inert, shorten, some_of};
@@ -17,6 +16,7 @@ use agent_rollout::{membership, status};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::skew::find_skew;
 use crate::cli::laptop::{count_nodes, thousands};
 use crate::cli::output::{table, wrap};
 
@@ -63,10 +63,10 @@ struct Summary {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct NodeRow<'a> {
+pub(super) struct NodeRow<'a> {
     #[serde(skip)]
     node: &'a Node,
-    name: &'a str,
+    pub name: &'a str,
     /// Several, joined by commas, when they contest the node.
     pool: String,
     /// The agent's state, `Pending` while that is about an earlier config, `Unknown` if it cannot be read, or
@@ -79,9 +79,9 @@ struct NodeRow<'a> {
     /// It is `Done` on its pool's present config. `None` unless it is in one pool.
     updated: Option<bool>,
     desired_config: String,
-    current_config: &'a str,
-    agent_version: &'a str,
-    controller_version: &'a str,
+    pub current_config: &'a str,
+    pub agent_version: &'a str,
+    pub controller_version: &'a str,
     overridden: &'a str,
     /// Each as `Code: message`.
     warnings: Vec<&'a str>,
@@ -217,7 +217,7 @@ impl<'a> NodeListing<'a> {
             let notes = conditions.into_iter().filter_map(note).collect();
             Some(PoolRow { name: pool.name(), config: pool.target(), notes, caveats })
         });
-        let (summary, skew) = (Summary::new(&nodes), skew(cluster, &nodes));
+        let (summary, skew) = (Summary::new(&nodes), find_skew(cluster, &nodes));
         let chosen = nodes.iter().map(|row| row.node).collect();
         let of_nodes = || nodes.iter().filter_map(|row| overrides::find(overrides, row.name));
         let override_lines = of_nodes().map(NodeOverride::describe).collect();
@@ -351,30 +351,6 @@ fn note(condition: StatusCondition) -> Option<String> {
     }
 }
 
-fn skew<'a>(cluster: &Cluster, rows: &[NodeRow<'a>]) -> Vec<String> {
-    let disagreement = |what: &str, version: fn(&NodeRow<'a>) -> &'a str| {
-        let mut nodes: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for row in rows.iter().filter(|row| !version(row).is_empty()) {
-            nodes.entry(version(row)).or_default().push(row.name);
-        }
-        let groups: Vec<_> =
-            nodes.iter().map(|(version, nodes)| format!("{version} on {}", some_of(nodes, 3))).collect();
-        (groups.len() > 1).then(|| format!("{what} {}", groups.join("; ")))
-    };
-    let behind = rows.iter().filter_map(|row| {
-        let stamp = cluster.machine_config(row.current_config)?.meta.annotation(openshift::CONTROLLER_VERSION);
-        (stamp != row.controller_version).then(|| format!("{} ({}, not {stamp})", row.name, row.controller_version))
-    });
-    let behind: Vec<String> = behind.collect();
-    let found = [
-        disagreement("agent", |row| row.agent_version),
-        disagreement("controller", |row| row.controller_version),
-        (!behind.is_empty())
-            .then(|| format!("not reporting their config's controller version: {}", some_of(&behind, 3))),
-    ];
-    found.into_iter().flatten().collect()
-}
-
 #[cfg(test)]
 mod tests {
     use agent_api::annotations;
@@ -401,6 +377,22 @@ mod tests {
         assert!(text.lines().all(|line| line.chars().count() <= WIDTH), "{text}");
         assert!(text.contains(name) && text.replace("\n  ", " ").contains(&reason), "{text}");
         assert!(listing.text(50, true).contains("rendered-worker-6d3c7dcf25a0854a7ee1855b8c22a39e"));
+    }
+
+    #[test]
+    fn a_fleet_that_is_wholly_on_another_release_has_skew() {
+        let skew = |agent: &str, controller: &str| {
+            let annotations = json!({annotations::AGENT_VERSION: agent, annotations::CONTROLLER_VERSION: controller});
+            let node = view::<Node>(json!({"metadata": {"name": "a", "annotations": annotations}}));
+            let cluster =
+                Cluster { nodes: vec![&node], pools: vec![], machine_configs: vec![], kubelet_configs: vec![] };
+            let filter = Filter { pool: None, labels: None, only_problems: false };
+            NodeListing::new(&cluster, &[], filter, Timestamp::UNIX_EPOCH).skew
+        };
+        let ours = agent_api::VERSION;
+        assert_eq!(skew("0.1.0", ours), [format!("agent 0.1.0 on a; this CLI is {ours}")]);
+        assert_eq!(skew(ours, "0.1.0"), [format!("controller 0.1.0 on a; this CLI is {ours}")]);
+        assert_eq!([skew(ours, ours), skew(ours, "6d3c7dcf25a0854a7ee1855b8c22a39e")].concat(), [""; 0]);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! `nodes`: the fleet, from the Nodes' annotations.
 
 mod listing;
+mod skew;
 
 use std::time::Duration;
 

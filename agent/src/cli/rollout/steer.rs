@@ -138,6 +138,8 @@ pub(super) async fn restart(mut session: Session, time: Timestamp) -> anyhow::Re
 
 pub(super) async fn undo(mut session: Session, to: Option<&str>, budget: Option<IntOrPercent>) -> anyhow::Result<Exit> {
     let name = session.pool()?.name().to_owned();
+    // In an emergency, a missing PoolRollout or permission must show before any wait.
+    session.steer(json!({})).await?;
     // A pin ends when the sources change, so it must be about the sources as they are.
     if !session
         .until(|mirror, pool, record| {
