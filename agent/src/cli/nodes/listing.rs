@@ -16,7 +16,7 @@ use agent_rollout::{membership, status};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::skew::find_skew;
+use super::skew::{NodeVersions, find_skew};
 use crate::cli::laptop::{count_nodes, thousands};
 use crate::cli::output::{table, wrap};
 
@@ -63,10 +63,10 @@ struct Summary {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct NodeRow<'a> {
+struct NodeRow<'a> {
     #[serde(skip)]
     node: &'a Node,
-    pub name: &'a str,
+    name: &'a str,
     /// Several, joined by commas, when they contest the node.
     pool: String,
     /// The agent's state, `Pending` while that is about an earlier config, `Unknown` if it cannot be read, or
@@ -79,9 +79,9 @@ pub(super) struct NodeRow<'a> {
     /// It is `Done` on its pool's present config. `None` unless it is in one pool.
     updated: Option<bool>,
     desired_config: String,
-    pub current_config: &'a str,
-    pub agent_version: &'a str,
-    pub controller_version: &'a str,
+    current_config: &'a str,
+    agent_version: &'a str,
+    controller_version: &'a str,
     overridden: &'a str,
     /// Each as `Code: message`.
     warnings: Vec<&'a str>,
@@ -102,6 +102,11 @@ struct PoolRow<'a> {
 }
 
 impl<'a> NodeRow<'a> {
+    fn versions(&self) -> NodeVersions<'a> {
+        let Self { name, current_config, agent_version, controller_version, .. } = *self;
+        NodeVersions { name, current_config, agent_version, controller_version }
+    }
+
     fn new(node: &'a Node, pools: &[&str], its_pool: Option<&Pool>) -> Self {
         let report = node.report.as_ref();
         let is_skipped = pools.len() > 1 || !pools.is_empty() && node.skip_reason().is_some() && !node.foreign;
@@ -217,7 +222,8 @@ impl<'a> NodeListing<'a> {
             let notes = conditions.into_iter().filter_map(note).collect();
             Some(PoolRow { name: pool.name(), config: pool.target(), notes, caveats })
         });
-        let (summary, skew) = (Summary::new(&nodes), find_skew(cluster, &nodes));
+        let versions: Vec<_> = nodes.iter().map(NodeRow::versions).collect();
+        let (summary, skew) = (Summary::new(&nodes), find_skew(cluster, &versions));
         let chosen = nodes.iter().map(|row| row.node).collect();
         let of_nodes = || nodes.iter().filter_map(|row| overrides::find(overrides, row.name));
         let override_lines = of_nodes().map(NodeOverride::describe).collect();
@@ -382,7 +388,12 @@ mod tests {
     #[test]
     fn a_fleet_that_is_wholly_on_another_release_has_skew() {
         let skew = |agent: &str, controller: &str| {
-            let annotations = json!({annotations::AGENT_VERSION: agent, annotations::CONTROLLER_VERSION: controller});
+            let annotations = json!({
+                annotations::STATE: "Done",
+                annotations::CONDITIONS: "[]",
+                annotations::AGENT_VERSION: agent,
+                annotations::CONTROLLER_VERSION: controller,
+            });
             let node = view::<Node>(json!({"metadata": {"name": "a", "annotations": annotations}}));
             let cluster =
                 Cluster { nodes: vec![&node], pools: vec![], machine_configs: vec![], kubelet_configs: vec![] };

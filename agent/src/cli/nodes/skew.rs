@@ -7,13 +7,19 @@ use agent_api::annotations::openshift;
 use agent_api::text::some_of;
 use agent_rollout::cluster::Cluster;
 
-use super::listing::NodeRow;
+/// As a node reports them. A version is empty if it reports none.
+pub(super) struct NodeVersions<'a> {
+    pub name: &'a str,
+    pub current_config: &'a str,
+    pub agent_version: &'a str,
+    pub controller_version: &'a str,
+}
 
-pub(super) fn find_skew<'a>(cluster: &Cluster, rows: &[NodeRow<'a>]) -> Vec<String> {
-    let disagreement = |what: &str, version: fn(&NodeRow<'a>) -> &'a str| {
+pub(super) fn find_skew<'a>(cluster: &Cluster, reports: &[NodeVersions<'a>]) -> Vec<String> {
+    let disagreement = |what: &str, version: fn(&NodeVersions<'a>) -> &'a str| {
         let mut nodes: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for row in rows.iter().filter(|row| !version(row).is_empty()) {
-            nodes.entry(version(row)).or_default().push(row.name);
+        for node in reports.iter().filter(|node| !version(node).is_empty()) {
+            nodes.entry(version(node)).or_default().push(node.name);
         }
         let mut groups: Vec<_> =
             nodes.iter().map(|(version, nodes)| format!("{version} on {}", some_of(nodes, 3))).collect();
@@ -23,17 +29,17 @@ pub(super) fn find_skew<'a>(cluster: &Cluster, rows: &[NodeRow<'a>]) -> Vec<Stri
         }
         if groups.len() > 1 { Some(format!("{what} {}", groups.join("; "))) } else { None }
     };
-    let behind = rows.iter().filter_map(|row| {
-        let stamp = cluster.machine_config(row.current_config)?.meta.annotation(openshift::CONTROLLER_VERSION);
-        if stamp == row.controller_version {
+    let behind = reports.iter().filter_map(|node| {
+        let stamp = cluster.machine_config(node.current_config)?.meta.annotation(openshift::CONTROLLER_VERSION);
+        if stamp == node.controller_version {
             return None;
         }
-        Some(format!("{} ({}, not {stamp})", row.name, row.controller_version))
+        Some(format!("{} ({}, not {stamp})", node.name, node.controller_version))
     });
     let behind: Vec<String> = behind.collect();
     let mut found = Vec::new();
-    found.extend(disagreement("agent", |row| row.agent_version));
-    found.extend(disagreement("controller", |row| row.controller_version));
+    found.extend(disagreement("agent", |node| node.agent_version));
+    found.extend(disagreement("controller", |node| node.controller_version));
     if !behind.is_empty() {
         found.push(format!("not reporting their config's controller version: {}", some_of(&behind, 3)));
     }
