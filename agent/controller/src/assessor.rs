@@ -26,7 +26,11 @@ pub(super) fn assess(client: &Client, mirror: &Mirror, pool: &str) -> Option<imp
     let (client, pool) = (client.clone(), pool.to_owned());
     Some(async move {
         let listing = Listing { path: kubelet_report::PATH, labels: "", fields: "", page_size: PAGE_SIZE };
-        let mut take = |page: Vec<StoredReport>| page.iter().for_each(|report| assessor.take_in(report));
+        let mut take = |page: Vec<StoredReport>| {
+            for report in &page {
+                assessor.take_in(report);
+            }
+        };
         while let Err(failure) = listing.each_page(&client, &mut take).await {
             log::warn!("cannot list the KubeletReports to assess the pool {pool}: {failure}");
             // A cluster may do without reports. Its nodes are then all of one kind, and each judges for itself.

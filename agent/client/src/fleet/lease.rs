@@ -150,8 +150,8 @@ impl Lease {
         }
         spec.renew_time = Some(now);
         let locks_out = self.locks_out_old_releases || spec.lease_duration_seconds == Some(NEVER_EXPIRES);
-        spec.lease_duration_seconds =
-            Some(i32::try_from(self.duration.as_secs()).ok().filter(|_| !locks_out).unwrap_or(NEVER_EXPIRES));
+        let seconds = i32::try_from(self.duration.as_secs()).unwrap_or(NEVER_EXPIRES);
+        spec.lease_duration_seconds = Some(if locks_out { NEVER_EXPIRES } else { seconds });
         spec.holder_identity = match intent {
             Intent::Hold => Some(self.identity.clone()),
             Intent::Release => locks_out.then(|| "released".to_owned()),

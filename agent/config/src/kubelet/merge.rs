@@ -103,7 +103,9 @@ mod tests {
 
     fn patched(base: &Object, patches: &[&Object]) -> Object {
         let mut result = base.clone();
-        patches.iter().for_each(|patch| apply(&mut result, patch));
+        for patch in patches {
+            apply(&mut result, patch);
+        }
         result
     }
 

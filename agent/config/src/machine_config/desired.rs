@@ -67,7 +67,9 @@ impl Desired {
 
     /// The same config on OpenShift, where its `openshift` files are not among the ignored content.
     pub fn without_ignoring_openshifts(mut self) -> Self {
-        if let Some(ignored) = self.ignored.as_mut().filter(|_| !self.openshift.is_empty()) {
+        if !self.openshift.is_empty()
+            && let Some(ignored) = &mut self.ignored
+        {
             ignored.sections.remove("files");
             ignored.sections.extend(self.openshift.other_files.clone().map(|hash| ("files".to_owned(), hash)));
         }

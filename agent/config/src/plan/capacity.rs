@@ -127,7 +127,8 @@ pub(super) fn check(
             NodeResource::Pods => to.number(field!("podsPerCore")) == 0 || host.is_some(),
             _ => host.and_then(|host| resource.capacity(host)).is_some(),
         };
-        let Some(&field) = changed.filter(|_| room < before) else {
+        let shrunk_by = if room < before { changed } else { None };
+        let Some(&field) = shrunk_by else {
             if let Some(cluster) = cluster {
                 // The Node shows neither an edit that waits on disk, nor at once that the machine has shrunk.
                 let shown = resource.read(&cluster.allocatable).map(|now| now.saturating_add(room - before));

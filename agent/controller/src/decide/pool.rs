@@ -81,7 +81,11 @@ impl PoolPlan {
         let writes = [rollout_write(mirror, pool, &spec, status), pool_write(pool, &decision.record)];
         Some(Self {
             pool: pool.name().to_owned(),
-            writes: writes.into_iter().flatten().filter(|_| !pool.has_unknown_rollout()).collect(),
+            writes: if pool.has_unknown_rollout() {
+                Default::default()
+            } else {
+                writes.into_iter().flatten().collect()
+            },
             events: events::list_events(pool, &decision, is_newly_paused),
             needs_another_pass: decision.halt != pool.halt,
             decision,

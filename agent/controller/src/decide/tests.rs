@@ -167,7 +167,9 @@ impl World {
     fn publish(&mut self) -> usize {
         let drafts = self.with_facts(|facts| statuses::compute(facts, facts.health).drafts);
         let count = drafts.len();
-        drafts.into_iter().for_each(|draft| drop(self.write(draft.write)));
+        for draft in drafts {
+            drop(self.write(draft.write));
+        }
         count
     }
 }

@@ -12,7 +12,10 @@ use super::node::{Class, NodeForecast};
 pub fn find_overfull_pools(nodes: &[NodeForecast]) -> Vec<Problem> {
     let mut sums: BTreeMap<(&str, &str), Room> = BTreeMap::new();
     for (node, pool) in nodes.iter().filter_map(|node| Some((node, node.pool.as_deref()?))) {
-        for room in node.room.iter().filter(|_| node.disruption != Class::Refused) {
+        if node.disruption == Class::Refused {
+            continue;
+        }
+        for room in &node.room {
             let sum = sums.entry((pool, room.resource)).or_default();
             sum.requested = sum.requested.saturating_add(room.requested);
             (sum.before, sum.after) = (sum.before.saturating_add(room.before), sum.after.saturating_add(room.after));

@@ -115,7 +115,9 @@ fn another_cgroup_driver_in_configz_is_unverified_and_no_contradiction() {
 #[test]
 fn max_pods_below_the_running_count_is_a_drain_with_the_pods_named() {
     let mut node = node("");
-    ["a", "b", "c"].into_iter().for_each(|name| add_pod(&mut node, name, 0, true));
+    for name in ["a", "b", "c"] {
+        add_pod(&mut node, name, 0, true);
+    }
     assert_eq!(change(&node, "maxPods: 3").disruption, Disruption::Restart);
     let plan = change(&node, "maxPods: 2");
     assert_eq!(plan.disruption, Disruption::Drain);

@@ -22,7 +22,10 @@ fn claims_with(lines: &str, flags: &str, [memory, tasks, weight]: [&str; 3]) -> 
     let files = [("memory.max", memory), ("pids.max", tasks), ("cpu.weight", weight), ("cpuset.cpus", "")];
     let read = |cgroup: &str| {
         let exists = ["/system.slice", "/a.slice/a-b.slice", "/plain", "/../etc"].contains(&cgroup);
-        files.iter().filter(|_| exists).map(|(file, value)| ((*file).to_owned(), (*value).to_owned())).collect()
+        if !exists {
+            return Default::default();
+        }
+        files.iter().map(|(file, value)| ((*file).to_owned(), (*value).to_owned())).collect()
     };
     limits::claims(&Effective::combine(&host(lines, &[], flags)).unwrap(), &read)
 }

@@ -119,12 +119,11 @@ impl Gate {
             let request = Request::Gate { written: desired.clone(), with_derived: with_derived.clone() };
             let prepared = Planner::new(&self.local, &kubelet).prepare(request).await;
             // The MCD takes a failure for a degraded node, so what may pass is waited for, as its own drain would.
-            let wait = prepared.plan.waits.clone().filter(|_| {
-                matches!(prepared.answer, Answer::Blocked(_))
-                    && prestart_hook::exists(&kubelet.layout.unit)
-                    && Instant::now() < give_up
-                    && !listener.cancelled()
-            });
+            let may_pass = matches!(prepared.answer, Answer::Blocked(_))
+                && prestart_hook::exists(&kubelet.layout.unit)
+                && Instant::now() < give_up
+                && !listener.cancelled();
+            let wait = if may_pass { prepared.plan.waits.clone() } else { None };
             let drains = prepared.plan.disruption == Disruption::Drain && matches!(prepared.answer, Answer::GoAhead(_));
             // The file can then stay meanwhile, as its owner expects: no start of the kubelet will load it.
             if (drains || wait.is_some())
