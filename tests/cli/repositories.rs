@@ -171,10 +171,16 @@ fn an_object_gets_the_same_verdict_alone_and_in_a_folder() {
     let good = config("a", "worker", "maxPods: 200");
     let pool = "apiVersion: machineconfiguration.openshift.io/v1\nkind: MachineConfigPool\nmetadata: {name: p}\n";
     let never = "{matchExpressions: [{key: a, operator: Exists}, {key: a, operator: DoesNotExist}], matchLabels";
+    let with_nodes = |expression: &str| format!("{pool}spec: {{nodeSelector: {{matchExpressions: [{expression}]}}}}");
     for (text, complaint) in [
         (good.replace("matchLabels", "matchLabel"), "matchLabel"),
         (good.replace("{matchLabels", "{matchExpression: [], matchLabels"), "matchExpression"),
         (good.replace("{matchLabels", never), "no labels can satisfy"),
+        (good.replace("io/worker", "io/my worker"), "cannot be a label's key"),
+        (good.replace("''}", "'a, b'}"), "cannot be a value of the label"),
+        (with_nodes("{key: node-role.kubernetes.io/, operator: DoesNotExist}"), "cannot be a label's key"),
+        (with_nodes("{key: tier, operator: NotIn, values: ['db,cache']}"), "cannot be a value of the label tier"),
+        (with_nodes("{key: tier, operator: Exists, values: [batch]}"), "takes no values"),
         (good.replace("  machineConfigPoolSelector", "#"), "selects no MachineConfigPool"),
         (good.replace("name: a", "name: More_Pods"), "metadata.name"),
         (good.replace("{name: a}", "{}"), "metadata.name"),

@@ -10,6 +10,7 @@ pub mod configured;
 pub mod crd;
 pub mod credentials;
 pub mod digest;
+pub mod names;
 pub mod node;
 pub mod object;
 pub mod order;

@@ -1,5 +1,6 @@
 //! From what the API says about a MachineConfig to the config that we want, or the reason why there is none.
 
+use agent_api::names::is_dns_subdomain;
 use agent_api::reason::{Code, Reason};
 use agent_config::machine_config::desired::Desired;
 use agent_config::machine_config::from_parts;
@@ -11,8 +12,7 @@ use super::link::Link;
 
 /// A name goes into URLs and selectors, so it must be one that an object can have.
 pub fn check_name(name: &str) -> Result<(), Reason> {
-    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || matches!(byte, b'-' | b'.');
-    if name.len() <= 253 && name.bytes().all(allowed) && !name.starts_with('.') {
+    if is_dns_subdomain(name) {
         return Ok(());
     }
     Err(Reason::new(

@@ -158,11 +158,15 @@ impl<'a> Rollout<'a> {
                 format!("maxUnavailable is {max_unavailable}, and these are unavailable: {}", describe_nodes(nodes))
             }
             RolloutState::Waiting(Some(node)) => {
-                format!(
-                    "waiting for {} ({})",
-                    node.name,
-                    node.skip_reason().map_or_else(|| node.activity(), str::to_owned)
-                )
+                let awaits_its_turn = node.progress() == Progress::Done
+                    && node.out_of_service_reason().is_none()
+                    && node.desired != self.record.config;
+                let why = match node.skip_reason() {
+                    Some(reason) => reason.to_owned(),
+                    None if awaits_its_turn => "it has yet to be given the config".to_owned(),
+                    None => node.activity(),
+                };
+                format!("waiting for {} ({why})", node.name)
             }
             RolloutState::Waiting(None) => "waiting for nodes to become ready".to_owned(),
         }

@@ -1,7 +1,7 @@
 //! What `plan` says of a rollout, against the rollout that follows.
 
 use agent_api::annotations::controller::SOAK;
-use kubelet_agent::Exit::{Done, Refused};
+use kubelet_agent::Exit::{Done, Failed, Refused};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
@@ -115,5 +115,31 @@ fn a_plan_warns_of_what_it_does_to_objects_outside_its_files() {
         testbed.plan("other", json!({"eventBurst": 60})).await.says("No edit reaches a node");
         testbed.wait_for_fleet().await.exits(Done);
         testbed.run("get maxPods --age").await.exits(Done).says("node1 confirmed it at");
+    });
+}
+
+async fn plan_folder(testbed: &Testbed, files: &[(&str, String)], exclude: Option<&str>) -> Output {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let folder = folder.path().display();
+    let flag = exclude.map(|name| format!(" --exclude {folder}/{name}")).unwrap_or_default();
+    testbed.run(&format!("plan -f {folder}{flag}")).await
+}
+
+#[test]
+fn a_plan_passes_only_if_it_has_judged_all_that_is_not_excluded() {
+    with_nodes(1, async |testbed| {
+        settle(testbed, json!({"maxPods": 100})).await;
+        let config = |name, fields| kubelet_config(name, "worker", fields).to_string();
+        let good = ("pods.json", config("pods", json!({"maxPods": 120})));
+
+        let with_a_template = [good.clone(), ("kubelet.yaml.j2", "maxPods: {{ pods }}\n".to_owned())];
+        plan_folder(testbed, &with_a_template, None).await.exits(Failed).says("kubelet.yaml.j2");
+        plan_folder(testbed, &with_a_template, Some("kubelet.yaml.j2")).await.exits(Done).says("100 -> 120");
+
+        let overridden = [("a.json", config("a", json!({"maxPods": "lots"}))), good];
+        plan_folder(testbed, &overridden, None).await.exits(Refused).says("a.json");
     });
 }

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::slice;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::names::{is_label_key, is_label_value};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -37,15 +40,10 @@ impl Selector {
         self.labels().next().is_none() && self.expressions().is_empty()
     }
 
-    /// Why it is malformed. A malformed selector selects nothing.
+    /// Why Kubernetes would refuse it.
     pub fn validation_error(&self) -> Option<String> {
-        self.expressions().iter().find_map(|Requirement { key, operator, values }| match operator.as_str() {
-            "In" | "NotIn" if values.as_ref().is_none_or(Vec::is_empty) => {
-                Some(format!("the operator {operator} on {key} needs values"))
-            }
-            "In" | "NotIn" | "Exists" | "DoesNotExist" => None,
-            _ => Some(format!("{operator:?} is not an operator; use In, NotIn, Exists or DoesNotExist")),
-        })
+        let in_labels = self.labels().find_map(|(key, value)| label_error(key, slice::from_ref(value)));
+        in_labels.or_else(|| self.expressions().iter().find_map(Requirement::validation_error))
     }
 
     pub fn any_of<'a>(key: &str, values: impl Iterator<Item = &'a str>) -> Self {
@@ -113,9 +111,19 @@ impl Requirement {
             };
         let key = key.trim().to_owned();
         let values: Option<Vec<String>> = values.map(|set| set.split(',').map(|it| it.trim().to_owned()).collect());
-        let is_plain = |word: &String| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-        let is_valid = !key.is_empty() && is_plain(&key) && values.iter().flatten().all(is_plain);
-        is_valid.then(|| Self { key, operator: operator.to_owned(), values })
+        Some(Self { key, operator: operator.to_owned(), values })
+    }
+
+    fn validation_error(&self) -> Option<String> {
+        let (Self { key, operator, .. }, values) = (self, self.values.as_deref().unwrap_or_default());
+        label_error(key, values).or_else(|| match (operator.as_str(), values) {
+            ("In" | "NotIn", []) => Some(format!("the operator {operator} on {key} needs values")),
+            ("In" | "NotIn", _) | ("Exists" | "DoesNotExist", []) => None,
+            ("Exists" | "DoesNotExist", _) => {
+                Some(format!("the operator {operator} on {key} takes no values; remove them, or use In or NotIn"))
+            }
+            _ => Some(format!("{operator:?} is not an operator; use In, NotIn, Exists or DoesNotExist")),
+        })
     }
 
     fn holds_for(&self, value: Option<&str>) -> bool {
@@ -131,6 +139,18 @@ impl Requirement {
     }
 }
 
+/// No object can have such a label, so `NotIn` and `DoesNotExist` would select them all.
+fn label_error(key: &str, values: &[String]) -> Option<String> {
+    const RULE: &str = "up to 63 letters and digits, with -, _ or . between them";
+    if !is_label_key(key) {
+        return Some(format!(
+            "{key:?} cannot be a label's key; after an optional prefix such as example.com/, use {RULE}"
+        ));
+    }
+    let value = values.iter().find(|value| !is_label_value(value))?;
+    Some(format!("{value:?} cannot be a value of the label {key}; use {RULE}"))
+}
+
 impl FromStr for Selector {
     type Err = String;
 
@@ -143,6 +163,7 @@ impl FromStr for Selector {
         };
         let terms = text.split(ends_a_term).map(|term| {
             Requirement::parse(term.trim())
+                .filter(|requirement| requirement.validation_error().is_none())
                 .ok_or_else(|| format!("cannot read {term:?}; a selector looks like zone=a,size!=small,tier in (x,y)"))
         });
         Ok(Self { match_labels: None, match_expressions: Some(terms.collect::<Result<_, _>>()?) })
@@ -218,7 +239,7 @@ mod tests {
             assert_eq!(selects(text), Some(true), "{text}");
         }
         assert_eq!(["role!=worker", "role=worker,other", "role notin (worker)"].map(selects), [Some(false); 3]);
-        assert_eq!(["", "a,", "a=b=c", "a in b", "a is (b)", "a>1"].map(selects), [None; 6]);
+        assert_eq!(["", "a,", "a=b=c", "a in b", "a is (b)", "a>1", "a!=b/c", "!a/"].map(selects), [None; 8]);
     }
 
     #[test]

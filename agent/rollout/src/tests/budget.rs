@@ -230,3 +230,10 @@ fn a_node_that_has_gone_over_to_reporting_only_is_skipped_and_holds_no_slot() {
     assert_eq!(world.pass_canary(), ["n2"]);
     assert!(world.views().1[0].activity().starts_with("ReportOnly"));
 }
+
+#[test]
+fn a_node_that_has_not_had_its_turn_is_not_called_done() {
+    let mut world = World::on_a(2, json!(1));
+    world.aim(B);
+    world.says("Updating", "waiting for n0 (it has yet to be given the config)");
+}

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use agent_api::crd::kubelet_report;
+use agent_api::names::is_dns_subdomain;
 use agent_api::object::{Object, View as _};
 use agent_api::text::some_of;
 use agent_client::budgets::{self, Budget};
 use agent_client::collection::Collection;
-use agent_client::desired_config::check_name;
 use agent_client::error::ApiError;
 use agent_client::listing::{Listing, Pages};
 use agent_client::own_pods;
@@ -103,7 +103,7 @@ impl FleetReader {
     pub(crate) async fn named(&self, names: &[&str]) -> anyhow::Result<Vec<Member>> {
         let mut members = Vec::new();
         for name in names {
-            let found = if check_name(name).is_ok() { self.node(name).await? } else { None };
+            let found = if is_dns_subdomain(name) { self.node(name).await? } else { None };
             members.push(found.ok_or_else(|| anyhow!("there is no node {name}; `kubelet-agent nodes` lists them"))?);
         }
         self.add_reports(&mut members).await?;

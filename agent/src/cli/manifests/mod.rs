@@ -5,6 +5,7 @@ mod settings;
 use std::path::PathBuf;
 
 use agent_api::crd::{definition, kubelet_report};
+use agent_api::names::is_dns_label;
 use agent_api::probe;
 use agent_client::fleet::api;
 use agent_client::kubeconfig::NoCluster;
@@ -183,10 +184,10 @@ fn image(text: &str) -> Result<String, &'static str> {
 }
 
 pub(super) fn namespace(text: &str) -> Result<String, &'static str> {
-    let valid = (1..=63).contains(&text.len())
-        && text.trim_matches('-') == text
-        && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    valid.then(|| text.to_owned()).ok_or("a namespace is up to 63 lower-case letters, digits and inner hyphens")
+    if !is_dns_label(text) {
+        return Err("a namespace is up to 63 lower-case letters, digits and inner hyphens");
+    }
+    Ok(text.to_owned())
 }
 
 #[cfg(test)]

@@ -6,12 +6,12 @@ mod values;
 use std::time::Duration;
 
 use agent_api::crd::kubelet_override::{OverridePhase, OverrideSpec};
+use agent_api::names::is_dns_subdomain;
 use agent_api::object::View as _;
 use agent_api::report::rfc3339;
 use agent_api::text::inert;
 use agent_client::clock;
 use agent_client::collection::Collection;
-use agent_client::desired_config::check_name;
 use agent_client::listing::Listing;
 use agent_rollout::overrides::{NodeOverride, to_overlay};
 use agent_rollout::record::later;
@@ -77,9 +77,10 @@ struct SetArgs {
 }
 
 fn node_name(text: &str) -> Result<String, &'static str> {
-    check_name(text)
-        .map(|()| text.to_owned())
-        .map_err(|_| "that is no name of a Node; `kubelet-agent nodes` lists them")
+    if !is_dns_subdomain(text) {
+        return Err("that is no name of a Node; `kubelet-agent nodes` lists them");
+    }
+    Ok(text.to_owned())
 }
 
 pub(super) async fn run(Args { credentials, verb }: Args) -> anyhow::Result<Exit> {

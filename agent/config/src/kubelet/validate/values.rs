@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use agent_api::names::{is_label_key, is_label_value};
 use serde_json::Value;
 
 use super::sizes;
@@ -196,19 +197,9 @@ fn is_namespaced_from_1_37(pattern: &str) -> bool {
 }
 
 fn is_taint(taint: &Value) -> bool {
-    let is_label = |text: &str| {
-        let inner = text.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b));
-        inner && text.len() <= 63 && text.trim_matches(['.', '_', '-']) == text
-    };
-    let is_domain_part =
-        |part: &str| !part.is_empty() && is_label(part) && part == part.to_lowercase().replace('_', "");
-    let key = member(taint, "key");
-    let (domain, name) = key.split_once('/').map_or((None, key), |(domain, name)| (Some(domain), name));
     let effect = member(taint, "effect");
-    domain.is_none_or(|domain| domain.len() <= 253 && domain.split('.').all(is_domain_part))
-        && !name.is_empty()
-        && is_label(name)
-        && is_label(member(taint, "value"))
+    is_label_key(member(taint, "key"))
+        && is_label_value(member(taint, "value"))
         && (effect.is_empty() || TAINT_EFFECTS.contains(&effect))
         && taint.get("timeAdded").is_none_or(Value::is_null)
 }

@@ -6,6 +6,7 @@ use agent_api::crd::{
     API_VERSION, GROUP, kubelet_config, kubelet_override, kubelet_report, machine_config, pool, pool_rollout,
     rollout_policy,
 };
+use agent_api::names::is_dns_subdomain;
 use agent_api::object::{Meta, Object, View, typed};
 use serde_json::Value;
 
@@ -99,11 +100,7 @@ pub(super) fn read(node: &Node) -> Result<Option<Manifest>, Problem> {
         return Err(Problem::error(ProblemCode::InvalidObject, format!("a {kind} needs a name, as text; add one"))
             .on(RawPath("metadata.name")));
     }
-    let is_a_label = |part: &str| {
-        let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-        !part.is_empty() && part.trim_matches('-') == part && part.chars().all(is_allowed)
-    };
-    if metadata["name"].as_str().is_some_and(|name| name.len() > 253 || !name.split('.').all(is_a_label)) {
+    if !metadata["name"].as_str().is_some_and(is_dns_subdomain) {
         let message = "the API server would refuse it; use lower-case letters and digits, with - or . between them";
         return Err(Problem::error(ProblemCode::InvalidObject, message).on(RawPath("metadata.name")));
     }
