@@ -1,0 +1,70 @@
+//! The workload of scripts/profile-daemon. It prints the symbol of each function that a daemon runs.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a measurement fails by panicking")]
+
+#[path = "../e2e/support/mod.rs"]
+mod support;
+
+use std::path::Path;
+use std::process::Command;
+
+use support::*;
+
+const PROFILE: &str = "/var/daemon.profile";
+/// Enough that lists of them are sorted and stored as long ones are.
+const PODS: u32 = 24;
+
+fn main() {
+    let lab = Lab::with_layouts(&["default", "kubeadm"]);
+    lab.install_api();
+    run(Command::new("cp").args(["-r", "/usr/libexec/valgrind"]).arg(lab.dir().join("share"))).ok();
+    for node in [lab.node(1), lab.node(2)] {
+        start_under_callgrind(&node);
+        work(&node);
+        node.sh("systemctl stop kubelet-agent");
+        // A function that calls itself has a suffix such as '2.
+        for symbol in node.read(PROFILE).lines().filter_map(|line| line.strip_prefix("fn=")?.split('\'').next()) {
+            println!("{symbol}");
+        }
+    }
+}
+
+fn start_under_callgrind(node: &Node<'_>) {
+    let valgrind = node.lab.share(Path::new("/usr/bin/valgrind.bin"));
+    let unit = format!(
+        "[Service]\nEnvironment=VALGRIND_LIB=/share/valgrind\nSystemCallFilter=\nExecStart=\nExecStart={valgrind} \
+         --tool=callgrind --demangle=no --compress-strings=no --callgrind-out-file={PROFILE} \
+         /usr/libexec/kubelet-agent run\n"
+    );
+    node.write("/etc/systemd/system/kubelet-agent.service.d/profile.conf", unit);
+    node.settings("drain.force = true");
+    node.install_agent();
+}
+
+/// What most daemons meet in their life.
+fn work(node: &Node<'_>) {
+    let desire = |name: &str, lines: &str| {
+        let name = format!("{}-{name}", node.name);
+        node.desire(&overlay_config(&name, lines));
+        name
+    };
+    for number in 0..PODS {
+        node.run_pod(&format!("{}-{number}", node.name));
+    }
+    node.wait_done(&desire("first", "maxPods: 90"));
+    node.wait_done(&desire("reserved", "systemReserved: {memory: 200Mi}\nevictionHard: {nodefs.available: 200Mi}"));
+
+    node.lab.stop_api();
+    node.lab.start_api();
+    desire("fatal", FATAL_LINES);
+    node.wait_reason("RolledBack");
+    desire("invalid", "maxPods: many");
+    node.wait_reason("InvalidConfig");
+    node.wait_done(&desire("drained", "cpuManagerPolicy: static\nreservedSystemCPUs: '0'"));
+
+    let whole = format!("{}-whole", node.name);
+    if node.exists(DROP_IN_DIR) {
+        node.desire(&machine_config(&whole, &kubelet_conf("maxPods: 80")));
+        node.wait_done(&whole);
+    }
+}
