@@ -49,7 +49,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "The pool {{ $labels.pool }} stays on its last good config. Its RenderDegraded condition says why."
+          summary: "The pool {{ $labels.pool }} keeps its present config. Its RenderDegraded condition says why."
           runbook_url: docs/troubleshooting.md#my-edit-starts-no-rollout
       - alert: KubeletControllerNotWorking
         expr: absent(kubelet_agent_controller_leader == 1 unless kubelet_agent_controller_failing == 1)

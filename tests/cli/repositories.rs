@@ -183,6 +183,8 @@ fn an_object_gets_the_same_verdict_alone_and_in_a_folder() {
         (with_nodes("{key: tier, operator: Exists, values: [batch]}"), "takes no values"),
         (good.replace("  machineConfigPoolSelector", "#"), "selects no MachineConfigPool"),
         (good.replace("name: a", "name: More_Pods"), "metadata.name"),
+        (good.replace("{name: a}", "{name: a, labels: {team: a b}}"), "metadata.labels"),
+        (good.replace("{name: a}", "{name: a, annotations: {a note: b}}"), "metadata.annotations"),
         (good.replace("{name: a}", "{}"), "metadata.name"),
         (good.replace("kind: KubeletConfig", "kind: KubletConfig"), "did you mean KubeletConfig?"),
         ("apiVersion: kubelet-agent.io/v1alpha1\nkind: Rollout".to_owned(), "did you mean RolloutPolicy?"),

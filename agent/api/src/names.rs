@@ -26,6 +26,18 @@ pub fn is_label_value(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || PUNCTUATION.contains(&c))
 }
 
+/// Why no object can have a label with this key and one of these values.
+pub fn label_error(key: &str, values: &[String]) -> Option<String> {
+    const RULE: &str = "up to 63 letters and digits, with -, _ or . between them";
+    if !is_label_key(key) {
+        return Some(format!(
+            "{key:?} cannot be a label's key; after an optional prefix such as example.com/, use {RULE}"
+        ));
+    }
+    let value = values.iter().find(|value| !is_label_value(value))?;
+    Some(format!("{value:?} cannot be a value of the label {key}; use {RULE}"))
+}
+
 fn is_dns_part(text: &str) -> bool {
     !text.is_empty()
         && text.trim_matches('-') == text

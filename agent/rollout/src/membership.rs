@@ -23,10 +23,11 @@ pub fn matching_pools<'a>(node: &Node, pools: &[&'a Pool]) -> Vec<&'a str> {
         return Vec::new();
     }
     let label = |key: &str| node.labels.get(key);
-    let selects = |pool: &&&Pool| {
-        // A pool whose spec is invalid keeps its nodes, so that a typo does not move them to another pool.
-        matches!(pool.settings, Err(PoolError::InvalidPool(_))) && node.is_served_by(pool.name())
-            || pool.spec.node_selector.as_ref().is_some_and(|selector| selector.selects_by(&label))
+    let selects = |pool: &&&Pool| match (&pool.settings, &pool.spec.node_selector) {
+        // A typo in a pool moves no node out of it, and one in its selector moves none into it.
+        (Err(PoolError::InvalidPool(_)), _) if node.is_served_by(pool.name()) => true,
+        (Err(_), Some(selector)) if selector.validation_error().is_some() => false,
+        (_, selector) => selector.as_ref().is_some_and(|selector| selector.selects_by(&label)),
     };
     let mut names: Vec<&str> = pools.iter().filter(selects).map(|pool| pool.name()).collect();
     if names.contains(&MASTER) {

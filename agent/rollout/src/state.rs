@@ -288,7 +288,7 @@ fn find_soak<'a>(record: &Record, census: &Census, settings: PoolSettings) -> Ro
 }
 
 fn is_updated(pool: &Pool, record: &Record, census: &Census) -> bool {
-    if record.config.is_empty() || pool.halt.is_some() || pool.has_unknown_rollout() || record.open_trial().is_some() {
+    if record.config.is_empty() || pool.halt.is_some() || pool.settings.is_err() || record.open_trial().is_some() {
         return false;
     }
     census.members.iter().all(|member| {

@@ -143,3 +143,16 @@ fn a_plan_passes_only_if_it_has_judged_all_that_is_not_excluded() {
         plan_folder(testbed, &overridden, None).await.exits(Refused).says("a.json");
     });
 }
+
+#[test]
+fn a_new_pool_with_a_broken_selector_is_refused_though_it_would_get_no_node() {
+    with_nodes(1, async |testbed| {
+        settle(testbed, json!({"maxPods": 100})).await;
+        let selector = json!({"matchExpressions": [{"key": "no gpu", "operator": "DoesNotExist"}]});
+        let pool = json!({
+            "apiVersion": agent_api::crd::API_VERSION, "kind": "MachineConfigPool", "metadata": {"name": "gpu"},
+            "spec": {"nodeSelector": selector},
+        });
+        testbed.plan_object(pool, "").await.exits(Refused).says("cannot be a label's key");
+    });
+}

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::names::{is_label_key, is_label_value};
+use crate::names::label_error;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -139,18 +139,6 @@ impl Requirement {
     }
 }
 
-/// No object can have such a label, so `NotIn` and `DoesNotExist` would select them all.
-fn label_error(key: &str, values: &[String]) -> Option<String> {
-    const RULE: &str = "up to 63 letters and digits, with -, _ or . between them";
-    if !is_label_key(key) {
-        return Some(format!(
-            "{key:?} cannot be a label's key; after an optional prefix such as example.com/, use {RULE}"
-        ));
-    }
-    let value = values.iter().find(|value| !is_label_value(value))?;
-    Some(format!("{value:?} cannot be a value of the label {key}; use {RULE}"))
-}
-
 impl FromStr for Selector {
     type Err = String;
 
@@ -162,9 +150,10 @@ impl FromStr for Selector {
             c == ',' && !is_in_a_set
         };
         let terms = text.split(ends_a_term).map(|term| {
-            Requirement::parse(term.trim())
-                .filter(|requirement| requirement.validation_error().is_none())
-                .ok_or_else(|| format!("cannot read {term:?}; a selector looks like zone=a,size!=small,tier in (x,y)"))
+            let requirement = Requirement::parse(term.trim()).ok_or_else(|| "it has no known operator".to_owned());
+            requirement.and_then(|requirement| requirement.validation_error().map_or(Ok(requirement), Err)).map_err(
+                |why| format!("cannot read {term:?}: {why}; a selector looks like zone=a,size!=small,tier in (x,y)"),
+            )
         });
         Ok(Self { match_labels: None, match_expressions: Some(terms.collect::<Result<_, _>>()?) })
     }

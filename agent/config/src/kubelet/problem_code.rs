@@ -160,7 +160,7 @@ pub enum ProblemCode {
     LeavesPool,
     /// The new objects have nothing for a pool of the old ones.
     PoolRemoved,
-    /// The pool stays on its last good config.
+    /// The pool keeps its present config.
     PoolHeld,
     /// The pool stays pinned to an earlier config.
     PoolPinned,

@@ -29,7 +29,7 @@ pub(super) fn list_events(
     if let Some(error) = &new.render.error
         && new.render.error != old.render.error
     {
-        say(Warning, "RenderFailed", format!("stays on its last good config: {error}"));
+        say(Warning, "RenderFailed", format!("keeps its present config: {error}"));
     }
     if is_newly_paused {
         let message =

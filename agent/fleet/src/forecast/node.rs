@@ -330,7 +330,7 @@ impl FleetChange {
         forecast.pool = Some(pool.to_owned());
         match self.targets.get(pool) {
             Some(PoolConfig::Held(why)) => {
-                Err(Problem::error(ProblemCode::PoolHeld, format!("the pool stays on its last good config: {why}")))
+                Err(Problem::error(ProblemCode::PoolHeld, format!("the pool keeps its present config: {why}")))
             }
             Some(PoolConfig::OfOpenShift { desired, update }) => {
                 Ok(Some(AssignedConfig { desired, update: Some(update) }))

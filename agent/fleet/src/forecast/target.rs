@@ -13,7 +13,7 @@ pub(super) enum PoolConfig {
         desired: Desired,
         update: McdUpdate,
     },
-    /// The pool stays on its last good config, for this reason.
+    /// The pool keeps its present config, for this reason.
     Held(String),
 }
 

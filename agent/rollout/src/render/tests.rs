@@ -166,7 +166,7 @@ fn an_invalid_kubelet_config_fails_alone_and_stops_the_render() {
     assert!(outcome.result.as_ref().unwrap_err().to_string().starts_with("KubeletConfig a: MaxPods"));
     let [bad, good] = configs.each_ref().map(|config| verdict_on(config, &outcome));
     assert!(bad.kind == "Failure" && bad.message.contains("maxPods"), "{bad:?}");
-    assert!(good.kind == "Success" && good.message.contains("stays on its last good config"), "{good:?}");
+    assert!(good.kind == "Success" && good.message.contains("keeps its present config"), "{good:?}");
 }
 
 #[test]

@@ -16,7 +16,7 @@ pub fn conditions(config: &KubeletConfig, outcomes: &[(&str, &Rendering)]) -> Ve
         conflicts.extend(notes.conflicts.iter().map(|conflict| format!("{conflict} in the pool {pool}")));
         results.push(match &outcome.result {
             Ok(rendered) => format!("rendered into {}", rendered.name),
-            Err(error) => format!("valid, but the pool {pool} stays on its last good config because of {error}"),
+            Err(error) => format!("valid, but the pool {pool} keeps its present config because of {error}"),
         });
     }
     if results.is_empty() {

@@ -237,3 +237,12 @@ fn a_node_that_has_not_had_its_turn_is_not_called_done() {
     world.aim(B);
     world.says("Updating", "waiting for n0 (it has yet to be given the config)");
 }
+
+#[test]
+fn an_invalid_pool_is_not_updated_though_its_nodes_run_its_config() {
+    let mut world = World::on_a(2, json!(1));
+    assert!(world.condition("Updated").holds());
+    world.pool["spec"]["maxUnavailable"] = "a few".into();
+    let updated = world.condition("Updated");
+    assert!(!updated.holds() && updated.reason == "InvalidPool", "{updated:?}");
+}

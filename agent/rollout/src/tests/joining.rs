@@ -119,15 +119,22 @@ fn a_young_node_that_was_up_and_fails_takes_a_slot() {
 }
 
 #[test]
-fn a_pool_with_a_broken_selector_keeps_its_nodes() {
-    let mut broken = pool("gpu", "gpu");
-    broken["spec"]["nodeSelector"]["matchExpressions"][0]["operator"] = "exists".into();
-    let pools: [Pool; 2] = [view(pool("worker", "worker")), view(broken)];
-    let matching_pools = |desired: &str| {
-        let metadata =
-            json!({"labels": {"worker": "", "gpu": ""}, "annotations": {openshift::DESIRED_CONFIG: desired}});
-        membership::matching_pools(&view(json!({"metadata": metadata})), &[&pools[0], &pools[1]])
-    };
-    assert_eq!(matching_pools("rendered-gpu-a"), ["gpu"]);
-    assert_eq!(matching_pools("rendered-gpu-large-a"), ["worker"]);
+fn a_pool_with_a_broken_selector_keeps_its_nodes_and_gains_none() {
+    for expression in [
+        json!({"key": "gpu", "operator": "exists"}),
+        json!({"key": "gpu", "operator": "Exists", "values": ["large"]}),
+        json!({"key": "size", "operator": "NotIn", "values": ["small, medium"]}),
+        json!({"key": "no gpu", "operator": "DoesNotExist"}),
+    ] {
+        let mut broken = pool("gpu", "gpu");
+        broken["spec"]["nodeSelector"]["matchExpressions"][0] = expression.clone();
+        let pools: [Pool; 2] = [view(pool("worker", "worker")), view(broken)];
+        let matching_pools = |desired: &str| {
+            let metadata =
+                json!({"labels": {"worker": "", "gpu": ""}, "annotations": {openshift::DESIRED_CONFIG: desired}});
+            membership::matching_pools(&view(json!({"metadata": metadata})), &[&pools[0], &pools[1]])
+        };
+        assert_eq!(matching_pools("rendered-gpu-a"), ["gpu"], "{expression}");
+        assert_eq!(matching_pools("rendered-gpu-large-a"), ["worker"], "{expression}");
+    }
 }

@@ -50,13 +50,15 @@ impl<'a> Cluster<'a> {
             let verdict = self.pool_verdict(pool, members, now);
             verdicts.push(verdict.with(format!("pool {}: {}", pool.name(), verdict.text())));
         }
+        let without_pool = self.kubelet_configs.iter().filter_map(|config| self.without_pool(config));
         match only {
             Some(pool) if verdicts.is_empty() => return Verdict::Failed(format!("the pool {pool} was deleted")),
-            Some(_) => {}
-            None => {
-                verdicts.extend(self.kubelet_configs.iter().filter_map(|config| self.without_pool(config)));
-                verdicts.extend(self.outside_pools());
-            }
+            // A selector that cannot be read may be meant for this pool. One that selects another is only named.
+            Some(_) => verdicts.extend(without_pool.map(|verdict| match verdict {
+                Verdict::Stuck(text) => Verdict::Done(text),
+                other => other,
+            })),
+            None => verdicts.extend(without_pool.chain(self.outside_pools())),
         }
         let Some(worst) = verdicts.iter().max() else {
             return Verdict::Stuck("no node has an agent or a desired config".to_owned());

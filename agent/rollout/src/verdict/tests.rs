@@ -72,13 +72,17 @@ impl World {
     }
 
     fn verdict(&self) -> Verdict {
+        self.verdict_on(None)
+    }
+
+    fn verdict_on(&self, only: Option<&str>) -> Verdict {
         let (mut pool, node): (Pool, _) = (view(self.pool.clone()), view(self.node.clone()));
         pool.attach(self.rollout.clone().map(view).as_ref());
         let kubelet_configs: Vec<_> = self.kubelet_configs.iter().cloned().map(view).collect();
         let machine_configs: Vec<_> = self.machine_configs.iter().cloned().map(view).collect();
         let (machine_configs, kubelet_configs) = (machine_configs.iter().collect(), kubelet_configs.iter().collect());
         Cluster { nodes: vec![&node], pools: vec![&pool], machine_configs, kubelet_configs }
-            .verdict(None, Timestamp::UNIX_EPOCH)
+            .verdict(only, Timestamp::UNIX_EPOCH)
     }
 
     fn is_waiting(&self) -> bool {
@@ -168,6 +172,18 @@ fn what_needs_a_person_is_named() {
     assert!(
         matches!(world.verdict(), Verdict::Stuck(text) if text.contains("no MachineConfigPool has the labels a=b"))
     );
+}
+
+#[test]
+fn the_wait_for_one_pool_does_not_overlook_a_kubelet_config_that_may_be_meant_for_it() {
+    let verdict_beside = |label: &str| {
+        let mut world = World::settled();
+        let spec = json!({"machineConfigPoolSelector": {"matchLabels": {label: "b"}}, "kubeletConfig": {}});
+        world.kubelet_configs.push(json!({"metadata": {"name": "new"}, "spec": spec}));
+        world.verdict_on(Some("worker"))
+    };
+    assert!(matches!(verdict_beside("a "), Verdict::Failed(text) if text.contains("KubeletConfig new")));
+    assert!(matches!(verdict_beside("other"), Verdict::Done(text) if text.contains("has the labels other=b")));
 }
 
 #[test]

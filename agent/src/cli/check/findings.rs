@@ -90,7 +90,7 @@ impl PoolFindings {
             [] => "no configs".to_owned(),
             sources => some_of(sources, MOST_SOURCES_NAMED),
         };
-        let stuck = if self.rendered.is_none() { "; it would stay on its last good config" } else { "" };
+        let stuck = if self.rendered.is_none() { "; it would keep what it has" } else { "" };
         format!("Pool {}{assumed}: {sources}{stuck}", self.name)
     }
 }

@@ -1,12 +1,14 @@
 //! One object of ours in a file, and what the API server would refuse of it.
 
+use std::slice;
+
 use agent_api::annotations::controller::SOAK;
 use agent_api::crd::pool::PoolSpec;
 use agent_api::crd::{
     API_VERSION, GROUP, kubelet_config, kubelet_override, kubelet_report, machine_config, pool, pool_rollout,
     rollout_policy,
 };
-use agent_api::names::is_dns_subdomain;
+use agent_api::names::{is_dns_subdomain, is_label_key, label_error};
 use agent_api::object::{Meta, Object, View, typed};
 use serde_json::Value;
 
@@ -122,11 +124,27 @@ pub(super) fn read(node: &Node) -> Result<Option<Manifest>, Problem> {
         .on(RawPath(field))
     };
     let metadata = serde_json::from_value(metadata).map_err(|error| refusal("metadata", error))?;
+    check_labels_and_annotations(&metadata)?;
     if kind == pool::KIND {
         typed::<PoolSpec>(spec.clone()).map_err(|error| refusal("spec", error))?;
         check_pool_keys(&metadata, &spec)?;
     }
     Ok(Some(Manifest { kind, object: Object { metadata, spec, status: Value::Null }, node: node.clone() }))
+}
+
+fn check_labels_and_annotations(metadata: &Meta) -> Result<(), Problem> {
+    let refusal = |field, why| {
+        Problem::error(ProblemCode::InvalidObject, format!("the API server would refuse it: {why}")).on(RawPath(field))
+    };
+    if let Some(why) = metadata.labels.iter().find_map(|(key, value)| label_error(key, slice::from_ref(value))) {
+        return Err(refusal("metadata.labels", why));
+    }
+    // Unlike a label's, its prefix may have capitals.
+    if let Some(key) = metadata.annotations.keys().find(|key| !is_label_key(&key.to_ascii_lowercase())) {
+        let why = format!("{key:?} cannot be an annotation's key; use one such as example.com/my-note");
+        return Err(refusal("metadata.annotations", why));
+    }
+    Ok(())
 }
 
 /// A key that is not nearly one of these may be a newer OpenShift's.
