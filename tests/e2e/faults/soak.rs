@@ -13,6 +13,8 @@ use crate::install::lab_with_image;
 use crate::support::*;
 
 const NODES: usize = 3;
+/// Each node is then dealt the first eleven of `CHANGES`.
+const ENOUGH_FOR_EACH_KIND: u64 = 33;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Change {
@@ -120,7 +122,7 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[test]
 fn the_promises_hold_after_every_change() {
-    let (changes, seed) = (setting("SOAK_CHANGES", 18) as usize, setting("SOAK_SEED", 1));
+    let (changes, seed) = (setting("SOAK_CHANGES", ENOUGH_FOR_EACH_KIND) as usize, setting("SOAK_SEED", 1));
     let (lab, began) = (lab_with_image(&["default"; NODES]), Instant::now());
     lab.install_api();
     let rounds: Vec<(Change, Fault)> = thread::scope(|scope| {
@@ -212,9 +214,11 @@ fn make(subject: &mut Subject, change: Change) -> Config {
 /// The node goes back past both changes.
 fn dies_in_probation(subject: &mut Subject) {
     let node = subject.node.clone();
-    // This ends the standing config's probation.
+    // While a config that has failed is the desired one, `resume` would try it again.
+    let lasted = subject.good();
+    subject.apply(&lasted);
+    // This ends its probation.
     node.sh("kubelet-agent pause; kubelet-agent resume");
-    let lasted = subject.standing.clone();
     for _ in 0..2 {
         let config = subject.good();
         subject.apply(&config);
