@@ -80,19 +80,7 @@ fn changes_through_the_gate(layout: &str) {
     daemon.revert_to("rendered-good");
     assert_eq!(node.wait_done("rendered-good").reason(), "");
 
-    // The gate dies. OpenShift's daemon takes its files back, and the recovery must not write them again.
-    let (kubelet, killed) = (node.kubelet_invocation(), daemon.with(&[(SIZING, &sizing(false, "3Gi"))]));
-    std::thread::scope(|threads| {
-        threads.spawn(|| daemon.update_files("rendered-killed", &killed).unwrap_err());
-        wait_for("the restart", || node.kubelet_invocation() != kubelet);
-        node.sh("systemctl kill -s KILL kubelet-agent-gate");
-    });
-    wait_for("the recovery", || {
-        node.try_sh("jq -e '.transaction == null' /var/lib/kubelet-agent/state.json").success()
-    });
-    daemon.validate();
-    wait_for("the kubelet", || node.kubelet_is_healthy());
-    assert_eq!(running(&node), ("2Gi".into(), 4));
+    the_gate_dies(&node, &mut daemon);
 
     let automatic = daemon.with(&[(SIZING, &sizing(true, "1Gi")), (KUBELET_CONF, &conf)]);
     daemon.update_files("rendered-automatic", &automatic).unwrap();
@@ -115,6 +103,49 @@ fn changes_through_the_gate(layout: &str) {
     node.write("/etc/systemd/system/kubelet.service.d/30-debug.conf", logging(5));
     node.sh("systemctl daemon-reload; systemctl restart kubelet");
     node.wait_annotations("the override", |seen| seen.get(annotations::OVERRIDDEN) == "logging.verbosity (--v=5)");
+}
+
+/// OpenShift's daemon then takes its files back, before the recovery or after it. The node begins and ends on 2Gi.
+fn the_gate_dies(node: &Node, daemon: &mut OpenShiftDaemon) {
+    const RECOVERERS: &str = "kubelet-agent kubelet-agent-recover";
+    let killed = daemon.with(&[(SIZING, &sizing(false, "3Gi"))]);
+    let kill_it_and_hold_the_recovery = |update: &mut (dyn FnMut() + Send)| {
+        let kubelet = node.kubelet_invocation();
+        std::thread::scope(|threads| {
+            threads.spawn(update);
+            // In one script, since the gate is done two seconds after the restart.
+            node.sh(&format!(
+                "timeout 120 sh -c 'while systemctl show -P InvocationID kubelet | grep -qxE \"({kubelet})?\"; do sleep 0.05; done'
+                 systemctl kill -s STOP {RECOVERERS}; systemctl kill -s KILL kubelet-agent-gate"
+            ));
+        });
+    };
+    let recover = || {
+        node.sh(&format!("systemctl kill -s CONT {RECOVERERS}"));
+        wait_for("the recovery", || {
+            node.try_sh("jq -e '.transaction == null' /var/lib/kubelet-agent/state.json").success()
+        });
+        wait_for("the kubelet", || node.kubelet_is_healthy());
+    };
+
+    // Before: the recovery must not write them again.
+    kill_it_and_hold_the_recovery(&mut || drop(daemon.update_files("rendered-killed", &killed).unwrap_err()));
+    recover();
+    daemon.validate();
+    assert_eq!(running(node), ("2Gi".into(), 4));
+
+    // After: the recovery verifies the new files. A revert is then not `Done` until the kubelet has loaded it.
+    daemon.begin("rendered-killed", &killed);
+    kill_it_and_hold_the_recovery(&mut || assert!(!daemon.run_actions(&killed)));
+    recover();
+    daemon.revert_to("rendered-good");
+    let seen = node.wait_annotations("the remedy", |seen| {
+        seen.observed() == "rendered-good" && seen.reason().contains("`systemctl start kubelet-agent-gate`")
+    });
+    assert!(!seen.is_done("rendered-good") && running(node).0 == "3Gi", "{seen:?}");
+    node.sh("systemctl start kubelet-agent-gate");
+    node.wait_done("rendered-good");
+    assert_eq!(running(node), ("2Gi".into(), 4));
 }
 
 #[test]
