@@ -29,55 +29,32 @@ SECTIONS {
       .text._RNvMNtCs*_3std4timeNtB2_7Instant25saturating_duration_since*
       .text._RNvMNtCs*_3std4timeNtB2_7Instant3now*
       .text._RNvMNtCs*_3std4timeNtB2_7Instant7elapsed*
-      .text._RNvMNtCs*_4core3stre20eq_ignore_ascii_case.2437*
-      .text._RNvMNtCs*_4core3stre20eq_ignore_ascii_case.2724*
+      .text._RNvMNtCs*_4core3stre20eq_ignore_ascii_case*
       .text._RNvMNtCs*_4core3stre5lines*
-      .text._RNvMNtCs*_4core3stre8split_at.7038*
+      .text._RNvMNtCs*_4core3stre8split_at*
       .text._RNvMNtCs*_4core4timeNtB2_8Duration11checked_sub*
       .text._RNvMNtCs*_4core4timeNtB2_8Duration14saturating_sub*
       .text._RNvMNtCs*_4core4timeNtB2_8Duration3new*
       .text._RNvMNtCs*_4core5sliceSh11starts_withCs*_9addr2line*
       .text._RNvMNtCs*_4core5sliceSh9ends_withCs*_9addr2line*
       .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.10227*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.1482*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.1677*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.225*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.2452*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.2592*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.3266*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.3465*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.4202*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.4528*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.4734*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.4847*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.5*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.8722*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime.9538*
-      .text._RNvMNtCs*_5alloc5allocNtB2_6Global19shrink_impl_runtime.245*
-      .text._RNvMNtCs*_5alloc6stringNtB2_6String13with_capacity.10241*
-      .text._RNvMNtCs*_5alloc6stringNtB2_6String13with_capacity.2348*
+      .text._RNvMNtCs*_5alloc5allocNtB2_6Global19shrink_impl_runtime*
+      .text._RNvMNtCs*_5alloc6stringNtB2_6String13with_capacity*
       .text._RNvMNtCs*_5alloc6stringNtB2_6String15from_utf8_lossy*
       .text._RNvMNtCs*_5alloc6stringNtB2_6String3pop*
       .text._RNvMNtCs*_5alloc6stringNtB2_6String4push*
-      .text._RNvMNtCs*_5alloc6stringNtB2_6String4push.2288*
-      .text._RNvMNtCs*_5alloc6stringNtB2_6String4push.241*
-      .text._RNvMNtCs*_5alloc6stringNtB2_6String8push_str.1334*
+      .text._RNvMNtCs*_5alloc6stringNtB2_6String8push_str*
       .text._RNvMNtCs*_5alloc6stringNtB2_6String9from_utf8*
       .text._RNvMNtNtCs*_3std3net3tcpNtB2_9TcpStream8shutdown*
       .text._RNvMNtNtCs*_3std4sync6poisonNtB2_4Flag4done*
-      .text._RNvMNtNtCs*_3std4sync6poisonNtB2_4Flag4done.1799*
       .text._RNvMNtNtCs*_3std4sync6poisonNtB2_4Flag5guard*
       .text._RNvMNtNtCs*_3std6thread2idNtB2_8ThreadId3new*
       .text._RNvMNtNtCs*_3std6thread7builderNtB2_7Builder4name*
       .text._RNvMNtNtCs*_4core3net6parserNtB2_6Parser14read_ipv4_addr*
       .text._RNvMNtNtCs*_4core4char7methodsc13is_whitespace*
       .text._RNvMNtNtCs*_4core4char7methodsc8to_digit*
-      .text._RNvMNtNtCs*_4core4char7methodsc8to_digit.1576*
       .text._RNvMNtNtCs*_4core5slice5asciiSh20eq_ignore_ascii_case*
       .text._RNvMNtNtCs*_4core5slice5asciiSh27eq_ignore_ascii_case_simple*
-      .text._RNvMNtNtCs*_4core5slice5asciiSh27eq_ignore_ascii_case_simple.2438*
-      .text._RNvMNtNtCs*_4core5slice5asciiSh27eq_ignore_ascii_case_simple.2725*
       .text._RNvMNtNtNtCs*_3std4sync4mpmc5wakerNtB2_5Waker10disconnect*
       .text._RNvMNtNtNtCs*_3std4sync4mpmc5wakerNtB2_5Waker10try_select*
       .text._RNvMNtNtNtCs*_3std4sync4mpmc5wakerNtB2_5Waker6notify*
@@ -109,8 +86,6 @@ SECTIONS {
       .text._RNvMs16_NtCs*_3std4pathNtB6_4Path9extension*
       .text._RNvMs16_NtCs*_3std4pathNtB6_4Path9file_name*
       .text._RNvMs1_NtCs*_9hashbrown3rawNtB5_11TableLayout20calculate_layout_for*
-      .text._RNvMs1_NtCs*_9hashbrown3rawNtB5_11TableLayout20calculate_layout_for.2444*
-      .text._RNvMs1_NtCs*_9hashbrown3rawNtB5_11TableLayout20calculate_layout_for.9192*
       .text._RNvMs2_NtCs*_3std2fsNtB5_4File8metadata*
       .text._RNvMs2_NtCs*_3std2fsNtB5_4File8sync_all*
       .text._RNvMs2_NtCs*_3std2fsNtB5_4File8try_lock*
@@ -133,8 +108,7 @@ SECTIONS {
       .text._RNvMs5_NtCs*_3std4timeNtB5_10SystemTime3now*
       .text._RNvMs5_NtCs*_3std4timeNtB5_10SystemTime7elapsed*
       .text._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error12raw_os_error*
-      .text._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error12raw_os_error.9518*
-      .text._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error13last_os_error.10063*
+      .text._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error13last_os_error*
       .text._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error4__new*
       .text._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error4kind*
       .text._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error7get_ref*
@@ -165,7 +139,6 @@ SECTIONS {
       .text._RNvMsa_NtCs*_9hashbrown3rawNtB5_13RawTableInner17find_insert_index*
       .text._RNvMsa_NtCs*_9hashbrown3rawNtB5_13RawTableInner31find_or_find_insert_index_inner*
       .text._RNvMsa_NtCs*_9hashbrown3rawNtB5_13RawTableInner5erase*
-      .text._RNvMsa_NtCs*_9hashbrown3rawNtB5_13RawTableInner5erase.9865*
       .text._RNvMsa_NtNtNtCs*_4core3fmt3num3impm4__fmt*
       .text._RNvMsf_NtNtNtCs*_4core3fmt3num3impy4__fmt*
       .text._RNvMsi_NtNtNtCs*_3std3sys2fs4unixNtB5_4File4read*
@@ -190,42 +163,11 @@ SECTIONS {
       .text._RNvNtCs*_3std4path18compare_components*
       .text._RNvNtCs*_4core3fmt5write*
       .text._RNvNtCs*_5alloc3fmt6format*
-      .text._RNvNtCs*_5alloc3fmt6format.1*
-      .text._RNvNtCs*_5alloc3fmt6format.1229*
-      .text._RNvNtCs*_5alloc3fmt6format.1675*
-      .text._RNvNtCs*_5alloc3fmt6format.228*
-      .text._RNvNtCs*_5alloc3fmt6format.2698*
-      .text._RNvNtCs*_5alloc3fmt6format.300*
-      .text._RNvNtCs*_5alloc3fmt6format.3649*
-      .text._RNvNtCs*_5alloc3fmt6format.4531*
-      .text._RNvNtCs*_5alloc3fmt6format.74*
-      .text._RNvNtCs*_5alloc3fmt6format.8025*
       .text._RNvNtCs*_5alloc4sync32arcinner_layout_for_value_layout*
       .text._RNvNtCs*_5alloc5alloc5alloc*
       .text._RNvNtCs*_5alloc5boxed14box_new_uninit*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.10221*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.1421*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.1476*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.1678*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.224*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.2391*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.2482*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.2591*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.2776*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.2786*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.3464*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.4*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.4212*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.4530*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.4892*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.5895*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.6329*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.7326*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.8047*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.9537*
-      .text._RNvNtCs*_5alloc5boxed14box_new_uninit.97*
       .text._RNvNtNtCs*_10std_detect6detect5cache21detect_and_initialize*
-      .text._RNvNtNtCs*_10std_detect6detect5cache4test.2577*
+      .text._RNvNtNtCs*_10std_detect6detect5cache4test*
       .text._RNvNtNtCs*_3std3sys2fs12canonicalize*
       .text._RNvNtNtCs*_3std3sys2fs16symlink_metadata*
       .text._RNvNtNtCs*_3std3sys2fs8metadata*
@@ -239,12 +181,8 @@ SECTIONS {
       .text._RNvNtNtCs*_4core3str5count23char_count_general_case*
       .text._RNvNtNtCs*_4core3str8converts9from_utf8*
       .text._RNvNtNtCs*_4core4char7methods15encode_utf8_raw*
-      .text._RNvNtNtCs*_4core4char7methods15encode_utf8_raw.2601*
-      .text._RNvNtNtCs*_4core4char7methods15encode_utf8_raw.4540*
       .text._RNvNtNtCs*_4core4char7methods25encode_utf8_raw_unchecked*
       .text._RNvNtNtCs*_4core4hash3sip9u8to64_le*
-      .text._RNvNtNtCs*_4core4hash3sip9u8to64_le.2239*
-      .text._RNvNtNtCs*_4core4hash3sip9u8to64_le.5965*
       .text._RNvNtNtCs*_4core5slice5index16into_slice_range*
       .text._RNvNtNtCs*_4core5slice6memchr14memchr_aligned*
       .text._RNvNtNtCs*_4core5slice6memchr6memchr*
@@ -253,10 +191,10 @@ SECTIONS {
       .text._RNvNtNtNtCs*_3std3sys2fs4unix8readlink*
       .text._RNvNtNtNtCs*_3std3sys2fs4unix9try_statx*
       .text._RNvNtNtNtCs*_3std3sys6random5linux19hashmap_random_keys*
+      .text._RNvNtNtNtCs*_4core3num7dec2flt5parse12parse_number*
       .text._RNvNtNtNtCs*_4core7unicode12unicode_data11conversions8to_lower*
       .text._RNvNtNtNtCs*_4core7unicode12unicode_data11conversions8to_upper*
       .text._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv*
-      .text._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.7995*
       .text._RNvNtNtNtNtCs*_3std2os4unix3net4addr11sockaddr_un*
       .text._RNvNtNtNtNtCs*_3std3sys12thread_local11destructors10linux_like8register*
       .text._RNvNtNtNtNtCs*_3std3sys12thread_local5guard3key6enable*
@@ -281,8 +219,7 @@ SECTIONS {
       .text._RNvXNtNtCs*_3std6thread9spawnhookNtB2_10SpawnHooksNtNtNtCs*_4core3ops4drop4Drop4drop*
       .text._RNvXNtNtCs*_4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator10advance_by*
       .text._RNvXNtNtCs*_4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator4next*
-      .text._RNvXNtNtCs*_4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator4next.2924*
-      .text._RNvXNtNtCs*_4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator5count.4545*
+      .text._RNvXNtNtCs*_4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator5count*
       .text._RNvXNtNtCs*_4core3str6traitseNtNtB6_3cmp3Ord3cmp*
       .text._RNvXNtNtNtCs*_4core3fmt3num3imphNtB6_7Display3fmt*
       .text._RNvXs0_NtCs*_4core4timeNtB5_8DurationNtNtNtB7_3ops5arith9AddAssign10add_assign*
@@ -298,27 +235,19 @@ SECTIONS {
       .text._RNvXs1b_NtCs*_3std4pathNtB6_7DisplayNtNtCs*_4core3fmt7Display3fmt*
       .text._RNvXs1c_NtCs*_3std4pathNtB6_4PathNtNtCs*_4core3cmp9PartialEq2eq*
       .text._RNvXs1h_NtCs*_5alloc6stringNtB6_6StringNtNtCs*_4core3cmp9PartialEq2eq*
-      .text._RNvXs1h_NtCs*_5alloc6stringNtB6_6StringNtNtCs*_4core3cmp9PartialEq2eq.3186*
-      .text._RNvXs1h_NtCs*_5alloc6stringNtB6_6StringNtNtCs*_4core3cmp9PartialEq2eq.3676*
       .text._RNvXs1i_NtCs*_4core3fmtRNtNtNtB8_3net7ip_addr8Ipv4AddrNtB6_7Display3fmtB8_*
       .text._RNvXs1i_NtCs*_4core3fmtReNtB6_7Display3fmtCs*_14rustc_demangle*
-      .text._RNvXs1i_NtCs*_5alloc6stringNtB6_6StringNtNtCs*_4core3cmp10PartialOrd11partial_cmp.1705*
+      .text._RNvXs1i_NtCs*_5alloc6stringNtB6_6StringNtNtCs*_4core3cmp10PartialOrd11partial_cmp*
       .text._RNvXs1t_NtCs*_5alloc6stringNtB6_6StringINtNtCs*_4core3cmp9PartialEqReE2eq*
-      .text._RNvXs1t_NtCs*_5alloc6stringNtB6_6StringINtNtCs*_4core3cmp9PartialEqReE2eq.254*
-      .text._RNvXs1t_NtCs*_5alloc6stringNtB6_6StringINtNtCs*_4core3cmp9PartialEqReE2ne.260*
-      .text._RNvXs2_NtNtCs*_3std4hash6randomNtB5_13DefaultHasherNtNtCs*_4core4hash6Hasher5write.2237*
-      .text._RNvXs2_NtNtCs*_3std4hash6randomNtB5_13DefaultHasherNtNtCs*_4core4hash6Hasher5write.2392*
-      .text._RNvXs2_NtNtCs*_3std4hash6randomNtB5_13DefaultHasherNtNtCs*_4core4hash6Hasher5write.8134*
-      .text._RNvXs2_NtNtCs*_3std4hash6randomNtB5_13DefaultHasherNtNtCs*_4core4hash6Hasher6finish.1488*
+      .text._RNvXs1t_NtCs*_5alloc6stringNtB6_6StringINtNtCs*_4core3cmp9PartialEqReE2ne*
+      .text._RNvXs2_NtNtCs*_3std4hash6randomNtB5_13DefaultHasherNtNtCs*_4core4hash6Hasher5write*
+      .text._RNvXs2_NtNtCs*_3std4hash6randomNtB5_13DefaultHasherNtNtCs*_4core4hash6Hasher6finish*
       .text._RNvXs2_NtNtCs*_3std4hash6randomNtB5_13DefaultHasherNtNtCs*_4core4hash6Hasher9write_str*
       .text._RNvXs2_NtNtCs*_4core3net6parserNtNtB7_7ip_addr8Ipv4AddrNtNtNtB9_3str6traits7FromStr8from_str*
       .text._RNvXs2_NtNtCs*_4core3net7ip_addrNtB5_6IpAddrNtNtB9_3fmt7Display3fmt*
       .text._RNvXs2_NtNtCs*_4core3num7dec2fltdNtNtNtB9_3str6traits7FromStr8from_str*
       .text._RNvXs2_NtNtCs*_4core3str5lossyNtB5_10Utf8ChunksNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
-      .text._RNvXs2_NtNtCs*_4core3str7patterncNtB5_7Pattern13into_searcher.1222*
-      .text._RNvXs2_NtNtCs*_4core3str7patterncNtB5_7Pattern13into_searcher.234*
-      .text._RNvXs2_NtNtCs*_4core3str7patterncNtB5_7Pattern13into_searcher.87*
-      .text._RNvXs2_NtNtCs*_4core3str7patterncNtB5_7Pattern13into_searcher.9951*
+      .text._RNvXs2_NtNtCs*_4core3str7patterncNtB5_7Pattern13into_searcher*
       .text._RNvXs2_NtNtCs*_4core3str7patterncNtB5_7Pattern15is_contained_in*
       .text._RNvXs2n_NtCs*_3std4pathRNtB6_4PathINtNtCs*_4core3cmp9PartialEqNtB6_7PathBufE2eq*
       .text._RNvXs3_NtCs*_3std4timeNtB5_7InstantNtNtNtCs*_4core3ops5arith3Sub3sub*
@@ -326,13 +255,13 @@ SECTIONS {
       .text._RNvXs3_NtCs*_4core4timeNtB5_8DurationINtNtNtB7_3ops5arith3MulmE3mul*
       .text._RNvXs3_NtNtCs*_3std4hash6randomNtB5_11RandomStateNtNtCs*_4core7default7Default7default*
       .text._RNvXs3_NtNtCs*_4core3str4iterNtB5_11CharIndicesNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
-      .text._RNvXs3_NtNtCs*_4core3str4iterNtB5_11CharIndicesNtNtNtNtB9_4iter6traits8iterator8Iterator4next.1731*
       .text._RNvXs3_NtNtNtCs*_4core3fmt3num3imptNtB9_7Display3fmt*
       .text._RNvXs3_NtNtNtNtNtCs*_3std3sys7process4unix6common13cstring_arrayNtB5_12CStringArrayNtNtNtCs*_4core3ops4drop4Drop4drop*
       .text._RNvXs4_NtCs*_4core3strNtB5_8LinesMapINtNtNtB7_3ops8function5FnMutTReEE8call_mut*
       .text._RNvXs4_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core5clone5Clone5clone*
       .text._RNvXs4_NtNtCs*_4core3net11socket_addrNtB5_10SocketAddrNtNtB9_3fmt7Display3fmt*
-      .text._RNvXs5_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE3get.1214*
+      .text._RNvXs4_NtNtCs*_4core3str4iterNtB5_11CharIndicesNtNtNtNtB9_4iter6traits12double_ended19DoubleEndedIterator9next_back*
+      .text._RNvXs5_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE3get*
       .text._RNvXs5_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE5index*
       .text._RNvXs6_NtCs*_3std4timeNtB5_10SystemTimeINtNtNtCs*_4core3ops5arith3AddNtNtBS_4time8DurationE3add*
       .text._RNvXs6_NtCs*_4core4timeNtB5_8DurationINtNtNtB7_3ops5arith3DivmE3div*
@@ -353,28 +282,15 @@ SECTIONS {
       .text._RNvXsD_NtNtCs*_4core3str4iterNtB5_20SplitAsciiWhitespaceNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
       .text._RNvXsG_NtNtCs*_3std3ffi6os_strNtB5_5OsStrNtNtCs*_4core3cmp9PartialEq2eq*
       .text._RNvXsL_NtNtCs*_4core5slice3cmpcNtB5_13SliceContains14slice_contains*
-      .text._RNvXsL_NtNtCs*_4core5slice3cmpcNtB5_13SliceContains14slice_contains.4622*
       .text._RNvXsP_NtCs*_5alloc6stringNtB5_6StringINtNtCs*_4core7convert4FromINtNtB7_6borrow3CoweEE4from*
       .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char*
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char.1193*
       .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str*
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.10237*
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.1192*
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.239*
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.24*
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.320*
-      .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.3686*
       .text._RNvXs_NtCs*_3std4timeNtB4_7InstantINtNtNtCs*_4core3ops5arith3AddNtNtBN_4time8DurationE3add*
-      .text._RNvXs_NtCs*_4core4timeNtB4_8DurationNtNtNtB6_3ops5arith3Add3add.279*
+      .text._RNvXs_NtCs*_4core4timeNtB4_8DurationNtNtNtB6_3ops5arith3Add3add*
       .text._RNvXs_NtCs*_5alloc5allocNtB4_6GlobalNtNtCs*_4core5alloc9Allocator8allocate*
       .text._RNvXs_NtNtCs*_4core3fmt3numnNtB6_7Display3fmt*
-      .text._RNvXs_NtNtCs*_4core3str6traitseNtNtB8_3cmp9PartialEq2eq.2403*
-      .text._RNvXs_NtNtCs*_4core3str6traitseNtNtB8_3cmp9PartialEq2eq.2802*
-      .text._RNvXs_NtNtCs*_4core3str6traitseNtNtB8_3cmp9PartialEq2eq.3678*
-      .text._RNvXs_NtNtCs*_4core3str6traitseNtNtB8_3cmp9PartialEq2eq.4193*
-      .text._RNvXs_NtNtCs*_4core3str6traitseNtNtB8_3cmp9PartialEq2eq.8880*
+      .text._RNvXs_NtNtCs*_4core3str6traitseNtNtB8_3cmp9PartialEq2eq*
       .text._RNvXs_NtNtCs*_4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match*
-      .text._RNvXs_NtNtCs*_4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match.7415*
       .text._RNvXs_NvMs_NtNtCs*_5alloc3ffi5c_strNtB9_7CString3newRShNtB4_11SpecNewImpl13spec_new_impl*
       .text._RNvXs_NvXsf_NtNtCs*_5alloc5boxed7convertINtBc_3BoxDNtNtCs*_4core5error5ErrorNtNtB11_6marker4SyncNtB1y_4SendEL_EINtNtB11_7convert4FromNtNtBe_6string6StringE4fromNtB4_11StringErrorNtNtB11_3fmt7Display3fmt*
       .text._RNvXsa_NtCs*_3std2fsNtB5_4FileNtNtB7_2io4Read14read_to_string*
@@ -390,22 +306,17 @@ SECTIONS {
       .text._RNvXsi_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next*
       .text._RNvXsj_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits12double_ended19DoubleEndedIterator9next_back*
       .text._RNvXsl_NtCs*_3std4pathNtB5_10ComponentsNtNtCs*_4core3cmp9PartialEq2eq*
-      .text._RNvXsl_NtCs*_3std4pathNtB5_10ComponentsNtNtCs*_4core3cmp9PartialEq2eq.257*
       .text._RNvXsp_NtCs*_3std4pathNtB5_9AncestorsNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next*
       .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt*
-      .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.21*
-      .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.7568*
       .text._RNvXss_NtNtCs*_4core3str4iterNtB5_5LinesNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
       .text._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in*
-      .text._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in.22*
-      .text._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15strip_prefix_of.2338*
+      .text._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15strip_prefix_of*
       .text._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15strip_suffix_of*
-      .text._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15strip_suffix_of.8933*
       .text._RNvXsv_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_8Searcher10next_match*
       .text._RNvXsv_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_8Searcher4next*
       .text._RNvXsw_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_15ReverseSearcher9next_back*
       .text._RNvXsw_NtNtCs*_5alloc3ffi5c_strNtNtNtCs*_4core3ffi5c_str4CStrNtNtB9_6borrow7ToOwned8to_owned*
-      .text._RNvXsz_NtNtCs*_4core3str4iterNtB5_15SplitWhitespaceNtNtNtNtB9_4iter6traits8iterator8Iterator4next.235*
+      .text._RNvXsz_NtNtCs*_4core3str4iterNtB5_15SplitWhitespaceNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
       .text._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$11collect_str17h*
       .text._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_map17h*
       .text._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_seq17h*
@@ -459,7 +370,6 @@ SECTIONS {
       .text._ZN104_$LT$$RF$mut$u20$zbus..wire..dbus..de..Deserializer$LT$F$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_str17h*
       .text._ZN104_$LT$$RF$mut$u20$zbus..wire..dbus..de..Deserializer$LT$F$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_u3217h*
       .text._ZN104_$LT$$RF$mut$u20$zbus..wire..dbus..de..Deserializer$LT$F$GT$$u20$as$u20$serde_core..de..Deserializer$GT$16deserialize_bool17h*
-      .text._ZN104_$LT$alloc..collections..btree..set..Iter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
       .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN104_$LT$core..iter..adapters..copied..Copied$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17h*
@@ -487,7 +397,6 @@ SECTIONS {
       .text._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
       .text._ZN106_$LT$core..ops..range..Range$LT$usize$GT$$u20$as$u20$core..slice..index..SliceIndex$LT$$u5b$T$u5d$$GT$$GT$9index_mut17h*
-      .text._ZN106_$LT$core..str..pattern..CharPredicateSearcher$LT$F$GT$$u20$as$u20$core..str..pattern..ReverseSearcher$GT$16next_reject_back17h*
       .text._ZN106_$LT$hyper..proto..h2..client..H2ClientFuture$LT$B$C$T$C$E$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
       .text._ZN106_$LT$serde..private..de..content..ContentDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h*
       .text._ZN106_$LT$serde_json..value..ser..SerializeStructVariant$u20$as$u20$serde_core..ser..SerializeStructVariant$GT$15serialize_field17h*
@@ -764,6 +673,7 @@ SECTIONS {
       .text._ZN10agent_node5apply8settings14SettingsLoader12have_changed17h*
       .text._ZN10agent_node5apply8settings14SettingsLoader6reload17h*
       .text._ZN10agent_node5apply8settings9Overrides8apply_to17h*
+      .text._ZN10agent_node5apply9failpoint9failpoint17h*
       .text._ZN10agent_node5apply9probation14ProbationWatch5count17h*
       .text._ZN10agent_node5apply9probation16describe_restart28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN10agent_node5apply9probation8evidence10has_lasted17h*
@@ -957,6 +867,7 @@ SECTIONS {
       .text._ZN10serde_json3ser6to_vec17h*
       .text._ZN10serde_json3ser9Formatter10end_object17h*
       .text._ZN10serde_json3ser9Formatter10end_string17h*
+      .text._ZN10serde_json3ser9Formatter10write_null17h*
       .text._ZN10serde_json3ser9Formatter12begin_object17h*
       .text._ZN10serde_json3ser9Formatter16begin_object_key17h*
       .text._ZN10serde_json3ser9Formatter18begin_object_value17h*
@@ -1022,6 +933,7 @@ SECTIONS {
       .text._ZN111_$LT$rustls..crypto..ring..tls13..Tls13MessageDecrypter$u20$as$u20$rustls..crypto..cipher..MessageDecrypter$GT$7decrypt17h*
       .text._ZN111_$LT$rustls..crypto..ring..tls13..Tls13MessageEncrypter$u20$as$u20$rustls..crypto..cipher..MessageEncrypter$GT$7encrypt17h*
       .text._ZN111_$LT$tokio..runtime..scheduler..inject..pop..Pop$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+      .text._ZN112_$LT$alloc..collections..btree..set..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN112_$LT$granit_parser..scanner..QueuedToken$u20$as$u20$core..convert..From$LT$granit_parser..scanner..Token$GT$$GT$4from17h*
       .text._ZN112_$LT$rustls..client..handy..FailResolveClientCert$u20$as$u20$rustls..client..client_conn..ResolvesClientCert$GT$7resolve17h*
       .text._ZN113_$LT$hyper_rustls..connector..DefaultServerNameResolver$u20$as$u20$hyper_rustls..connector..ResolveServerName$GT$7resolve17h*
@@ -1696,6 +1608,7 @@ SECTIONS {
       .text._ZN171_$LT$$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$..collect_str..Adapter$LT$W$C$F$GT$$u20$as$u20$core..fmt..Write$GT$9write_str17h*
       .text._ZN173_$LT$agent_api..node.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..node..Health$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN175_$LT$agent_api..object.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..object..Meta$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+      .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_f6417h*
       .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_map17h*
       .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN177_$LT$agent_api..reason.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..reason..Reason$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
@@ -1999,6 +1912,7 @@ SECTIONS {
       .text._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN3std4sync4once4Once9call_once28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN3std4sync6poison5mutex14Mutex$LT$T$GT$4lock17h*
+      .text._ZN3std4sync6poison6rwlock15RwLock$LT$T$GT$5write17h*
       .text._ZN3std6thread5local17LocalKey$LT$T$GT$4with17h*
       .text._ZN41_$LT$T$u20$as$u20$der..decode..Decode$GT$6decode17h*
       .text._ZN42_$LT$F$u20$as$u20$notify..EventHandler$GT$12handle_event17h*
@@ -2101,6 +2015,7 @@ SECTIONS {
       .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$12strip_prefix17h*
       .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$8contains17h*
       .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$8split_at17h*
+      .text._ZN4core5slice3cmp56_$LT$impl$u20$core..cmp..Ord$u20$for$u20$$u5b$T$u5d$$GT$3cmp17h*
       .text._ZN4core5slice3cmp81_$LT$impl$u20$core..cmp..PartialEq$LT$$u5b$U$u5d$$GT$$u20$for$u20$$u5b$T$u5d$$GT$2eq17h*
       .text._ZN4core5slice4sort6shared9smallsort11insert_tail17h*
       .text._ZN4core5slice4sort6shared9smallsort12sort4_stable17h*
@@ -2137,6 +2052,7 @@ SECTIONS {
       .text._ZN4endi6endian6Endian8read_u1617h*
       .text._ZN4endi6endian6Endian8read_u3217h*
       .text._ZN4endi6endian6Endian8read_u6417h*
+      .text._ZN4fail12FailScenario7cleanup17h*
       .text._ZN4http10extensions10Extensions3get17h*
       .text._ZN4http10extensions10Extensions6insert17h*
       .text._ZN4http10extensions10Extensions6remove17h*
@@ -2496,13 +2412,11 @@ SECTIONS {
       .text._ZN4zmij10to_decimal17h*
       .text._ZN4zmij13umul192_hi12817h*
       .text._ZN4zmij21Pow10SignificandTable13get_unchecked17h*
-      .text._ZN4zmij6Buffer13format_finite17h*
       .text._ZN50_$LT$$RF$mut$u20$W$u20$as$u20$jiff..fmt..Write$GT$9write_str17h*
       .text._ZN50_$LT$T$u20$as$u20$core..convert..Into$LT$U$GT$$GT$4into17h*
       .text._ZN50_$LT$u16$u20$as$u20$rustls..msgs..codec..Codec$GT$4read17h*
       .text._ZN50_$LT$u16$u20$as$u20$rustls..msgs..codec..Codec$GT$6encode17h*
       .text._ZN50_$LT$u32$u20$as$u20$rustls..msgs..codec..Codec$GT$4read17h*
-      .text._ZN52_$LT$Q$u20$as$u20$hashbrown..Equivalent$LT$K$GT$$GT$10equivalent17h*
       .text._ZN52_$LT$std..path..Path$u20$as$u20$core..hash..Hash$GT$4hash17h*
       .text._ZN53_$LT$T$u20$as$u20$core..slice..cmp..SliceContains$GT$14slice_contains17h*
       .text._ZN53_$LT$fnv..FnvHasher$u20$as$u20$core..hash..Hasher$GT$5write17h*
@@ -2633,6 +2547,7 @@ SECTIONS {
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$16shrink_unchecked17h*
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$16with_capacity_in17h*
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$17try_reserve_exact17h*
+      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$6shrink17h*
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h*
       .text._ZN5bytes3buf7buf_mut6BufMut6put_u817h*
       .text._ZN5bytes3buf7buf_mut6BufMut7put_u3217h*
@@ -3001,6 +2916,7 @@ SECTIONS {
       .text._ZN66_$LT$agent_api..report..Report$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
       .text._ZN66_$LT$alloc..borrow..Cow$LT$B$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN66_$LT$alloc..borrow..Cow$LT$B$GT$$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+      .text._ZN66_$LT$fail..FailPointRegistry$u20$as$u20$core..default..Default$GT$7default17h*
       .text._ZN66_$LT$http..uri..scheme..Scheme$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
       .text._ZN66_$LT$kube_client..client..Client$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN66_$LT$zbus..match_rule..MatchRule$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -3830,6 +3746,8 @@ SECTIONS {
       .text._ZN9agent_api4text5inert17h*
       .text._ZN9agent_api4text7shorten17h*
       .text._ZN9agent_api4text7some_of17h*
+      .text._ZN9agent_api5names11is_dns_part17h*
+      .text._ZN9agent_api5names16is_dns_subdomain17h*
       .text._ZN9agent_api5order5Order16from_annotations17h*
       .text._ZN9agent_api6digest1_83_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..digest..Digest$GT$11deserialize17h*
       .text._ZN9agent_api6digest6Digest5short17h*
@@ -3872,6 +3790,7 @@ SECTIONS {
       .text._ZN9agent_api9placement9Placement21tolerates_no_schedule17h*
       .text._ZN9agent_api9probation1_90_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$agent_api..probation..OnProbation$GT$9serialize17h*
       .text._ZN9const_oid4arcs4Arcs8try_next17h*
+      .text._ZN9getrandom3imp15getrandom_inner17h*
       .text._ZN9getrandom9getrandom17h*
       .text._ZN9getrandom9util_libc17getrandom_syscall17h*
       .text._ZN9hashbrown11rustc_entry62_$LT$impl$u20$hashbrown..map..HashMap$LT$K$C$V$C$S$C$A$GT$$GT$11rustc_entry17h*
@@ -3930,6 +3849,9 @@ SECTIONS {
       .text._ZN9kube_core8response1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$kube_core..response..Status$GT$11deserialize17h*
       .text._ZN9kube_core8response6Status12is_forbidden17h*
       .text._ZN9kube_core8response6Status5boxed17h*
+      .text._ZN9once_cell3imp17OnceCell$LT$T$GT$10initialize28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN9once_cell3imp18initialize_or_wait17h*
+      .text._ZN9once_cell4sync17Lazy$LT$T$C$F$GT$5force17h*
       .text._ZN9untrusted6reader6Reader10read_bytes17h*
       .text._ZN9untrusted6reader6Reader17read_bytes_to_end17h*
       .text._ZN9untrusted6reader6Reader9read_byte17h*
