@@ -3,7 +3,10 @@
 SECTIONS {
   .text.daemon : {
     *libring*(.text .text.*)
-    *(.text .text.unlikely.* .text.*drop_in_place* .text.*OUTLINED*
+    *compiler_builtins*(.text .text.*)
+    /* Small helpers that a profile meets only with some inputs. */
+    *(.text.*core3str* .text.*core..str* .text.*hashbrown* .text.*zmij* .text.*sort6shared* .text.*btree..set*)
+    *(.text .text.main .text.unlikely.* .text.*drop_in_place* .text.*OUTLINED*
       .text._RINvMNtNtCs*_3std4sync9once_lockINtB3_8OnceLockINtNtB5_14reentrant_lock13ReentrantLockINtNtCs*_4core4cell7RefCellINtNtNtNtB7_2io8buffered10linewriter10LineWriterNtNtB2e_5stdio9StdoutRawEEEE10initializeNCINvB2_11get_or_initNCNvB2V_7cleanup0E0zEB7_*
       .text._RINvMs5_NtNtCs*_3std2io5errorNtB6_5Error3newReEBa_*
       .text._RINvMs_NtNtNtCs*_5alloc11collections5btree6removeINtNtB7_4node6HandleINtBY_7NodeRefNtNtBY_6marker3MutjNtNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow11thread_info10ThreadInfoNtB1v_4LeafENtB1v_2KVE14remove_leaf_kvNCNvMs7_NtNtB7_3map5entryINtB3S_13OccupiedEntryjB1M_E9remove_kv0NtNtBb_5alloc6GlobalEB1Y_*
@@ -148,7 +151,6 @@ SECTIONS {
       .text._RNvMsk_NtCs*_3std7processNtB5_7Command5spawn*
       .text._RNvMsk_NtNtNtCs*_4core3fmt3num3impj4__fmt*
       .text._RNvMsl_NtCs*_3std2fsNtB5_11OpenOptions5__open*
-      .text._RNvMsn_NtCs*_5alloc4syncINtB5_3ArcNtNtNtCs*_3std6thread6thread5InnerNtNtBM_5alloc6SystemE9drop_slowBM_*
       .text._RNvMsn_NtCs*_5alloc4syncINtB5_3ArcNtNtNtNtCs*_3std3sys2fs4unix12InnerReadDirE9drop_slowBO_*
       .text._RNvMsr_NtCs*_3std4pathNtB5_7PathBuf14__set_extension*
       .text._RNvMsr_NtCs*_3std4pathNtB5_7PathBuf3pop*
@@ -191,7 +193,6 @@ SECTIONS {
       .text._RNvNtNtNtCs*_3std3sys2fs4unix8readlink*
       .text._RNvNtNtNtCs*_3std3sys2fs4unix9try_statx*
       .text._RNvNtNtNtCs*_3std3sys6random5linux19hashmap_random_keys*
-      .text._RNvNtNtNtCs*_4core3num7dec2flt5parse12parse_number*
       .text._RNvNtNtNtCs*_4core7unicode12unicode_data11conversions8to_lower*
       .text._RNvNtNtNtCs*_4core7unicode12unicode_data11conversions8to_upper*
       .text._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv*
@@ -213,7 +214,6 @@ SECTIONS {
       .text._RNvNvMsa_NtCs*_4core3fmtNtB7_9Formatter12pad_integral12write_prefix*
       .text._RNvNvNtCs*_3std2fs4read5inner*
       .text._RNvNvNtCs*_5alloc3fmt6format12format_inner*
-      .text._RNvNvNtNtNtNtCs*_3std3sys12thread_local5guard3key6enable3run*
       .text._RNvNvNtNtNtNtCs*_3std3sys4args4unix3imp15ARGV_INIT_ARRAY12init_wrapper*
       .text._RNvNvNtNtNtNtCs*_4core3num7flt2dec8strategy5grisu16format_exact_opt14possibly_round*
       .text._RNvXNtNtCs*_3std6thread9spawnhookNtB2_10SpawnHooksNtNtNtCs*_4core3ops4drop4Drop4drop*
@@ -260,7 +260,6 @@ SECTIONS {
       .text._RNvXs4_NtCs*_4core3strNtB5_8LinesMapINtNtNtB7_3ops8function5FnMutTReEE8call_mut*
       .text._RNvXs4_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core5clone5Clone5clone*
       .text._RNvXs4_NtNtCs*_4core3net11socket_addrNtB5_10SocketAddrNtNtB9_3fmt7Display3fmt*
-      .text._RNvXs4_NtNtCs*_4core3str4iterNtB5_11CharIndicesNtNtNtNtB9_4iter6traits12double_ended19DoubleEndedIterator9next_back*
       .text._RNvXs5_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE3get*
       .text._RNvXs5_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE5index*
       .text._RNvXs6_NtCs*_3std4timeNtB5_10SystemTimeINtNtNtCs*_4core3ops5arith3AddNtNtBS_4time8DurationE3add*
@@ -282,7 +281,6 @@ SECTIONS {
       .text._RNvXsD_NtNtCs*_4core3str4iterNtB5_20SplitAsciiWhitespaceNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
       .text._RNvXsG_NtNtCs*_3std3ffi6os_strNtB5_5OsStrNtNtCs*_4core3cmp9PartialEq2eq*
       .text._RNvXsL_NtNtCs*_4core5slice3cmpcNtB5_13SliceContains14slice_contains*
-      .text._RNvXsP_NtCs*_5alloc6stringNtB5_6StringINtNtCs*_4core7convert4FromINtNtB7_6borrow3CoweEE4from*
       .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char*
       .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str*
       .text._RNvXs_NtCs*_3std4timeNtB4_7InstantINtNtNtCs*_4core3ops5arith3AddNtNtBN_4time8DurationE3add*
@@ -370,6 +368,7 @@ SECTIONS {
       .text._ZN104_$LT$$RF$mut$u20$zbus..wire..dbus..de..Deserializer$LT$F$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_str17h*
       .text._ZN104_$LT$$RF$mut$u20$zbus..wire..dbus..de..Deserializer$LT$F$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_u3217h*
       .text._ZN104_$LT$$RF$mut$u20$zbus..wire..dbus..de..Deserializer$LT$F$GT$$u20$as$u20$serde_core..de..Deserializer$GT$16deserialize_bool17h*
+      .text._ZN104_$LT$alloc..collections..btree..set..Iter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
       .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN104_$LT$core..iter..adapters..copied..Copied$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17h*
@@ -397,6 +396,7 @@ SECTIONS {
       .text._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
       .text._ZN106_$LT$core..ops..range..Range$LT$usize$GT$$u20$as$u20$core..slice..index..SliceIndex$LT$$u5b$T$u5d$$GT$$GT$9index_mut17h*
+      .text._ZN106_$LT$core..str..pattern..CharPredicateSearcher$LT$F$GT$$u20$as$u20$core..str..pattern..ReverseSearcher$GT$16next_reject_back17h*
       .text._ZN106_$LT$hyper..proto..h2..client..H2ClientFuture$LT$B$C$T$C$E$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
       .text._ZN106_$LT$serde..private..de..content..ContentDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h*
       .text._ZN106_$LT$serde_json..value..ser..SerializeStructVariant$u20$as$u20$serde_core..ser..SerializeStructVariant$GT$15serialize_field17h*
@@ -673,7 +673,6 @@ SECTIONS {
       .text._ZN10agent_node5apply8settings14SettingsLoader12have_changed17h*
       .text._ZN10agent_node5apply8settings14SettingsLoader6reload17h*
       .text._ZN10agent_node5apply8settings9Overrides8apply_to17h*
-      .text._ZN10agent_node5apply9failpoint9failpoint17h*
       .text._ZN10agent_node5apply9probation14ProbationWatch5count17h*
       .text._ZN10agent_node5apply9probation16describe_restart28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN10agent_node5apply9probation8evidence10has_lasted17h*
@@ -817,7 +816,6 @@ SECTIONS {
       .text._ZN10hyper_util6client6legacy6client19PoolClient$LT$B$GT$10poll_ready17h*
       .text._ZN10hyper_util6client6legacy6client19PoolClient$LT$B$GT$16try_send_request17h*
       .text._ZN10hyper_util6client6legacy6client20get_non_default_port17h*
-      .text._ZN10hyper_util6client6legacy6client5Error17with_connect_info17h*
       .text._ZN10hyper_util6client6legacy6client7Builder10pool_timer17h*
       .text._ZN10hyper_util6client6legacy6client7Builder3new17h*
       .text._ZN10hyper_util6client6legacy7connect4http112_$LT$impl$u20$hyper_util..client..legacy..connect..Connection$u20$for$u20$tokio..net..tcp..stream..TcpStream$GT$9connected17h*
@@ -867,7 +865,6 @@ SECTIONS {
       .text._ZN10serde_json3ser6to_vec17h*
       .text._ZN10serde_json3ser9Formatter10end_object17h*
       .text._ZN10serde_json3ser9Formatter10end_string17h*
-      .text._ZN10serde_json3ser9Formatter10write_null17h*
       .text._ZN10serde_json3ser9Formatter12begin_object17h*
       .text._ZN10serde_json3ser9Formatter16begin_object_key17h*
       .text._ZN10serde_json3ser9Formatter18begin_object_value17h*
@@ -933,7 +930,6 @@ SECTIONS {
       .text._ZN111_$LT$rustls..crypto..ring..tls13..Tls13MessageDecrypter$u20$as$u20$rustls..crypto..cipher..MessageDecrypter$GT$7decrypt17h*
       .text._ZN111_$LT$rustls..crypto..ring..tls13..Tls13MessageEncrypter$u20$as$u20$rustls..crypto..cipher..MessageEncrypter$GT$7encrypt17h*
       .text._ZN111_$LT$tokio..runtime..scheduler..inject..pop..Pop$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-      .text._ZN112_$LT$alloc..collections..btree..set..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN112_$LT$granit_parser..scanner..QueuedToken$u20$as$u20$core..convert..From$LT$granit_parser..scanner..Token$GT$$GT$4from17h*
       .text._ZN112_$LT$rustls..client..handy..FailResolveClientCert$u20$as$u20$rustls..client..client_conn..ResolvesClientCert$GT$7resolve17h*
       .text._ZN113_$LT$hyper_rustls..connector..DefaultServerNameResolver$u20$as$u20$hyper_rustls..connector..ResolveServerName$GT$7resolve17h*
@@ -1608,7 +1604,6 @@ SECTIONS {
       .text._ZN171_$LT$$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$..collect_str..Adapter$LT$W$C$F$GT$$u20$as$u20$core..fmt..Write$GT$9write_str17h*
       .text._ZN173_$LT$agent_api..node.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..node..Health$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN175_$LT$agent_api..object.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..object..Meta$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
-      .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_f6417h*
       .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_map17h*
       .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN177_$LT$agent_api..reason.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..reason..Reason$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
@@ -1912,7 +1907,6 @@ SECTIONS {
       .text._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN3std4sync4once4Once9call_once28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN3std4sync6poison5mutex14Mutex$LT$T$GT$4lock17h*
-      .text._ZN3std4sync6poison6rwlock15RwLock$LT$T$GT$5write17h*
       .text._ZN3std6thread5local17LocalKey$LT$T$GT$4with17h*
       .text._ZN41_$LT$T$u20$as$u20$der..decode..Decode$GT$6decode17h*
       .text._ZN42_$LT$F$u20$as$u20$notify..EventHandler$GT$12handle_event17h*
@@ -2015,8 +2009,8 @@ SECTIONS {
       .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$12strip_prefix17h*
       .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$8contains17h*
       .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$8split_at17h*
-      .text._ZN4core5slice3cmp56_$LT$impl$u20$core..cmp..Ord$u20$for$u20$$u5b$T$u5d$$GT$3cmp17h*
       .text._ZN4core5slice3cmp81_$LT$impl$u20$core..cmp..PartialEq$LT$$u5b$U$u5d$$GT$$u20$for$u20$$u5b$T$u5d$$GT$2eq17h*
+      .text._ZN4core5slice4sort6shared5pivot11median3_rec17h*
       .text._ZN4core5slice4sort6shared9smallsort11insert_tail17h*
       .text._ZN4core5slice4sort6shared9smallsort12sort4_stable17h*
       .text._ZN4core5slice4sort6shared9smallsort18small_sort_general17h*
@@ -2024,6 +2018,7 @@ SECTIONS {
       .text._ZN4core5slice4sort6shared9smallsort25insertion_sort_shift_left17h*
       .text._ZN4core5slice4sort6shared9smallsort31small_sort_general_with_scratch17h*
       .text._ZN4core5slice4sort6stable14driftsort_main17h*
+      .text._ZN4core5slice4sort6stable5drift16stable_quicksort17h*
       .text._ZN4core5slice4sort6stable5drift4sort17h*
       .text._ZN4core5slice4sort6stable9quicksort9quicksort17h*
       .text._ZN4core5slice4sort8unstable7ipnsort17h*
@@ -2052,7 +2047,6 @@ SECTIONS {
       .text._ZN4endi6endian6Endian8read_u1617h*
       .text._ZN4endi6endian6Endian8read_u3217h*
       .text._ZN4endi6endian6Endian8read_u6417h*
-      .text._ZN4fail12FailScenario7cleanup17h*
       .text._ZN4http10extensions10Extensions3get17h*
       .text._ZN4http10extensions10Extensions6insert17h*
       .text._ZN4http10extensions10Extensions6remove17h*
@@ -2412,11 +2406,13 @@ SECTIONS {
       .text._ZN4zmij10to_decimal17h*
       .text._ZN4zmij13umul192_hi12817h*
       .text._ZN4zmij21Pow10SignificandTable13get_unchecked17h*
+      .text._ZN4zmij6Buffer13format_finite17h*
       .text._ZN50_$LT$$RF$mut$u20$W$u20$as$u20$jiff..fmt..Write$GT$9write_str17h*
       .text._ZN50_$LT$T$u20$as$u20$core..convert..Into$LT$U$GT$$GT$4into17h*
       .text._ZN50_$LT$u16$u20$as$u20$rustls..msgs..codec..Codec$GT$4read17h*
       .text._ZN50_$LT$u16$u20$as$u20$rustls..msgs..codec..Codec$GT$6encode17h*
       .text._ZN50_$LT$u32$u20$as$u20$rustls..msgs..codec..Codec$GT$4read17h*
+      .text._ZN52_$LT$Q$u20$as$u20$hashbrown..Equivalent$LT$K$GT$$GT$10equivalent17h*
       .text._ZN52_$LT$std..path..Path$u20$as$u20$core..hash..Hash$GT$4hash17h*
       .text._ZN53_$LT$T$u20$as$u20$core..slice..cmp..SliceContains$GT$14slice_contains17h*
       .text._ZN53_$LT$fnv..FnvHasher$u20$as$u20$core..hash..Hasher$GT$5write17h*
@@ -2547,7 +2543,6 @@ SECTIONS {
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$16shrink_unchecked17h*
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$16with_capacity_in17h*
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$17try_reserve_exact17h*
-      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$6shrink17h*
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h*
       .text._ZN5bytes3buf7buf_mut6BufMut6put_u817h*
       .text._ZN5bytes3buf7buf_mut6BufMut7put_u3217h*
@@ -2590,7 +2585,6 @@ SECTIONS {
       .text._ZN5hyper4body4chan6Sender10poll_ready17h*
       .text._ZN5hyper4body4chan6Sender13try_send_data17h*
       .text._ZN5hyper4body8incoming8Incoming11new_channel17h*
-      .text._ZN5hyper5error5Error12new_canceled17h*
       .text._ZN5hyper5error5Error3new17h*
       .text._ZN5hyper5error5Error4with17h*
       .text._ZN5hyper5error5Error6new_h217h*
@@ -2639,7 +2633,6 @@ SECTIONS {
       .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$10poll_close17h*
       .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$5close17h*
       .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$9poll_recv17h*
-      .text._ZN5hyper6client8dispatch21TrySendError$LT$T$GT$10into_error17h*
       .text._ZN5hyper6client8dispatch7channel17h*
       .text._ZN5hyper6common4time4Time3now17h*
       .text._ZN5hyper6common4time4Time5reset17h*
@@ -2916,7 +2909,6 @@ SECTIONS {
       .text._ZN66_$LT$agent_api..report..Report$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
       .text._ZN66_$LT$alloc..borrow..Cow$LT$B$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN66_$LT$alloc..borrow..Cow$LT$B$GT$$u20$as$u20$core..fmt..Display$GT$3fmt17h*
-      .text._ZN66_$LT$fail..FailPointRegistry$u20$as$u20$core..default..Default$GT$7default17h*
       .text._ZN66_$LT$http..uri..scheme..Scheme$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
       .text._ZN66_$LT$kube_client..client..Client$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN66_$LT$zbus..match_rule..MatchRule$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -2930,7 +2922,6 @@ SECTIONS {
       .text._ZN67_$LT$kube_client..client..body..Body$u20$as$u20$http_body..Body$GT$10poll_frame17h*
       .text._ZN67_$LT$kube_client..client..body..Body$u20$as$u20$http_body..Body$GT$13is_end_stream17h*
       .text._ZN67_$LT$kube_client..client..body..Body$u20$as$u20$http_body..Body$GT$9size_hint17h*
-      .text._ZN68_$LT$agent_client..error..ApiError$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN68_$LT$alloc..sync..Arc$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default17h*
       .text._ZN68_$LT$bytes..bytes_mut..BytesMut$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN68_$LT$core..option..Option$LT$T$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -3308,7 +3299,6 @@ SECTIONS {
       .text._ZN79_$LT$zruntime..event..EventListener$u20$as$u20$core..future..future..Future$GT$4poll17h*
       .text._ZN7anstyle5style5Style6fmt_to17h*
       .text._ZN7inotify7watches7Watches3add17h*
-      .text._ZN7inotify7watches7Watches6remove17h*
       .text._ZN7socket26socket6Socket8from_raw17h*
       .text._ZN7tracing4span4Span10record_all17h*
       .text._ZN7tracing4span4Span12follows_from17h*
@@ -3320,7 +3310,6 @@ SECTIONS {
       .text._ZN80_$LT$http..header..map..HeaderMap$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default17h*
       .text._ZN80_$LT$httparse..iter..Bytes$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN80_$LT$hyper..proto..h2..SendBuf$LT$B$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$9remaining17h*
-      .text._ZN80_$LT$hyper_util..client..legacy..client..Error$u20$as$u20$core..error..Error$GT$6source17h*
       .text._ZN80_$LT$kubelet_agent..cli..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
       .text._ZN80_$LT$ring..rsa..padding..pkcs1..PKCS1$u20$as$u20$ring..rsa..padding..Padding$GT$10digest_alg17h*
       .text._ZN80_$LT$rustls_pki_types..server_name..ServerName$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -3646,7 +3635,6 @@ SECTIONS {
       .text._ZN94_$LT$agent_node..state..model..applied_config..AppliedConfig$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN94_$LT$hyper_util..client..legacy..client..Client$LT$C$C$B$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
-      .text._ZN94_$LT$hyper_util..client..legacy..connect..http..ConnectError$u20$as$u20$core..error..Error$GT$6source17h*
       .text._ZN94_$LT$kubelet_agent..cli..laptop..load..NodeSelection$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
       .text._ZN94_$LT$serde_saphyr..de..live_events..LiveEvents$u20$as$u20$serde_saphyr..de..events..Events$GT$11node_origin17h*
       .text._ZN94_$LT$serde_saphyr..de..live_events..LiveEvents$u20$as$u20$serde_saphyr..de..events..Events$GT$17take_empty_stream17h*
@@ -3790,7 +3778,6 @@ SECTIONS {
       .text._ZN9agent_api9placement9Placement21tolerates_no_schedule17h*
       .text._ZN9agent_api9probation1_90_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$agent_api..probation..OnProbation$GT$9serialize17h*
       .text._ZN9const_oid4arcs4Arcs8try_next17h*
-      .text._ZN9getrandom3imp15getrandom_inner17h*
       .text._ZN9getrandom9getrandom17h*
       .text._ZN9getrandom9util_libc17getrandom_syscall17h*
       .text._ZN9hashbrown11rustc_entry62_$LT$impl$u20$hashbrown..map..HashMap$LT$K$C$V$C$S$C$A$GT$$GT$11rustc_entry17h*
@@ -3808,7 +3795,6 @@ SECTIONS {
       .text._ZN9hashbrown3raw13RawTableInner17new_uninitialized17h*
       .text._ZN9hashbrown3raw13RawTableInner22fallible_with_capacity17h*
       .text._ZN9hashbrown3raw21RawIterRange$LT$T$GT$9next_impl17h*
-      .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$13erase_no_drop17h*
       .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h*
       .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$16with_capacity_in17h*
@@ -3849,9 +3835,6 @@ SECTIONS {
       .text._ZN9kube_core8response1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$kube_core..response..Status$GT$11deserialize17h*
       .text._ZN9kube_core8response6Status12is_forbidden17h*
       .text._ZN9kube_core8response6Status5boxed17h*
-      .text._ZN9once_cell3imp17OnceCell$LT$T$GT$10initialize28_$u7b$$u7b$closure$u7d$$u7d$17h*
-      .text._ZN9once_cell3imp18initialize_or_wait17h*
-      .text._ZN9once_cell4sync17Lazy$LT$T$C$F$GT$5force17h*
       .text._ZN9untrusted6reader6Reader10read_bytes17h*
       .text._ZN9untrusted6reader6Reader17read_bytes_to_end17h*
       .text._ZN9untrusted6reader6Reader9read_byte17h*
