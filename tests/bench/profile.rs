@@ -11,7 +11,7 @@ use std::process::Command;
 use support::*;
 
 const PROFILE: &str = "/var/daemon.profile";
-/// Enough that lists of them are sorted and stored as long ones are.
+/// More than the 20 items up to which Rust sorts by insertion alone.
 const PODS: u32 = 24;
 
 fn main() {

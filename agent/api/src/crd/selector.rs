@@ -150,10 +150,14 @@ impl FromStr for Selector {
             c == ',' && !is_in_a_set
         };
         let terms = text.split(ends_a_term).map(|term| {
-            let requirement = Requirement::parse(term.trim()).ok_or_else(|| "it has no known operator".to_owned());
-            requirement.and_then(|requirement| requirement.validation_error().map_or(Ok(requirement), Err)).map_err(
-                |why| format!("cannot read {term:?}: {why}; a selector looks like zone=a,size!=small,tier in (x,y)"),
-            )
+            let refusal = |why: &str| {
+                format!("cannot read {term:?}: {why}; a selector looks like zone=a,size!=small,tier in (x,y)")
+            };
+            let requirement = Requirement::parse(term.trim()).ok_or_else(|| refusal("it has no known operator"))?;
+            match requirement.validation_error() {
+                Some(why) => Err(refusal(&why)),
+                None => Ok(requirement),
+            }
         });
         Ok(Self { match_labels: None, match_expressions: Some(terms.collect::<Result<_, _>>()?) })
     }
