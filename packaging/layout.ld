@@ -281,6 +281,7 @@ SECTIONS {
       .text._RNvXsD_NtNtCs*_4core3str4iterNtB5_20SplitAsciiWhitespaceNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
       .text._RNvXsG_NtNtCs*_3std3ffi6os_strNtB5_5OsStrNtNtCs*_4core3cmp9PartialEq2eq*
       .text._RNvXsL_NtNtCs*_4core5slice3cmpcNtB5_13SliceContains14slice_contains*
+      .text._RNvXsP_NtCs*_5alloc6stringNtB5_6StringINtNtCs*_4core7convert4FromINtNtB7_6borrow3CoweEE4from*
       .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char*
       .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str*
       .text._RNvXs_NtCs*_3std4timeNtB4_7InstantINtNtNtCs*_4core3ops5arith3AddNtNtBN_4time8DurationE3add*
@@ -816,6 +817,7 @@ SECTIONS {
       .text._ZN10hyper_util6client6legacy6client19PoolClient$LT$B$GT$10poll_ready17h*
       .text._ZN10hyper_util6client6legacy6client19PoolClient$LT$B$GT$16try_send_request17h*
       .text._ZN10hyper_util6client6legacy6client20get_non_default_port17h*
+      .text._ZN10hyper_util6client6legacy6client5Error17with_connect_info17h*
       .text._ZN10hyper_util6client6legacy6client7Builder10pool_timer17h*
       .text._ZN10hyper_util6client6legacy6client7Builder3new17h*
       .text._ZN10hyper_util6client6legacy7connect4http112_$LT$impl$u20$hyper_util..client..legacy..connect..Connection$u20$for$u20$tokio..net..tcp..stream..TcpStream$GT$9connected17h*
@@ -1548,9 +1550,8 @@ SECTIONS {
       .text._ZN13kubelet_agent3cli4help13with_examples28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN13kubelet_agent3cli4main17h*
       .text._ZN13kubelet_agent3cli7command17h*
+      .text._ZN13kubelet_agent3cli7on_host3run3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN13kubelet_agent3cli7on_host3run3run28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
-      .text._ZN13kubelet_agent3cli7on_host7Command3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
-      .text._ZN13kubelet_agent3cli8dispatch28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN13kubelet_agent4main17h*
       .text._ZN13toml_datetime2de15DatetimeOrTable3new17h*
       .text._ZN141_$LT$rustls..client..tls13..ExpectTraffic$u20$as$u20$rustls..common_state..State$LT$rustls..client..client_conn..ClientConnectionData$GT$$GT$10into_owned17h*
@@ -2585,6 +2586,7 @@ SECTIONS {
       .text._ZN5hyper4body4chan6Sender10poll_ready17h*
       .text._ZN5hyper4body4chan6Sender13try_send_data17h*
       .text._ZN5hyper4body8incoming8Incoming11new_channel17h*
+      .text._ZN5hyper5error5Error12new_canceled17h*
       .text._ZN5hyper5error5Error3new17h*
       .text._ZN5hyper5error5Error4with17h*
       .text._ZN5hyper5error5Error6new_h217h*
@@ -2633,6 +2635,7 @@ SECTIONS {
       .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$10poll_close17h*
       .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$5close17h*
       .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$9poll_recv17h*
+      .text._ZN5hyper6client8dispatch21TrySendError$LT$T$GT$10into_error17h*
       .text._ZN5hyper6client8dispatch7channel17h*
       .text._ZN5hyper6common4time4Time3now17h*
       .text._ZN5hyper6common4time4Time5reset17h*
@@ -2922,6 +2925,7 @@ SECTIONS {
       .text._ZN67_$LT$kube_client..client..body..Body$u20$as$u20$http_body..Body$GT$10poll_frame17h*
       .text._ZN67_$LT$kube_client..client..body..Body$u20$as$u20$http_body..Body$GT$13is_end_stream17h*
       .text._ZN67_$LT$kube_client..client..body..Body$u20$as$u20$http_body..Body$GT$9size_hint17h*
+      .text._ZN68_$LT$agent_client..error..ApiError$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN68_$LT$alloc..sync..Arc$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default17h*
       .text._ZN68_$LT$bytes..bytes_mut..BytesMut$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN68_$LT$core..option..Option$LT$T$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -3310,6 +3314,7 @@ SECTIONS {
       .text._ZN80_$LT$http..header..map..HeaderMap$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default17h*
       .text._ZN80_$LT$httparse..iter..Bytes$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN80_$LT$hyper..proto..h2..SendBuf$LT$B$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$9remaining17h*
+      .text._ZN80_$LT$hyper_util..client..legacy..client..Error$u20$as$u20$core..error..Error$GT$6source17h*
       .text._ZN80_$LT$kubelet_agent..cli..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
       .text._ZN80_$LT$ring..rsa..padding..pkcs1..PKCS1$u20$as$u20$ring..rsa..padding..Padding$GT$10digest_alg17h*
       .text._ZN80_$LT$rustls_pki_types..server_name..ServerName$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -3635,6 +3640,7 @@ SECTIONS {
       .text._ZN94_$LT$agent_node..state..model..applied_config..AppliedConfig$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN94_$LT$hyper_util..client..legacy..client..Client$LT$C$C$B$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
+      .text._ZN94_$LT$hyper_util..client..legacy..connect..http..ConnectError$u20$as$u20$core..error..Error$GT$6source17h*
       .text._ZN94_$LT$kubelet_agent..cli..laptop..load..NodeSelection$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
       .text._ZN94_$LT$serde_saphyr..de..live_events..LiveEvents$u20$as$u20$serde_saphyr..de..events..Events$GT$11node_origin17h*
       .text._ZN94_$LT$serde_saphyr..de..live_events..LiveEvents$u20$as$u20$serde_saphyr..de..events..Events$GT$17take_empty_stream17h*
@@ -3795,6 +3801,7 @@ SECTIONS {
       .text._ZN9hashbrown3raw13RawTableInner17new_uninitialized17h*
       .text._ZN9hashbrown3raw13RawTableInner22fallible_with_capacity17h*
       .text._ZN9hashbrown3raw21RawIterRange$LT$T$GT$9next_impl17h*
+      .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$13erase_no_drop17h*
       .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h*
       .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$16with_capacity_in17h*
@@ -3842,4 +3849,4 @@ SECTIONS {
       .text._ZN9zcheapstr3str8CheapStr8to_owned17h*
     )
   }
-} INSERT AFTER .text;
+} INSERT BEFORE .text;

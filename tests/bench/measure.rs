@@ -90,7 +90,9 @@ fn on_a_node_with_pods(table: &mut Table, rounds: u32, pods: u32) {
     lab.install_api();
     eprintln!("the same with {pods} pods");
     let names: Vec<_> = (0..pods).map(|number| format!("pod-{number}")).collect();
-    names.iter().for_each(|name| drop(node.run_pod(name)));
+    for name in &names {
+        node.run_pod(name);
+    }
     let bare_restarts = || (0..rounds).map(|round| latency::bare_restart(&node, 60 + round));
     let mut floor: Samples = bare_restarts().collect();
     node.install_agent();

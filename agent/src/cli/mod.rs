@@ -38,6 +38,8 @@ use std::process::ExitCode;
 use agent_client::telemetry::logging;
 use anyhow::Context as _;
 use clap::{CommandFactory as _, FromArgMatches as _, Parser, Subcommand};
+use futures::FutureExt as _;
+use futures::future::LocalBoxFuture;
 use log::LevelFilter;
 use output::{Exit, Printed};
 use tokio::runtime::Builder;
@@ -101,27 +103,30 @@ enum Command {
     Probe,
 }
 
-async fn dispatch(command: Command) -> anyhow::Result<Exit> {
+/// A command at work. Boxed, each has code and a stack frame of its own, so the daemon keeps no other command's resident.
+type Running = LocalBoxFuture<'static, anyhow::Result<Exit>>;
+
+fn dispatch(command: Command) -> Running {
     match command {
-        Command::Status(args) => status::run(args).await,
-        Command::Explain(args) => explain::run(args).await,
-        Command::History(args) => history::run(args).await,
-        Command::Check(args) => check::run(args).await,
-        Command::Schema(args) => schema::run(args).await,
-        Command::Manifests(args) => manifests::run(args).await,
-        Command::Nodes(args) => nodes::run(args).await,
-        Command::Plan(args) => plan::run(args).await,
-        Command::Get(args) => get::run(args).await,
-        Command::Diff(args) => diff::run(args).await,
-        Command::Audit(args) => audit::run(args).await,
-        Command::Rollout(args) => rollout::run(args).await,
-        Command::Export(args) => export::run(args).await,
-        Command::Override(args) => node_override::run(args).await,
-        Command::Openshift(args) => openshift::run(args).await,
-        Command::Probe => probe::run().await,
-        Command::Generate(args) => generate::run(args, self::command()).await,
-        Command::OnHost(command) => Box::pin(command.run()).await,
-        Command::Idle => std::future::pending().await,
+        Command::Status(args) => status::run(args).boxed_local(),
+        Command::Explain(args) => explain::run(args).boxed_local(),
+        Command::History(args) => history::run(args).boxed_local(),
+        Command::Check(args) => check::run(args).boxed_local(),
+        Command::Schema(args) => schema::run(args).boxed_local(),
+        Command::Manifests(args) => manifests::run(args).boxed_local(),
+        Command::Nodes(args) => nodes::run(args).boxed_local(),
+        Command::Plan(args) => plan::run(args).boxed_local(),
+        Command::Get(args) => get::run(args).boxed_local(),
+        Command::Diff(args) => diff::run(args).boxed_local(),
+        Command::Audit(args) => audit::run(args).boxed_local(),
+        Command::Rollout(args) => rollout::run(args).boxed_local(),
+        Command::Export(args) => export::run(args).boxed_local(),
+        Command::Override(args) => node_override::run(args).boxed_local(),
+        Command::Openshift(args) => openshift::run(args).boxed_local(),
+        Command::Probe => probe::run().boxed_local(),
+        Command::Generate(args) => generate::run(args, self::command()).boxed_local(),
+        Command::OnHost(command) => command.run(),
+        Command::Idle => std::future::pending().boxed_local(),
     }
 }
 
@@ -137,7 +142,7 @@ pub fn command() -> clap::Command {
 
 /// Runs a command on the caller's runtime, as the simulator does, and returns what it would have printed.
 pub async fn run_in_process(cli: Cli) -> (Exit, Printed) {
-    output::capture(async { exit_status(Box::pin(dispatch(cli.command)).await) }).await
+    output::capture(async { exit_status(dispatch(cli.command).await) }).await
 }
 
 fn exit_status(result: anyhow::Result<Exit>) -> Exit {

@@ -3,8 +3,8 @@
 use agent_fleet::report::Entry;
 use anyhow::bail;
 
+use super::Running;
 use super::explain::observation::Observation;
-use super::output::Exit;
 use super::status::view::Status;
 
 const NOT_A_NODE: &str = "only Linux can be a node. Add `--node NODE` to ask about one from here";
@@ -13,7 +13,7 @@ const NOT_A_NODE: &str = "only Linux can be a node. Add `--node NODE` to ask abo
 pub(super) enum Command {}
 
 impl Command {
-    pub(super) async fn run(self) -> anyhow::Result<Exit> {
+    pub(super) fn run(self) -> Running {
         match self {}
     }
 

@@ -75,7 +75,9 @@ impl Original {
     fn copy(&self, node: &str, number: usize) -> (String, Vec<u8>) {
         let (name, mut bytes) = (name(&self.app, number), self.bytes.clone());
         for (text, places) in [&name, &uid(number), node].into_iter().zip(&self.places) {
-            places.iter().for_each(|at| bytes[*at..][..text.len()].copy_from_slice(text.as_bytes()));
+            for at in places {
+                bytes[*at..][..text.len()].copy_from_slice(text.as_bytes());
+            }
         }
         (key(&self.namespace, &name), bytes)
     }

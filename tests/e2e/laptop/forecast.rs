@@ -147,7 +147,9 @@ fn forecasts_come_true(changes: &[&str]) {
     lab.install_rbac(&["--crds", "--no-default-pool"]);
     lab.wait_for_crds();
     lab.node(1).persist_sysctls();
-    lab.nodes().for_each(|node| node.install_agent());
+    for node in lab.nodes() {
+        node.install_agent();
+    }
     let _controller = lab.controller(&[]);
     found_pools(&lab);
     lab.wait_for_fleet().exits(0);

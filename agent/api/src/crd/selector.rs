@@ -236,7 +236,7 @@ mod tests {
     }
 
     #[test]
-    fn a_malformed_selector_says_why_and_selects_nothing() {
+    fn an_unknown_operator_or_an_empty_set_is_invalid_and_selects_nothing() {
         for malformed in [expression("role", "Is", json!(["worker"])), expression("role", "NotIn", json!([]))] {
             assert!(malformed.validation_error().is_some() && !malformed.selects(&labels()), "{malformed}");
         }

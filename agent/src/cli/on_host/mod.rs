@@ -17,8 +17,10 @@ mod run;
 mod terminal;
 mod uninstall;
 
+use futures::FutureExt as _;
+
 pub(super) use self::inspect::{is_daemon_running, read_history, read_status, read_values};
-use super::output::Exit;
+use super::Running;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -53,21 +55,21 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub(super) async fn run(self) -> anyhow::Result<Exit> {
+    pub(super) fn run(self) -> Running {
         match self {
-            Self::Run(args) => run::run(args).await,
-            Self::Apply(args) => Box::pin(apply::run(args)).await,
-            Self::Rollback(args) => Box::pin(rollback::run(args)).await,
-            Self::Pause(args) => pause::pause(args).await,
-            Self::Resume(args) => pause::resume(args).await,
-            Self::Gate(args) => gate::run(args).await,
-            Self::Recover(args) => recover::run(args).await,
-            Self::Prestart(args) => prestart::run(args).await,
-            Self::Controller(args) => controller::run(args).await,
-            Self::Install(args) => install::run(args).await,
-            Self::Uninstall(args) => uninstall::run(args).await,
-            Self::RunCleaner(args) => cleaner::run_cleaner(args).await,
-            Self::CleanHost(args) => cleaner::clean_host(args).await,
+            Self::Run(args) => run::run(args).boxed_local(),
+            Self::Apply(args) => apply::run(args).boxed_local(),
+            Self::Rollback(args) => rollback::run(args).boxed_local(),
+            Self::Pause(args) => pause::pause(args).boxed_local(),
+            Self::Resume(args) => pause::resume(args).boxed_local(),
+            Self::Gate(args) => gate::run(args).boxed_local(),
+            Self::Recover(args) => recover::run(args).boxed_local(),
+            Self::Prestart(args) => prestart::run(args).boxed_local(),
+            Self::Controller(args) => controller::run(args).boxed_local(),
+            Self::Install(args) => install::run(args).boxed_local(),
+            Self::Uninstall(args) => uninstall::run(args).boxed_local(),
+            Self::RunCleaner(args) => cleaner::run_cleaner(args).boxed_local(),
+            Self::CleanHost(args) => cleaner::clean_host(args).boxed_local(),
         }
     }
 

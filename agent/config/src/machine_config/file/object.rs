@@ -103,8 +103,7 @@ pub(super) fn read(node: &Node) -> Result<Option<Manifest>, Problem> {
             .on(RawPath("metadata.name")));
     }
     if !metadata["name"].as_str().is_some_and(is_dns_subdomain) {
-        let message = "the API server would refuse it; use lower-case letters and digits, with - or . between them";
-        return Err(Problem::error(ProblemCode::InvalidObject, message).on(RawPath("metadata.name")));
+        return Err(refusal("metadata.name", "use lower-case letters and digits, with - or . between them"));
     }
     if !spec.is_object() {
         return Err(Problem::error(
@@ -116,33 +115,28 @@ pub(super) fn read(node: &Node) -> Result<Option<Manifest>, Problem> {
     if let Value::Object(fields) = &mut metadata {
         fields.retain(|_, value| !value.is_null());
     }
-    let refusal = |field, error| {
-        Problem::error(
-            ProblemCode::InvalidObject,
-            format!("the API server would refuse it ({error}); correct the type, or add quotes"),
-        )
-        .on(RawPath(field))
-    };
-    let metadata = serde_json::from_value(metadata).map_err(|error| refusal("metadata", error))?;
+    let wrong_type = |field, error| refusal(field, &format!("{error}; correct the type, or add quotes"));
+    let metadata = serde_json::from_value(metadata).map_err(|error| wrong_type("metadata", error))?;
     check_labels_and_annotations(&metadata)?;
     if kind == pool::KIND {
-        typed::<PoolSpec>(spec.clone()).map_err(|error| refusal("spec", error))?;
+        typed::<PoolSpec>(spec.clone()).map_err(|error| wrong_type("spec", error))?;
         check_pool_keys(&metadata, &spec)?;
     }
     Ok(Some(Manifest { kind, object: Object { metadata, spec, status: Value::Null }, node: node.clone() }))
 }
 
+fn refusal(field: &str, why: &str) -> Problem {
+    Problem::error(ProblemCode::InvalidObject, format!("the API server would refuse it: {why}")).on(RawPath(field))
+}
+
 fn check_labels_and_annotations(metadata: &Meta) -> Result<(), Problem> {
-    let refusal = |field, why| {
-        Problem::error(ProblemCode::InvalidObject, format!("the API server would refuse it: {why}")).on(RawPath(field))
-    };
     if let Some(why) = metadata.labels.iter().find_map(|(key, value)| label_error(key, slice::from_ref(value))) {
-        return Err(refusal("metadata.labels", why));
+        return Err(refusal("metadata.labels", &why));
     }
     // Unlike a label's, its prefix may have capitals.
     if let Some(key) = metadata.annotations.keys().find(|key| !is_label_key(&key.to_ascii_lowercase())) {
         let why = format!("{key:?} cannot be an annotation's key; use one such as example.com/my-note");
-        return Err(refusal("metadata.annotations", why));
+        return Err(refusal("metadata.annotations", &why));
     }
     Ok(())
 }
