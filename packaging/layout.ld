@@ -151,6 +151,7 @@ SECTIONS {
       .text._RNvMsk_NtCs*_3std7processNtB5_7Command5spawn*
       .text._RNvMsk_NtNtNtCs*_4core3fmt3num3impj4__fmt*
       .text._RNvMsl_NtCs*_3std2fsNtB5_11OpenOptions5__open*
+      .text._RNvMsn_NtCs*_5alloc4syncINtB5_3ArcNtNtNtCs*_3std6thread6thread5InnerNtNtBM_5alloc6SystemE9drop_slowBM_*
       .text._RNvMsn_NtCs*_5alloc4syncINtB5_3ArcNtNtNtNtCs*_3std3sys2fs4unix12InnerReadDirE9drop_slowBO_*
       .text._RNvMsr_NtCs*_3std4pathNtB5_7PathBuf14__set_extension*
       .text._RNvMsr_NtCs*_3std4pathNtB5_7PathBuf3pop*
@@ -214,6 +215,7 @@ SECTIONS {
       .text._RNvNvMsa_NtCs*_4core3fmtNtB7_9Formatter12pad_integral12write_prefix*
       .text._RNvNvNtCs*_3std2fs4read5inner*
       .text._RNvNvNtCs*_5alloc3fmt6format12format_inner*
+      .text._RNvNvNtNtNtNtCs*_3std3sys12thread_local5guard3key6enable3run*
       .text._RNvNvNtNtNtNtCs*_3std3sys4args4unix3imp15ARGV_INIT_ARRAY12init_wrapper*
       .text._RNvNvNtNtNtNtCs*_4core3num7flt2dec8strategy5grisu16format_exact_opt14possibly_round*
       .text._RNvXNtNtCs*_3std6thread9spawnhookNtB2_10SpawnHooksNtNtNtCs*_4core3ops4drop4Drop4drop*
@@ -260,6 +262,7 @@ SECTIONS {
       .text._RNvXs4_NtCs*_4core3strNtB5_8LinesMapINtNtNtB7_3ops8function5FnMutTReEE8call_mut*
       .text._RNvXs4_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core5clone5Clone5clone*
       .text._RNvXs4_NtNtCs*_4core3net11socket_addrNtB5_10SocketAddrNtNtB9_3fmt7Display3fmt*
+      .text._RNvXs4_NtNtCs*_4core3str4iterNtB5_11CharIndicesNtNtNtNtB9_4iter6traits12double_ended19DoubleEndedIterator9next_back*
       .text._RNvXs5_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE3get*
       .text._RNvXs5_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE5index*
       .text._RNvXs6_NtCs*_3std4timeNtB5_10SystemTimeINtNtNtCs*_4core3ops5arith3AddNtNtBS_4time8DurationE3add*
@@ -369,7 +372,6 @@ SECTIONS {
       .text._ZN104_$LT$$RF$mut$u20$zbus..wire..dbus..de..Deserializer$LT$F$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_str17h*
       .text._ZN104_$LT$$RF$mut$u20$zbus..wire..dbus..de..Deserializer$LT$F$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_u3217h*
       .text._ZN104_$LT$$RF$mut$u20$zbus..wire..dbus..de..Deserializer$LT$F$GT$$u20$as$u20$serde_core..de..Deserializer$GT$16deserialize_bool17h*
-      .text._ZN104_$LT$alloc..collections..btree..set..Iter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
       .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN104_$LT$core..iter..adapters..copied..Copied$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17h*
@@ -397,7 +399,6 @@ SECTIONS {
       .text._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
       .text._ZN106_$LT$core..ops..range..Range$LT$usize$GT$$u20$as$u20$core..slice..index..SliceIndex$LT$$u5b$T$u5d$$GT$$GT$9index_mut17h*
-      .text._ZN106_$LT$core..str..pattern..CharPredicateSearcher$LT$F$GT$$u20$as$u20$core..str..pattern..ReverseSearcher$GT$16next_reject_back17h*
       .text._ZN106_$LT$hyper..proto..h2..client..H2ClientFuture$LT$B$C$T$C$E$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
       .text._ZN106_$LT$serde..private..de..content..ContentDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h*
       .text._ZN106_$LT$serde_json..value..ser..SerializeStructVariant$u20$as$u20$serde_core..ser..SerializeStructVariant$GT$15serialize_field17h*
@@ -867,6 +868,7 @@ SECTIONS {
       .text._ZN10serde_json3ser6to_vec17h*
       .text._ZN10serde_json3ser9Formatter10end_object17h*
       .text._ZN10serde_json3ser9Formatter10end_string17h*
+      .text._ZN10serde_json3ser9Formatter10write_null17h*
       .text._ZN10serde_json3ser9Formatter12begin_object17h*
       .text._ZN10serde_json3ser9Formatter16begin_object_key17h*
       .text._ZN10serde_json3ser9Formatter18begin_object_value17h*
@@ -932,6 +934,7 @@ SECTIONS {
       .text._ZN111_$LT$rustls..crypto..ring..tls13..Tls13MessageDecrypter$u20$as$u20$rustls..crypto..cipher..MessageDecrypter$GT$7decrypt17h*
       .text._ZN111_$LT$rustls..crypto..ring..tls13..Tls13MessageEncrypter$u20$as$u20$rustls..crypto..cipher..MessageEncrypter$GT$7encrypt17h*
       .text._ZN111_$LT$tokio..runtime..scheduler..inject..pop..Pop$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+      .text._ZN112_$LT$alloc..collections..btree..set..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN112_$LT$granit_parser..scanner..QueuedToken$u20$as$u20$core..convert..From$LT$granit_parser..scanner..Token$GT$$GT$4from17h*
       .text._ZN112_$LT$rustls..client..handy..FailResolveClientCert$u20$as$u20$rustls..client..client_conn..ResolvesClientCert$GT$7resolve17h*
       .text._ZN113_$LT$hyper_rustls..connector..DefaultServerNameResolver$u20$as$u20$hyper_rustls..connector..ResolveServerName$GT$7resolve17h*
@@ -1605,6 +1608,7 @@ SECTIONS {
       .text._ZN171_$LT$$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$..collect_str..Adapter$LT$W$C$F$GT$$u20$as$u20$core..fmt..Write$GT$9write_str17h*
       .text._ZN173_$LT$agent_api..node.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..node..Health$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN175_$LT$agent_api..object.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..object..Meta$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+      .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_f6417h*
       .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_map17h*
       .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN177_$LT$agent_api..reason.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..reason..Reason$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
@@ -2010,6 +2014,7 @@ SECTIONS {
       .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$12strip_prefix17h*
       .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$8contains17h*
       .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$8split_at17h*
+      .text._ZN4core5slice3cmp56_$LT$impl$u20$core..cmp..Ord$u20$for$u20$$u5b$T$u5d$$GT$3cmp17h*
       .text._ZN4core5slice3cmp81_$LT$impl$u20$core..cmp..PartialEq$LT$$u5b$U$u5d$$GT$$u20$for$u20$$u5b$T$u5d$$GT$2eq17h*
       .text._ZN4core5slice4sort6shared5pivot11median3_rec17h*
       .text._ZN4core5slice4sort6shared9smallsort11insert_tail17h*
@@ -2407,7 +2412,6 @@ SECTIONS {
       .text._ZN4zmij10to_decimal17h*
       .text._ZN4zmij13umul192_hi12817h*
       .text._ZN4zmij21Pow10SignificandTable13get_unchecked17h*
-      .text._ZN4zmij6Buffer13format_finite17h*
       .text._ZN50_$LT$$RF$mut$u20$W$u20$as$u20$jiff..fmt..Write$GT$9write_str17h*
       .text._ZN50_$LT$T$u20$as$u20$core..convert..Into$LT$U$GT$$GT$4into17h*
       .text._ZN50_$LT$u16$u20$as$u20$rustls..msgs..codec..Codec$GT$4read17h*
@@ -2544,6 +2548,7 @@ SECTIONS {
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$16shrink_unchecked17h*
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$16with_capacity_in17h*
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$17try_reserve_exact17h*
+      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$6shrink17h*
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h*
       .text._ZN5bytes3buf7buf_mut6BufMut6put_u817h*
       .text._ZN5bytes3buf7buf_mut6BufMut7put_u3217h*
@@ -3303,6 +3308,7 @@ SECTIONS {
       .text._ZN79_$LT$zruntime..event..EventListener$u20$as$u20$core..future..future..Future$GT$4poll17h*
       .text._ZN7anstyle5style5Style6fmt_to17h*
       .text._ZN7inotify7watches7Watches3add17h*
+      .text._ZN7inotify7watches7Watches6remove17h*
       .text._ZN7socket26socket6Socket8from_raw17h*
       .text._ZN7tracing4span4Span10record_all17h*
       .text._ZN7tracing4span4Span12follows_from17h*
