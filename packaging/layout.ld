@@ -42,6 +42,7 @@ SECTIONS {
       .text._RNvMNtCs*_4core5sliceSh9ends_withCs*_9addr2line*
       .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime*
       .text._RNvMNtCs*_5alloc5allocNtB2_6Global19shrink_impl_runtime*
+      .text._RNvMNtCs*_5alloc6stringNtB2_6String11try_reserve*
       .text._RNvMNtCs*_5alloc6stringNtB2_6String13with_capacity*
       .text._RNvMNtCs*_5alloc6stringNtB2_6String15from_utf8_lossy*
       .text._RNvMNtCs*_5alloc6stringNtB2_6String3pop*
@@ -99,6 +100,7 @@ SECTIONS {
       .text._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtNtCs*_5gimli4read4unit14AttributeValueINtNtBR_12endian_slice11EndianSliceNtNtBT_9endianity12LittleEndianEjEE8grow_oneCs*_3std*
       .text._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecPaE8grow_oneCs*_3std*
       .text._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVechE8grow_oneB7_*
+      .text._RNvMs3_NtNtCs*_4core2io12borrowed_bufNtB5_14BorrowedCursor6append*
       .text._RNvMs3_NtNtCs*_4core3ffi5c_strNtB5_4CStr19from_bytes_with_nul*
       .text._RNvMs4_NtCs*_5alloc7raw_vecNtB5_11RawVecInner11finish_growB7_*
       .text._RNvMs4_NtCs*_5alloc7raw_vecNtB5_11RawVecInner11finish_growCs*_3std*
@@ -197,6 +199,7 @@ SECTIONS {
       .text._RNvNtNtNtCs*_4core7unicode12unicode_data11conversions8to_lower*
       .text._RNvNtNtNtCs*_4core7unicode12unicode_data11conversions8to_upper*
       .text._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv*
+      .text._RNvNtNtNtNtCs*_10std_detect6detect4arch3x8621___is_feature_detected10vpclmulqdq*
       .text._RNvNtNtNtNtCs*_3std2os4unix3net4addr11sockaddr_un*
       .text._RNvNtNtNtNtCs*_3std3sys12thread_local11destructors10linux_like8register*
       .text._RNvNtNtNtNtCs*_3std3sys12thread_local5guard3key6enable*
@@ -252,7 +255,6 @@ SECTIONS {
       .text._RNvXs2_NtNtCs*_4core3str7patterncNtB5_7Pattern13into_searcher*
       .text._RNvXs2_NtNtCs*_4core3str7patterncNtB5_7Pattern15is_contained_in*
       .text._RNvXs2n_NtCs*_3std4pathRNtB6_4PathINtNtCs*_4core3cmp9PartialEqNtB6_7PathBufE2eq*
-      .text._RNvXs3_NtCs*_3std4timeNtB5_7InstantNtNtNtCs*_4core3ops5arith3Sub3sub*
       .text._RNvXs3_NtCs*_4core4bstrNtB5_7ByteStrNtNtB7_3fmt7Display3fmt*
       .text._RNvXs3_NtCs*_4core4timeNtB5_8DurationINtNtNtB7_3ops5arith3MulmE3mul*
       .text._RNvXs3_NtNtCs*_3std4hash6randomNtB5_11RandomStateNtNtCs*_4core7default7Default7default*
@@ -262,11 +264,12 @@ SECTIONS {
       .text._RNvXs4_NtCs*_4core3strNtB5_8LinesMapINtNtNtB7_3ops8function5FnMutTReEE8call_mut*
       .text._RNvXs4_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core5clone5Clone5clone*
       .text._RNvXs4_NtNtCs*_4core3net11socket_addrNtB5_10SocketAddrNtNtB9_3fmt7Display3fmt*
-      .text._RNvXs4_NtNtCs*_4core3str4iterNtB5_11CharIndicesNtNtNtNtB9_4iter6traits12double_ended19DoubleEndedIterator9next_back*
       .text._RNvXs5_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE3get*
       .text._RNvXs5_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE5index*
       .text._RNvXs6_NtCs*_3std4timeNtB5_10SystemTimeINtNtNtCs*_4core3ops5arith3AddNtNtBS_4time8DurationE3add*
       .text._RNvXs6_NtCs*_4core4timeNtB5_8DurationINtNtNtB7_3ops5arith3DivmE3div*
+      .text._RNvXs6_NtNtCs*_3std2io5implsRShNtB7_4Read4read*
+      .text._RNvXs6_NtNtCs*_3std2io5implsRShNtB7_4Read8read_buf*
       .text._RNvXs6_NtNtCs*_4core3net11socket_addrNtB5_12SocketAddrV4NtNtB9_3fmt7Display3fmt*
       .text._RNvXs6_NtNtCs*_4core3net7ip_addrNtB5_8Ipv4AddrNtNtB9_3fmt7Display3fmt*
       .text._RNvXs6_NtNtCs*_4core4hash3sipNtB5_11Sip13RoundsNtB5_3Sip8c_rounds*
@@ -284,7 +287,6 @@ SECTIONS {
       .text._RNvXsD_NtNtCs*_4core3str4iterNtB5_20SplitAsciiWhitespaceNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
       .text._RNvXsG_NtNtCs*_3std3ffi6os_strNtB5_5OsStrNtNtCs*_4core3cmp9PartialEq2eq*
       .text._RNvXsL_NtNtCs*_4core5slice3cmpcNtB5_13SliceContains14slice_contains*
-      .text._RNvXsP_NtCs*_5alloc6stringNtB5_6StringINtNtCs*_4core7convert4FromINtNtB7_6borrow3CoweEE4from*
       .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char*
       .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str*
       .text._RNvXs_NtCs*_3std4timeNtB4_7InstantINtNtNtCs*_4core3ops5arith3AddNtNtBN_4time8DurationE3add*
@@ -340,6 +342,7 @@ SECTIONS {
       .text._ZN101_$LT$rustls..crypto..ring..tls13..RingHkdfExpander$u20$as$u20$rustls..crypto..tls13..HkdfExpander$GT$12expand_block17h*
       .text._ZN101_$LT$rustls..crypto..ring..tls13..RingHkdfExpander$u20$as$u20$rustls..crypto..tls13..HkdfExpander$GT$12expand_slice17h*
       .text._ZN101_$LT$rustls..crypto..ring..tls13..RingHkdfExpander$u20$as$u20$rustls..crypto..tls13..HkdfExpander$GT$8hash_len17h*
+      .text._ZN101_$LT$serde_json..iter..LineColIterator$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN101_$LT$tokio_rustls..client..TlsStream$LT$IO$GT$$u20$as$u20$tokio..io..async_buf_read..AsyncBufRead$GT$13poll_fill_buf17h*
       .text._ZN101_$LT$webpki..ring_algs..RingAlgorithm$u20$as$u20$rustls_pki_types..SignatureVerificationAlgorithm$GT$16signature_alg_id17h*
       .text._ZN101_$LT$webpki..ring_algs..RingAlgorithm$u20$as$u20$rustls_pki_types..SignatureVerificationAlgorithm$GT$16verify_signature17h*
@@ -372,6 +375,7 @@ SECTIONS {
       .text._ZN104_$LT$$RF$mut$u20$zbus..wire..dbus..de..Deserializer$LT$F$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_str17h*
       .text._ZN104_$LT$$RF$mut$u20$zbus..wire..dbus..de..Deserializer$LT$F$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_u3217h*
       .text._ZN104_$LT$$RF$mut$u20$zbus..wire..dbus..de..Deserializer$LT$F$GT$$u20$as$u20$serde_core..de..Deserializer$GT$16deserialize_bool17h*
+      .text._ZN104_$LT$alloc..collections..btree..set..Iter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
       .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN104_$LT$core..iter..adapters..copied..Copied$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17h*
@@ -399,6 +403,7 @@ SECTIONS {
       .text._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
       .text._ZN106_$LT$core..ops..range..Range$LT$usize$GT$$u20$as$u20$core..slice..index..SliceIndex$LT$$u5b$T$u5d$$GT$$GT$9index_mut17h*
+      .text._ZN106_$LT$core..str..pattern..CharPredicateSearcher$LT$F$GT$$u20$as$u20$core..str..pattern..ReverseSearcher$GT$16next_reject_back17h*
       .text._ZN106_$LT$hyper..proto..h2..client..H2ClientFuture$LT$B$C$T$C$E$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
       .text._ZN106_$LT$serde..private..de..content..ContentDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h*
       .text._ZN106_$LT$serde_json..value..ser..SerializeStructVariant$u20$as$u20$serde_core..ser..SerializeStructVariant$GT$15serialize_field17h*
@@ -818,7 +823,6 @@ SECTIONS {
       .text._ZN10hyper_util6client6legacy6client19PoolClient$LT$B$GT$10poll_ready17h*
       .text._ZN10hyper_util6client6legacy6client19PoolClient$LT$B$GT$16try_send_request17h*
       .text._ZN10hyper_util6client6legacy6client20get_non_default_port17h*
-      .text._ZN10hyper_util6client6legacy6client5Error17with_connect_info17h*
       .text._ZN10hyper_util6client6legacy6client7Builder10pool_timer17h*
       .text._ZN10hyper_util6client6legacy6client7Builder3new17h*
       .text._ZN10hyper_util6client6legacy7connect4http112_$LT$impl$u20$hyper_util..client..legacy..connect..Connection$u20$for$u20$tokio..net..tcp..stream..TcpStream$GT$9connected17h*
@@ -868,11 +872,11 @@ SECTIONS {
       .text._ZN10serde_json3ser6to_vec17h*
       .text._ZN10serde_json3ser9Formatter10end_object17h*
       .text._ZN10serde_json3ser9Formatter10end_string17h*
-      .text._ZN10serde_json3ser9Formatter10write_null17h*
       .text._ZN10serde_json3ser9Formatter12begin_object17h*
       .text._ZN10serde_json3ser9Formatter16begin_object_key17h*
       .text._ZN10serde_json3ser9Formatter18begin_object_value17h*
       .text._ZN10serde_json3ser9Formatter9end_array17h*
+      .text._ZN10serde_json4read11next_or_eof17h*
       .text._ZN10serde_json4read12parse_escape17h*
       .text._ZN10serde_json4read20parse_unicode_escape17h*
       .text._ZN10serde_json4read9SliceRead14skip_to_escape17h*
@@ -934,7 +938,6 @@ SECTIONS {
       .text._ZN111_$LT$rustls..crypto..ring..tls13..Tls13MessageDecrypter$u20$as$u20$rustls..crypto..cipher..MessageDecrypter$GT$7decrypt17h*
       .text._ZN111_$LT$rustls..crypto..ring..tls13..Tls13MessageEncrypter$u20$as$u20$rustls..crypto..cipher..MessageEncrypter$GT$7encrypt17h*
       .text._ZN111_$LT$tokio..runtime..scheduler..inject..pop..Pop$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-      .text._ZN112_$LT$alloc..collections..btree..set..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN112_$LT$granit_parser..scanner..QueuedToken$u20$as$u20$core..convert..From$LT$granit_parser..scanner..Token$GT$$GT$4from17h*
       .text._ZN112_$LT$rustls..client..handy..FailResolveClientCert$u20$as$u20$rustls..client..client_conn..ResolvesClientCert$GT$7resolve17h*
       .text._ZN113_$LT$hyper_rustls..connector..DefaultServerNameResolver$u20$as$u20$hyper_rustls..connector..ResolveServerName$GT$7resolve17h*
@@ -990,6 +993,17 @@ SECTIONS {
       .text._ZN11kube_client6config11file_config20kubeconfig_from_yaml17h*
       .text._ZN11kube_client6config11file_config24load_from_base64_or_file17h*
       .text._ZN11kube_client6config6Config3new17h*
+      .text._ZN11miniz_oxide7inflate13output_buffer12InputWrapper11read_u32_le17h*
+      .text._ZN11miniz_oxide7inflate13output_buffer12InputWrapper9read_byte17h*
+      .text._ZN11miniz_oxide7inflate13output_buffer12OutputBuffer10write_byte17h*
+      .text._ZN11miniz_oxide7inflate4core10decompress17h*
+      .text._ZN11miniz_oxide7inflate4core11apply_match17h*
+      .text._ZN11miniz_oxide7inflate4core11read_u16_le17h*
+      .text._ZN11miniz_oxide7inflate4core12HuffmanTable11tree_lookup17h*
+      .text._ZN11miniz_oxide7inflate4core12HuffmanTable6lookup17h*
+      .text._ZN11miniz_oxide7inflate4core8transfer17h*
+      .text._ZN11miniz_oxide7inflate4core9init_tree17h*
+      .text._ZN11miniz_oxide7inflate6stream13push_dict_out17h*
       .text._ZN11toml_parser5lexer14lex_ascii_char17h*
       .text._ZN11toml_parser5lexer14lex_whitespace17h*
       .text._ZN11toml_parser6parser8document12opt_dot_keys17h*
@@ -1069,6 +1083,7 @@ SECTIONS {
       .text._ZN12agent_client7configz5fetch28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN12agent_client8deadline4wait28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN12agent_client8deadline6within17h*
+      .text._ZN12agent_client8encoding17decode_compressed17h*
       .text._ZN12agent_client8encoding1_88_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_client..encoding..Unread$GT$11deserialize17h*
       .text._ZN12agent_client8identity10tls_config17h*
       .text._ZN12agent_client8identity12certificates17h*
@@ -1566,6 +1581,7 @@ SECTIONS {
       .text._ZN143_$LT$http..header..map..HeaderMap$LT$T$GT$$u20$as$u20$core..iter..traits..collect..Extend$LT$$LP$http..header..name..HeaderName$C$T$RP$$GT$$GT$6extend17h*
       .text._ZN145_$LT$rustls..client..tls13..ExpectCertificate$u20$as$u20$rustls..common_state..State$LT$rustls..client..client_conn..ClientConnectionData$GT$$GT$10into_owned17h*
       .text._ZN145_$LT$rustls..client..tls13..ExpectCertificate$u20$as$u20$rustls..common_state..State$LT$rustls..client..client_conn..ClientConnectionData$GT$$GT$6handle17h*
+      .text._ZN148_$LT$$LT$jiff..timestamp..Timestamp$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..TimestampVisitor$u20$as$u20$serde_core..de..Visitor$GT$11visit_bytes17h*
       .text._ZN148_$LT$$LT$jiff..timestamp..Timestamp$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..TimestampVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN14http_body_util11combinators8box_body26UnsyncBoxBody$LT$D$C$E$GT$3new17h*
       .text._ZN14http_body_util9collected18Collected$LT$B$GT$10push_frame17h*
@@ -1608,7 +1624,6 @@ SECTIONS {
       .text._ZN171_$LT$$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$..collect_str..Adapter$LT$W$C$F$GT$$u20$as$u20$core..fmt..Write$GT$9write_str17h*
       .text._ZN173_$LT$agent_api..node.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..node..Health$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN175_$LT$agent_api..object.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..object..Meta$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
-      .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_f6417h*
       .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_map17h*
       .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN177_$LT$agent_api..reason.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..reason..Reason$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
@@ -1655,6 +1670,7 @@ SECTIONS {
       .text._ZN198_$LT$agent_api..object.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..object..Object$LT$Spec$C$Status$GT$$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN198_$LT$agent_client..own_pods..spec.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_client..own_pods..spec..Mount$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN199_$LT$agent_client..own_pods..spec.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_client..own_pods..spec..Volume$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$18visit_borrowed_str17h*
+      .text._ZN199_$LT$agent_client..own_pods..spec.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_client..own_pods..spec..Volume$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN201_$LT$agent_config..kubelet..inputs.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_config..kubelet..inputs..Inputs$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN202_$LT$agent_client..own_pods..spec.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_client..own_pods..spec..Container$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN202_$LT$agent_config..plan..target.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_config..plan..target..MergedOverlay$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
@@ -1887,8 +1903,11 @@ SECTIONS {
       .text._ZN3std2fs8metadata17h*
       .text._ZN3std2fs8read_dir17h*
       .text._ZN3std2io14read_to_string17h*
+      .text._ZN3std2io16default_read_buf17h*
       .text._ZN3std2io19default_read_to_end16small_probe_read17h*
+      .text._ZN3std2io24uninlined_slow_read_byte17h*
       .text._ZN3std2io4Read11read_to_end17h*
+      .text._ZN3std2io4Read8read_buf17h*
       .text._ZN3std2io5Write9write_all17h*
       .text._ZN3std2io5Write9write_fmt17h*
       .text._ZN3std2io5error14repr_bitpacked11decode_repr17h*
@@ -2014,9 +2033,7 @@ SECTIONS {
       .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$12strip_prefix17h*
       .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$8contains17h*
       .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$8split_at17h*
-      .text._ZN4core5slice3cmp56_$LT$impl$u20$core..cmp..Ord$u20$for$u20$$u5b$T$u5d$$GT$3cmp17h*
       .text._ZN4core5slice3cmp81_$LT$impl$u20$core..cmp..PartialEq$LT$$u5b$U$u5d$$GT$$u20$for$u20$$u5b$T$u5d$$GT$2eq17h*
-      .text._ZN4core5slice4sort6shared5pivot11median3_rec17h*
       .text._ZN4core5slice4sort6shared9smallsort11insert_tail17h*
       .text._ZN4core5slice4sort6shared9smallsort12sort4_stable17h*
       .text._ZN4core5slice4sort6shared9smallsort18small_sort_general17h*
@@ -2024,7 +2041,6 @@ SECTIONS {
       .text._ZN4core5slice4sort6shared9smallsort25insertion_sort_shift_left17h*
       .text._ZN4core5slice4sort6shared9smallsort31small_sort_general_with_scratch17h*
       .text._ZN4core5slice4sort6stable14driftsort_main17h*
-      .text._ZN4core5slice4sort6stable5drift16stable_quicksort17h*
       .text._ZN4core5slice4sort6stable5drift4sort17h*
       .text._ZN4core5slice4sort6stable9quicksort9quicksort17h*
       .text._ZN4core5slice4sort8unstable7ipnsort17h*
@@ -2049,6 +2065,7 @@ SECTIONS {
       .text._ZN4core6result19Result$LT$T$C$E$GT$3map17h*
       .text._ZN4core6result19Result$LT$T$C$E$GT$6expect17h*
       .text._ZN4core6result19Result$LT$T$C$E$GT$7map_err17h*
+      .text._ZN4core9core_arch3x869pclmulqdq20_mm_clmulepi64_si12817h*
       .text._ZN4endi6endian6Endian8read_i3217h*
       .text._ZN4endi6endian6Endian8read_u1617h*
       .text._ZN4endi6endian6Endian8read_u3217h*
@@ -2089,6 +2106,7 @@ SECTIONS {
       .text._ZN4http6header3map18HeaderMap$LT$T$GT$4find17h*
       .text._ZN4http6header3map18HeaderMap$LT$T$GT$5entry17h*
       .text._ZN4http6header3map18HeaderMap$LT$T$GT$6append17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$6insert17h*
       .text._ZN4http6header3map18HeaderMap$LT$T$GT$6remove17h*
       .text._ZN4http6header3map18HeaderMap$LT$T$GT$7get_all17h*
       .text._ZN4http6header3map18HeaderMap$LT$T$GT$7reserve17h*
@@ -2412,6 +2430,7 @@ SECTIONS {
       .text._ZN4zmij10to_decimal17h*
       .text._ZN4zmij13umul192_hi12817h*
       .text._ZN4zmij21Pow10SignificandTable13get_unchecked17h*
+      .text._ZN4zmij6Buffer13format_finite17h*
       .text._ZN50_$LT$$RF$mut$u20$W$u20$as$u20$jiff..fmt..Write$GT$9write_str17h*
       .text._ZN50_$LT$T$u20$as$u20$core..convert..Into$LT$U$GT$$GT$4into17h*
       .text._ZN50_$LT$u16$u20$as$u20$rustls..msgs..codec..Codec$GT$4read17h*
@@ -2548,7 +2567,6 @@ SECTIONS {
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$16shrink_unchecked17h*
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$16with_capacity_in17h*
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$17try_reserve_exact17h*
-      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$6shrink17h*
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h*
       .text._ZN5bytes3buf7buf_mut6BufMut6put_u817h*
       .text._ZN5bytes3buf7buf_mut6BufMut7put_u3217h*
@@ -2591,7 +2609,6 @@ SECTIONS {
       .text._ZN5hyper4body4chan6Sender10poll_ready17h*
       .text._ZN5hyper4body4chan6Sender13try_send_data17h*
       .text._ZN5hyper4body8incoming8Incoming11new_channel17h*
-      .text._ZN5hyper5error5Error12new_canceled17h*
       .text._ZN5hyper5error5Error3new17h*
       .text._ZN5hyper5error5Error4with17h*
       .text._ZN5hyper5error5Error6new_h217h*
@@ -2621,7 +2638,6 @@ SECTIONS {
       .text._ZN5hyper5proto2h24ping6Ponger4poll17h*
       .text._ZN5hyper5proto2h24ping6Shared12last_read_at17h*
       .text._ZN5hyper5proto2h24ping6Shared19update_last_read_at17h*
-      .text._ZN5hyper5proto2h24ping6Shared9send_ping17h*
       .text._ZN5hyper5proto2h24ping7channel17h*
       .text._ZN5hyper5proto2h24ping8Recorder11record_data17h*
       .text._ZN5hyper5proto2h24ping8Recorder15record_non_data17h*
@@ -2640,7 +2656,6 @@ SECTIONS {
       .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$10poll_close17h*
       .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$5close17h*
       .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$9poll_recv17h*
-      .text._ZN5hyper6client8dispatch21TrySendError$LT$T$GT$10into_error17h*
       .text._ZN5hyper6client8dispatch7channel17h*
       .text._ZN5hyper6common4time4Time3now17h*
       .text._ZN5hyper6common4time4Time5reset17h*
@@ -2869,6 +2884,7 @@ SECTIONS {
       .text._ZN5xattr3sys11linux_macos6get_fd28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN5xattr7FileExt9get_xattr17h*
       .text._ZN60_$LT$anstyle..style..Style$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+      .text._ZN60_$LT$flate2..mem..Decompress$u20$as$u20$flate2..zio..Ops$GT$3run17h*
       .text._ZN60_$LT$log..kv..value..Value$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN60_$LT$ring..digest..Context$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN60_$LT$serde_core..format..Buf$u20$as$u20$core..fmt..Write$GT$9write_str17h*
@@ -2930,7 +2946,6 @@ SECTIONS {
       .text._ZN67_$LT$kube_client..client..body..Body$u20$as$u20$http_body..Body$GT$10poll_frame17h*
       .text._ZN67_$LT$kube_client..client..body..Body$u20$as$u20$http_body..Body$GT$13is_end_stream17h*
       .text._ZN67_$LT$kube_client..client..body..Body$u20$as$u20$http_body..Body$GT$9size_hint17h*
-      .text._ZN68_$LT$agent_client..error..ApiError$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN68_$LT$alloc..sync..Arc$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default17h*
       .text._ZN68_$LT$bytes..bytes_mut..BytesMut$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN68_$LT$core..option..Option$LT$T$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -2960,6 +2975,12 @@ SECTIONS {
       .text._ZN6base646encode11encoded_len17h*
       .text._ZN6base646engine6Engine6decode5inner17h*
       .text._ZN6base646engine6Engine6encode5inner17h*
+      .text._ZN6flate22gz10bad_header17h*
+      .text._ZN6flate22gz14GzHeaderParser5parse17h*
+      .text._ZN6flate22gz9read_into17h*
+      .text._ZN6flate23crc3Crc3new17h*
+      .text._ZN6flate23crc3Crc6update17h*
+      .text._ZN6flate23mem10Decompress3new17h*
       .text._ZN6notify5paths13absolute_path17h*
       .text._ZN6notify5paths13reported_path17h*
       .text._ZN6notify7inotify18add_watch_by_event17h*
@@ -3198,6 +3219,7 @@ SECTIONS {
       .text._ZN73_$LT$agent_node..host..layout..Layout$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
       .text._ZN73_$LT$alloc..string..String$u20$as$u20$serde_json..value..index..Index$GT$10index_into17h*
       .text._ZN73_$LT$core..option..Option$LT$S$GT$$u20$as$u20$log..kv..source..Source$GT$5visit17h*
+      .text._ZN73_$LT$flate2..gz..bufread..GzDecoder$LT$R$GT$$u20$as$u20$std..io..Read$GT$4read17h*
       .text._ZN73_$LT$h2..hpack..header..Header$LT$T$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN73_$LT$rustls..enums..CipherSuite$u20$as$u20$rustls..msgs..codec..Codec$GT$4read17h*
       .text._ZN73_$LT$rustls..enums..CipherSuite$u20$as$u20$rustls..msgs..codec..Codec$GT$6encode17h*
@@ -3235,6 +3257,11 @@ SECTIONS {
       .text._ZN76_$LT$agent_node..lifecycle..memory..Memory$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN76_$LT$ring..hmac..Tag$u20$as$u20$core..convert..AsRef$LT$$u5b$u8$u5d$$GT$$GT$6as_ref17h*
       .text._ZN76_$LT$ring..rsa..padding..pss..PSS$u20$as$u20$ring..rsa..padding..Padding$GT$10digest_alg17h*
+      .text._ZN76_$LT$serde_json..read..IoRead$LT$R$GT$$u20$as$u20$serde_json..read..Read$GT$10ignore_str17h*
+      .text._ZN76_$LT$serde_json..read..IoRead$LT$R$GT$$u20$as$u20$serde_json..read..Read$GT$4next17h*
+      .text._ZN76_$LT$serde_json..read..IoRead$LT$R$GT$$u20$as$u20$serde_json..read..Read$GT$4peek17h*
+      .text._ZN76_$LT$serde_json..read..IoRead$LT$R$GT$$u20$as$u20$serde_json..read..Read$GT$7discard17h*
+      .text._ZN76_$LT$serde_json..read..IoRead$LT$R$GT$$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
       .text._ZN76_$LT$std..sync..mpmc..Receiver$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN76_$LT$zbus..message..fields..Fields$u20$as$u20$serde_core..ser..Serialize$GT$9serialize17h*
       .text._ZN77_$LT$$u5b$char$u3b$$u20$N$u5d$$u20$as$u20$core..str..pattern..MultiCharEq$GT$7matches17h*
@@ -3320,7 +3347,6 @@ SECTIONS {
       .text._ZN80_$LT$http..header..map..HeaderMap$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default17h*
       .text._ZN80_$LT$httparse..iter..Bytes$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN80_$LT$hyper..proto..h2..SendBuf$LT$B$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$9remaining17h*
-      .text._ZN80_$LT$hyper_util..client..legacy..client..Error$u20$as$u20$core..error..Error$GT$6source17h*
       .text._ZN80_$LT$kubelet_agent..cli..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
       .text._ZN80_$LT$ring..rsa..padding..pkcs1..PKCS1$u20$as$u20$ring..rsa..padding..Padding$GT$10digest_alg17h*
       .text._ZN80_$LT$rustls_pki_types..server_name..ServerName$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -3368,6 +3394,7 @@ SECTIONS {
       .text._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$24serialize_struct_variant17h*
       .text._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$25serialize_newtype_variant17h*
       .text._ZN82_$LT$std..io..Lines$LT$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+      .text._ZN82_$LT$std..io..buffered..bufreader..BufReader$LT$R$GT$$u20$as$u20$std..io..Read$GT$4read17h*
       .text._ZN82_$LT$tokio..sync..mpsc..chan..Rx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop28_$u7b$$u7b$closure$u7d$$u7d$18Guard$LT$T$C$S$GT$5drain17h*
       .text._ZN82_$LT$tokio..sync..mpsc..chan..Tx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN82_$LT$tokio_rustls..common..SyncWriteAdapter$LT$T$GT$$u20$as$u20$std..io..Write$GT$14write_vectored17h*
@@ -3466,6 +3493,7 @@ SECTIONS {
       .text._ZN87_$LT$hyper_rustls..stream..MaybeHttpsStream$LT$T$GT$$u20$as$u20$hyper..rt..io..Read$GT$9poll_read17h*
       .text._ZN87_$LT$hyper_util..client..legacy..exec..Exec$u20$as$u20$hyper..rt..Executor$LT$F$GT$$GT$7execute17h*
       .text._ZN87_$LT$ring..signature..Signature$u20$as$u20$core..convert..AsRef$LT$$u5b$u8$u5d$$GT$$GT$6as_ref17h*
+      .text._ZN87_$LT$serde..private..de..content..ContentVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN87_$LT$serde_json..value..de..MapRefDeserializer$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h*
       .text._ZN87_$LT$serde_json..value..de..MapRefDeserializer$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
       .text._ZN87_$LT$serde_json..value..de..SeqRefDeserializer$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed17h*
@@ -3645,8 +3673,8 @@ SECTIONS {
       .text._ZN93_$LT$webpki..subject_name..NameIterator$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN94_$LT$agent_node..state..model..applied_config..AppliedConfig$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+      .text._ZN94_$LT$flate2..gz..GzHeader$u20$as$u20$core..convert..From$LT$flate2..gz..GzHeaderParser$GT$$GT$4from17h*
       .text._ZN94_$LT$hyper_util..client..legacy..client..Client$LT$C$C$B$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
-      .text._ZN94_$LT$hyper_util..client..legacy..connect..http..ConnectError$u20$as$u20$core..error..Error$GT$6source17h*
       .text._ZN94_$LT$kubelet_agent..cli..laptop..load..NodeSelection$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
       .text._ZN94_$LT$serde_saphyr..de..live_events..LiveEvents$u20$as$u20$serde_saphyr..de..events..Events$GT$11node_origin17h*
       .text._ZN94_$LT$serde_saphyr..de..live_events..LiveEvents$u20$as$u20$serde_saphyr..de..events..Events$GT$17take_empty_stream17h*
@@ -3790,6 +3818,12 @@ SECTIONS {
       .text._ZN9agent_api9placement9Placement21tolerates_no_schedule17h*
       .text._ZN9agent_api9probation1_90_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$agent_api..probation..OnProbation$GT$9serialize17h*
       .text._ZN9const_oid4arcs4Arcs8try_next17h*
+      .text._ZN9crc32fast11specialized9pclmulqdq17reduce_128_to_crc17h*
+      .text._ZN9crc32fast11specialized9pclmulqdq3get17h*
+      .text._ZN9crc32fast11specialized9pclmulqdq9calculate17h*
+      .text._ZN9crc32fast11specialized9pclmulqdq9reduce12817h*
+      .text._ZN9crc32fast8baseline11update_slow17h*
+      .text._ZN9crc32fast8baseline12update_short17h*
       .text._ZN9getrandom9getrandom17h*
       .text._ZN9getrandom9util_libc17getrandom_syscall17h*
       .text._ZN9hashbrown11rustc_entry62_$LT$impl$u20$hashbrown..map..HashMap$LT$K$C$V$C$S$C$A$GT$$GT$11rustc_entry17h*
@@ -3807,7 +3841,6 @@ SECTIONS {
       .text._ZN9hashbrown3raw13RawTableInner17new_uninitialized17h*
       .text._ZN9hashbrown3raw13RawTableInner22fallible_with_capacity17h*
       .text._ZN9hashbrown3raw21RawIterRange$LT$T$GT$9next_impl17h*
-      .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$13erase_no_drop17h*
       .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h*
       .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$16with_capacity_in17h*

@@ -10,6 +10,8 @@ use crate::support::*;
 pub struct Memory {
     pub resident: f64,
     pub anonymous: f64,
+    /// The most that has been resident since the start.
+    pub peak: f64,
 }
 
 impl Memory {
@@ -19,7 +21,7 @@ impl Memory {
             let value = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
             value.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
         };
-        Self { resident: field("VmRSS:"), anonymous: field("RssAnon:") }
+        Self { resident: field("VmRSS:"), anonymous: field("RssAnon:"), peak: field("VmHWM:") }
     }
 }
 

@@ -82,8 +82,12 @@ pub fn change(node: &Node<'_>, max_pods: u32) -> Change {
 /// Until the node has proven its pods, which frees its slot in a rollout.
 pub fn slots_with_pods(node: &Node<'_>, pods: u32, rounds: u32) -> Samples {
     let names: Vec<_> = (0..pods).map(|index| format!("load-{index}")).collect();
-    names.iter().for_each(|name| drop(node.lab.apply(&pod(name, &node.name))));
-    names.iter().for_each(|name| drop(wait_for("a pod", || node.container_of(name))));
+    for name in &names {
+        node.lab.apply(&pod(name, &node.name));
+    }
+    for name in &names {
+        wait_for("a pod", || node.container_of(name));
+    }
     let round = |round| {
         let name = format!("with-pods-{round}");
         let (recorder, start) = desire_after_rest(node, &name, &format!("maxPods: {}", pods + 10 + round));

@@ -19,6 +19,7 @@ fn main() {
     let mut table = Table::default();
     on_one_node(&mut table, rounds, changes);
     on_a_node_with_pods(&mut table, rounds, if quick { 5 } else { 50 });
+    on_a_full_node(&mut table, rounds, if quick { 15 } else { 110 });
     table.amount("Binary", binary().metadata().unwrap().len() as f64 / 1e6, "MB", 12.0);
     check_large_config(&mut table, rounds);
     table.print();
@@ -73,8 +74,7 @@ fn on_one_node(table: &mut Table, rounds: u32, changes: u32) {
     table.time("The guard, at a start of the kubelet", &guards, Some(0.05));
     table.time("Start → first report", &starts, Some(0.25));
     for (when, memory) in [("idle".to_owned(), idle), (format!("after {changes} changes"), used)] {
-        table.amount(&format!("Agent RSS, {when}"), memory.resident, "MiB", 12.0);
-        table.amount("  of that, anonymous", memory.anonymous, "MiB", 2.5);
+        add_memory(table, &when, &memory);
     }
     table.count("Watches", traffic.watches, 2);
     table.count("  not filtered by name", traffic.unfiltered_watches, 0);
@@ -98,7 +98,6 @@ fn on_a_node_with_pods(table: &mut Table, rounds: u32, pods: u32) {
     node.install_agent();
     node.wait_reason("NoDesiredConfig");
     let timed: Vec<_> = (0..rounds).map(|round| latency::change(&node, 90 + round)).collect();
-    let memory = footprint::Memory::of_agent(&node);
     let rollbacks: Samples = (0..rounds).map(|round| latency::rollback(&node, 200 + round)).collect();
     node.agent(&["uninstall"]).ok();
     floor.extend(bare_restarts());
@@ -108,7 +107,37 @@ fn on_a_node_with_pods(table: &mut Table, rounds: u32, pods: u32) {
     table.ratio("  value live", &timed.iter().map(|change| change.live).collect(), &floor, 1.25);
     table.ratio("  Done", &timed.iter().map(|change| change.done).collect(), &floor, 4.5);
     table.ratio("  old config running again", &rollbacks, &floor, 4.0);
-    table.amount("  agent RSS", memory.resident, "MiB", 12.0);
+}
+
+/// The daemon's memory after changes, rollbacks, invalid configs and an outage of the API server.
+fn on_a_full_node(table: &mut Table, rounds: u32, pods: u32) {
+    let lab = Lab::up(1);
+    let node = lab.node(1);
+    lab.install_api();
+    eprintln!("memory with {pods} large pods");
+    node.run_large_pods(pods);
+    node.install_agent();
+    node.wait_reason("NoDesiredConfig");
+    for round in 0..rounds {
+        latency::change(&node, 120 + round);
+    }
+    latency::rollback(&node, 200);
+    node.desire(&machine_config("invalid", &kubelet_conf("maxPods: many")));
+    node.wait_reason("InvalidConfig");
+    lab.stop_api();
+    lab.start_api();
+    for round in 0..rounds {
+        let name = format!("later-{round}");
+        node.desire(&machine_config(&name, &kubelet_conf(&format!("maxPods: {}", 150 + round))));
+        node.wait_done(&name);
+    }
+    add_memory(table, &format!("with {pods} large pods"), &footprint::Memory::of_agent(&node));
+}
+
+fn add_memory(table: &mut Table, when: &str, memory: &footprint::Memory) {
+    table.amount(&format!("Agent RSS, {when}"), memory.resident, "MiB", 12.0);
+    table.amount("  of that, anonymous", memory.anonymous, "MiB", 2.5);
+    table.amount("  the peak", memory.peak, "MiB", 14.0);
 }
 
 fn check_large_config(table: &mut Table, rounds: u32) {

@@ -48,9 +48,7 @@ fn work(node: &Node<'_>) {
         node.desire(&overlay_config(&name, lines));
         name
     };
-    for number in 0..PODS {
-        node.run_pod(&format!("{}-{number}", node.name));
-    }
+    node.run_large_pods(PODS);
     node.wait_done(&desire("first", "maxPods: 90"));
     node.wait_done(&desire("reserved", "systemReserved: {memory: 200Mi}\nevictionHard: {nodefs.available: 200Mi}"));
 

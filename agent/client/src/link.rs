@@ -1,16 +1,19 @@
 //! One node's link to the API server, with the kubelet's credentials. Every call has a deadline.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use agent_api::credentials::Credentials;
+use futures::AsyncReadExt as _;
+use http::header::{ACCEPT_ENCODING, HeaderValue};
 use kube::{Client, Config};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, watch};
 
 use super::client::Protocol;
-use super::error::ApiError;
-use super::{client, deadline};
+use super::error::{ApiError, root_cause};
+use super::{client, deadline, encoding};
 
 pub const DEADLINE: Duration = Duration::from_secs(10);
 /// A host that cannot reach the API must still be quick to change.
@@ -84,6 +87,19 @@ impl Link {
         let request = request.map_err(kube::Error::BuildRequest)?;
         let call = async { Ok(self.client().await?.request_text(request).await?) };
         deadline::within(DEADLINE, call).await.inspect_err(|error| self.learn_from(error))
+    }
+
+    /// For a long list. The API server compresses an answer of over 128 KiB, and only that form is ever held whole.
+    pub async fn call_compressed<T: DeserializeOwned>(&self, request: Request) -> Result<T, ApiError> {
+        let mut request = request.map_err(kube::Error::BuildRequest)?;
+        request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+        let call = async {
+            let mut body = Vec::new();
+            let read = pin!(self.client().await?.request_stream(request).await?).read_to_end(&mut body).await;
+            read.map(|_| body).map_err(|error| ApiError::Unreachable(root_cause(&error)))
+        };
+        let body = deadline::within(DEADLINE, call).await.inspect_err(|error| self.learn_from(error))?;
+        encoding::decode_compressed(&body)
     }
 
     /// For a caller that needs the headers of a refusal, which is therefore no error here.

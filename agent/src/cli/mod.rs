@@ -103,10 +103,8 @@ enum Command {
     Probe,
 }
 
-/// A command at work. Boxed, each has code and a stack frame of its own, so the daemon keeps no other command's resident.
-type Running = LocalBoxFuture<'static, anyhow::Result<Exit>>;
-
-fn dispatch(command: Command) -> Running {
+/// In a box, a command has code and a stack frame of its own, so the daemon keeps those of no other command resident.
+fn dispatch(command: Command) -> LocalBoxFuture<'static, anyhow::Result<Exit>> {
     match command {
         Command::Status(args) => status::run(args).boxed_local(),
         Command::Explain(args) => explain::run(args).boxed_local(),

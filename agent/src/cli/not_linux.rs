@@ -2,9 +2,10 @@
 
 use agent_fleet::report::Entry;
 use anyhow::bail;
+use futures::future::LocalBoxFuture;
 
-use super::Running;
 use super::explain::observation::Observation;
+use super::output::Exit;
 use super::status::view::Status;
 
 const NOT_A_NODE: &str = "only Linux can be a node. Add `--node NODE` to ask about one from here";
@@ -13,7 +14,7 @@ const NOT_A_NODE: &str = "only Linux can be a node. Add `--node NODE` to ask abo
 pub(super) enum Command {}
 
 impl Command {
-    pub(super) fn run(self) -> Running {
+    pub(super) fn run(self) -> LocalBoxFuture<'static, anyhow::Result<Exit>> {
         match self {}
     }
 

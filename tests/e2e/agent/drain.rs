@@ -13,6 +13,12 @@ fn policy(node: &Node) -> String {
     checkpoint["policyName"].as_str().unwrap().to_owned()
 }
 
+fn evictions(lab: &Lab) -> usize {
+    let is_eviction =
+        |entry: &&Value| entry["requestURI"].as_str().unwrap().trim_end_matches('?').ends_with("/eviction");
+    lab.audit().iter().filter(is_eviction).count()
+}
+
 fn wait_until_the_drain_sticks(node: &Node) {
     node.wait_annotations("the drain", |seen| seen.code() == "Draining" && seen.reason().contains("keep-db"));
     wait_for("the second replica to go", || node.lab.try_get(&path_of(&pod("another-db", ""))).is_err());
@@ -259,7 +265,16 @@ fn a_pod_at_risk_that_tolerates_the_cordon_is_evicted_once_and_named() {
     node.desire(&overlay_config("small", "maxPods: 1"));
     let failed = node.wait_reason("DrainFailed");
     assert!(failed.reason().contains("default/anywhere-") && failed.reason().contains("toleration"), "{failed:#?}");
-    let is_eviction =
-        |entry: &&Value| entry["requestURI"].as_str().unwrap().trim_end_matches('?').ends_with("/eviction");
-    assert_eq!(lab.audit().iter().filter(is_eviction).count(), 1);
+    assert_eq!(evictions(&lab), 1);
+}
+
+#[test]
+fn pods_are_counted_in_a_list_so_long_that_the_api_server_compresses_it() {
+    let lab = Lab::up(1);
+    let node = adopted(&lab);
+    node.run_large_pods(20);
+    assert!(lab.get("/api/v1/pods").to_string().len() > 128 << 10);
+    node.desire(&overlay_config("small", "maxPods: 19"));
+    node.wait_done("small");
+    assert_eq!(evictions(&lab), 1);
 }

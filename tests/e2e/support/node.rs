@@ -213,6 +213,23 @@ impl Node<'_> {
         wait_for(&format!("the pod {name} to run"), || self.container_of(name))
     }
 
+    /// Pods of about 10 KB each, as many real ones are. The API server compresses a list of more than a dozen.
+    pub fn run_large_pods(&self, count: u32) {
+        let names: Vec<_> = (0..count).map(|number| format!("{}-large-{number}", self.name)).collect();
+        let setting = |number| json!({"name": format!("SETTING_{number}"), "value": fastrand::u128(..).to_string()});
+        for name in &names {
+            let mut pod = pod(name, &self.name);
+            pod["spec"]["containers"][0]["env"] = (0..45).map(setting).collect();
+            for label in 0..8 {
+                pod["metadata"]["labels"][format!("example.com/label-{label}")] = json!(name);
+            }
+            self.lab.apply(&pod);
+        }
+        for name in &names {
+            wait_for(&format!("the pod {name} to run"), || self.container_of(name));
+        }
+    }
+
     /// Starts the pod `db`, under the PodDisruptionBudget `keep-db`, which lets it go only while another replica runs.
     pub fn run_guarded_pod(&self) -> String {
         let container = self.run_pod("db");

@@ -298,7 +298,7 @@ pub async fn list(link: &Link) -> Result<Vec<Pod>, ApiError> {
 
 pub async fn list_with_version(link: &Link) -> Result<PodList, ApiError> {
     // From the API server's cache, which is indexed by node. Without that, etcd would scan every pod in the cluster.
-    link.call(Request::new(PATH).list(&ListParams::default().fields(&selector(link)).match_any())).await
+    link.call_compressed(Request::new(PATH).list(&ListParams::default().fields(&selector(link)).match_any())).await
 }
 
 #[cfg(test)]

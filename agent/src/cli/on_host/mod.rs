@@ -18,9 +18,10 @@ mod terminal;
 mod uninstall;
 
 use futures::FutureExt as _;
+use futures::future::LocalBoxFuture;
 
 pub(super) use self::inspect::{is_daemon_running, read_history, read_status, read_values};
-use super::Running;
+use super::output::Exit;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -55,7 +56,7 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub(super) fn run(self) -> Running {
+    pub(super) fn run(self) -> LocalBoxFuture<'static, anyhow::Result<Exit>> {
         match self {
             Self::Run(args) => run::run(args).boxed_local(),
             Self::Apply(args) => apply::run(args).boxed_local(),

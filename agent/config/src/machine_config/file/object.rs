@@ -9,7 +9,8 @@ use agent_api::crd::{
     rollout_policy,
 };
 use agent_api::names::{is_dns_subdomain, is_label_key, label_error};
-use agent_api::object::{Meta, Object, View, typed};
+use agent_api::object::{Meta, Object, View};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::kind::{kind_of, shown};
@@ -19,6 +20,24 @@ use crate::kubelet::problem::{Problem, ProblemCode};
 use crate::kubelet::validate::closest;
 
 const KINDS: [&str; 4] = [kubelet_config::KIND, machine_config::KIND, pool::KIND, rollout_policy::KIND];
+/// Those of Kubernetes' `ObjectMeta`.
+const METADATA_KEYS: [&str; 15] = [
+    "annotations",
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "finalizers",
+    "generateName",
+    "generation",
+    "labels",
+    "managedFields",
+    "name",
+    "namespace",
+    "ownerReferences",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
 
 /// One object, as it is written.
 pub struct Manifest {
@@ -99,11 +118,14 @@ pub(super) fn read(node: &Node) -> Result<Option<Manifest>, Problem> {
     let part = |key| node.get(key).map(Node::to_value).unwrap_or_default();
     let (mut metadata, spec) = (part("metadata"), part("spec"));
     if metadata["name"].as_str().is_none_or(str::is_empty) {
-        return Err(Problem::error(ProblemCode::InvalidObject, format!("a {kind} needs a name, as text; add one"))
-            .on(RawPath("metadata.name")));
+        return Err(Problem::error(
+            ProblemCode::InvalidObject,
+            format!("a {kind} needs a name, as text; add one, or put it in quotes"),
+        )
+        .on(RawPath("metadata.name")));
     }
     if !metadata["name"].as_str().is_some_and(is_dns_subdomain) {
-        return Err(refusal("metadata.name", "use lower-case letters and digits, with - or . between them"));
+        return Err(refusal("metadata.name", "use up to 253 lower-case letters and digits, with - or . between them"));
     }
     if !spec.is_object() {
         return Err(Problem::error(
@@ -115,18 +137,36 @@ pub(super) fn read(node: &Node) -> Result<Option<Manifest>, Problem> {
     if let Value::Object(fields) = &mut metadata {
         fields.retain(|_, value| !value.is_null());
     }
-    let wrong_type = |field, error| refusal(field, &format!("{error}; correct the type, or add quotes"));
-    let metadata = serde_json::from_value(metadata).map_err(|error| wrong_type("metadata", error))?;
+    check_metadata_keys(&metadata)?;
+    let metadata = typed("metadata", &metadata)?;
     check_labels_and_annotations(&metadata)?;
     if kind == pool::KIND {
-        typed::<PoolSpec>(spec.clone()).map_err(|error| wrong_type("spec", error))?;
+        typed::<PoolSpec>("spec", &spec)?;
         check_pool_keys(&metadata, &spec)?;
     }
     Ok(Some(Manifest { kind, object: Object { metadata, spec, status: Value::Null }, node: node.clone() }))
 }
 
+/// `part` is the name of `value` in its object.
+fn typed<T: DeserializeOwned>(part: &str, value: &Value) -> Result<T, Problem> {
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let message = format!("{}; correct it, and check its quotes and its indentation", error.inner());
+        Problem::error(ProblemCode::InvalidObject, message).on(RawPath(format!("{part}.{}", error.path())))
+    })
+}
+
 fn refusal(field: &str, why: &str) -> Problem {
     Problem::error(ProblemCode::InvalidObject, format!("the API server would refuse it: {why}")).on(RawPath(field))
+}
+
+fn check_metadata_keys(metadata: &Value) -> Result<(), Problem> {
+    let mut keys = metadata.as_object().into_iter().flat_map(|fields| fields.keys());
+    let Some(key) = keys.find(|key| !METADATA_KEYS.contains(&key.as_str())) else { return Ok(()) };
+    let advice = match closest(key, METADATA_KEYS) {
+        Some(meant) => format!("did you mean {meant}?"),
+        None => "remove it, or check its indentation".to_owned(),
+    };
+    Err(refusal(&format!("metadata.{key}"), &format!("metadata has no such key; {advice}")))
 }
 
 fn check_labels_and_annotations(metadata: &Meta) -> Result<(), Problem> {
