@@ -109,29 +109,41 @@ fn on_a_node_with_pods(table: &mut Table, rounds: u32, pods: u32) {
     table.ratio("  old config running again", &rollbacks, &floor, 4.0);
 }
 
-/// The daemon's memory after changes, rollbacks, invalid configs and an outage of the API server.
+/// The daemon's memory after large configs, a rollback, an invalid config and an outage of the API server.
 fn on_a_full_node(table: &mut Table, rounds: u32, pods: u32) {
     let lab = Lab::up(1);
     let node = lab.node(1);
     lab.install_api();
     eprintln!("memory with {pods} large pods");
     node.run_large_pods(pods);
+    node.settings("accept_ignored_changes = true");
     node.install_agent();
-    node.wait_reason("NoDesiredConfig");
+    let desire = |name: &str, lines: &str| node.desire(&large_config(name, &kubelet_conf(lines)));
+    let change = |max_pods: u32| {
+        desire(&format!("good-{max_pods}"), &format!("maxPods: {max_pods}"));
+        node.wait_done(&format!("good-{max_pods}"));
+    };
     for round in 0..rounds {
-        latency::change(&node, 120 + round);
+        change(120 + round);
     }
-    latency::rollback(&node, 200);
-    node.desire(&machine_config("invalid", &kubelet_conf("maxPods: many")));
+    desire("fatal", FATAL_LINES);
+    node.wait_reason("RolledBack");
+    desire("invalid", "maxPods: many");
     node.wait_reason("InvalidConfig");
-    lab.stop_api();
-    lab.start_api();
+    desire("interrupted", "maxPods: 200");
+    node.lose_the_api_while_applying();
+    node.wait_done("interrupted");
     for round in 0..rounds {
-        let name = format!("later-{round}");
-        node.desire(&machine_config(&name, &kubelet_conf(&format!("maxPods: {}", 150 + round))));
-        node.wait_done(&name);
+        change(150 + round);
     }
     add_memory(table, &format!("with {pods} large pods"), &footprint::Memory::of_agent(&node));
+}
+
+/// Of 170 KB, as OpenShift's rendered configs are.
+fn large_config(name: &str, kubelet_conf: &str) -> Value {
+    let filler = (0..45).map(|number| file_entry(&format!("/etc/filler/{number}"), [b'x'; 2700]));
+    let files: Vec<_> = filler.chain([file_entry(KUBELET_CONF, kubelet_conf)]).collect();
+    machine_config_of(name, &files)
 }
 
 fn add_memory(table: &mut Table, when: &str, memory: &footprint::Memory) {
@@ -143,9 +155,7 @@ fn add_memory(table: &mut Table, when: &str, memory: &footprint::Memory) {
 fn check_large_config(table: &mut Table, rounds: u32) {
     let file = tempfile::NamedTempFile::new().unwrap();
     let path = shared("reference/rendered/rendered-worker.yaml").unwrap_or_else(|| {
-        let filler = (0..45).map(|number| file_entry(&format!("/etc/filler/{number}"), [b'x'; 2700]));
-        let files: Vec<_> = filler.chain([file_entry(KUBELET_CONF, BASE_CONF)]).collect();
-        std::fs::write(&file, serde_saphyr::to_string(&machine_config_of("large", &files)).unwrap()).unwrap();
+        std::fs::write(&file, serde_saphyr::to_string(&large_config("large", BASE_CONF)).unwrap()).unwrap();
         file.path().into()
     });
     let check = |_| {

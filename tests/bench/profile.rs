@@ -52,12 +52,27 @@ fn work(node: &Node<'_>) {
     node.wait_done(&desire("first", "maxPods: 90"));
     node.wait_done(&desire("reserved", "systemReserved: {memory: 200Mi}\nevictionHard: {nodefs.available: 200Mi}"));
 
-    node.lab.stop_api();
-    node.lab.start_api();
+    let interrupted = desire("interrupted", "maxPods: 91");
+    node.lose_the_api_while_applying();
+    node.wait_done(&interrupted);
+
+    // An API server that has just started may refuse, too.
+    node.lab.kubectl(&["delete", "clusterrolebinding", "--selector=app.kubernetes.io/name=kubelet-agent"]);
+    let forbidden = desire("forbidden", "maxPods: 92");
+    node.wait_reason("ConfigNotFound");
+    node.lab.install_api();
+    node.wait_done(&forbidden);
+
     desire("fatal", FATAL_LINES);
     node.wait_reason("RolledBack");
-    desire("invalid", "maxPods: many");
-    node.wait_reason("InvalidConfig");
+    for (name, lines, complaint) in [
+        ("type", "healthzPort: many", "whole number"),
+        ("syntax", "maxPods: [", "not valid YAML"),
+        ("twice", "maxPods: 1\nmaxPods: 2", "duplicate key"),
+    ] {
+        desire(name, lines);
+        node.wait_annotations("the refusal", |seen| seen.reason().contains(complaint));
+    }
     node.wait_done(&desire("drained", "cpuManagerPolicy: static\nreservedSystemCPUs: '0'"));
 
     let whole = format!("{}-whole", node.name);

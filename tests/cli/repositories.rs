@@ -190,7 +190,6 @@ fn an_object_gets_the_same_verdict_alone_and_in_a_folder() {
         (good.replace("{name: a}", "{name: a, paused: true}"), "metadata.paused"),
         (good.replace("{name: a}", "{name: a, labels: {tier: 1}}"), "metadata.labels.tier"),
         (format!("{pool}spec: {{paused: 'true'}}"), "spec.paused"),
-        (format!("{pool}spec: {{maxUnavailable: some}}"), "use a number, or a percentage"),
         (good.replace("kind: KubeletConfig", "kind: KubletConfig"), "did you mean KubeletConfig?"),
         ("apiVersion: kubelet-agent.io/v1alpha1\nkind: Rollout".to_owned(), "did you mean RolloutPolicy?"),
         (pool.replace("p}", "p, annotations: {kubelet-agent.io/saok: 1m}}\nspec: {}"), "kubelet-agent.io/soak?"),

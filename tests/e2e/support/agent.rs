@@ -28,6 +28,14 @@ impl Node<'_> {
         self.sh("systemctl -q enable kubelet-agent kubelet-agent-recover; systemctl start kubelet-agent");
     }
 
+    /// The outage outlasts the deadline of a call, and the time between two pings.
+    pub fn lose_the_api_while_applying(&self) {
+        self.wait_reason("Applying");
+        self.lab.stop_api();
+        std::thread::sleep(std::time::Duration::from_secs(25));
+        self.lab.start_api();
+    }
+
     /// Those that `protectKernelDefaults` needs at the next boot.
     pub fn persist_sysctls(&self) {
         self.write(

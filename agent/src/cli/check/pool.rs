@@ -207,5 +207,5 @@ impl<'a> OfflineCluster<'a> {
 fn flaws_of_pool(given: &Given) -> Option<InFile> {
     let pool: Pool = given.manifest.view();
     let error = pool.settings.err()?;
-    Some(given.locate(Problem::error(ProblemCode::InvalidObject, error.message())))
+    Some(given.locate(Problem::error(ProblemCode::InvalidObject, error.message()).on(RawPath("spec"))))
 }

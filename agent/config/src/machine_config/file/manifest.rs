@@ -192,7 +192,7 @@ mod tests {
             ("kind: KubeletConfig", "", "kind", 1),
             ("/v1", "/v2", "apiVersion", 1),
             ("name: a", "name: 7", "metadata.name", 4),
-            ("labels:", "labels: {a: true}", "metadata", 3),
+            ("labels:", "labels: {a: true}", "metadata.labels.a", 5),
             ("spec:", "status:", "spec", 1),
             ("maxPods: 1", "maxPods: 1\n    maxPods: 2", "spec.kubeletConfig.maxPods", 9),
             ("maxPods: 1", "maxPods: 1\n---\nport: 2", "", 10),
