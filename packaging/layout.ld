@@ -183,7 +183,7 @@ SECTIONS {
       .text._RNvNtNtCs*_3std6thread9functions9panicking*
       .text._RNvNtNtCs*_3std6thread9spawnhook15run_spawn_hooks*
       .text._RNvNtNtCs*_4core3num7flt2dec17digits_to_dec_str*
-      .text._RNvNtNtCs*_4core3str5count23char_count_general_case*
+      .text._RNvNtNtCs*_4core3str5count14do_count_chars*
       .text._RNvNtNtCs*_4core3str8converts9from_utf8*
       .text._RNvNtNtCs*_4core4char7methods15encode_utf8_raw*
       .text._RNvNtNtCs*_4core4char7methods25encode_utf8_raw_unchecked*
@@ -200,6 +200,7 @@ SECTIONS {
       .text._RNvNtNtNtCs*_4core7unicode12unicode_data11conversions8to_upper*
       .text._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv*
       .text._RNvNtNtNtNtCs*_10std_detect6detect4arch3x8621___is_feature_detected10vpclmulqdq*
+      .text._RNvNtNtNtNtCs*_10std_detect6detect4arch3x8621___is_feature_detected4avx2*
       .text._RNvNtNtNtNtCs*_3std2os4unix3net4addr11sockaddr_un*
       .text._RNvNtNtNtNtCs*_3std3sys12thread_local11destructors10linux_like8register*
       .text._RNvNtNtNtNtCs*_3std3sys12thread_local5guard3key6enable*
@@ -222,9 +223,7 @@ SECTIONS {
       .text._RNvNvNtNtNtNtCs*_3std3sys4args4unix3imp15ARGV_INIT_ARRAY12init_wrapper*
       .text._RNvNvNtNtNtNtCs*_4core3num7flt2dec8strategy5grisu16format_exact_opt14possibly_round*
       .text._RNvXNtNtCs*_3std6thread9spawnhookNtB2_10SpawnHooksNtNtNtCs*_4core3ops4drop4Drop4drop*
-      .text._RNvXNtNtCs*_4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator10advance_by*
       .text._RNvXNtNtCs*_4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator4next*
-      .text._RNvXNtNtCs*_4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator5count*
       .text._RNvXNtNtCs*_4core3str6traitseNtNtB6_3cmp3Ord3cmp*
       .text._RNvXNtNtNtCs*_4core3fmt3num3imphNtB6_7Display3fmt*
       .text._RNvXs0_NtCs*_4core4timeNtB5_8DurationNtNtNtB7_3ops5arith9AddAssign10add_assign*
@@ -265,7 +264,6 @@ SECTIONS {
       .text._RNvXs4_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core5clone5Clone5clone*
       .text._RNvXs4_NtNtCs*_4core3net11socket_addrNtB5_10SocketAddrNtNtB9_3fmt7Display3fmt*
       .text._RNvXs5_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE3get*
-      .text._RNvXs5_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE5index*
       .text._RNvXs6_NtCs*_3std4timeNtB5_10SystemTimeINtNtNtCs*_4core3ops5arith3AddNtNtBS_4time8DurationE3add*
       .text._RNvXs6_NtCs*_4core4timeNtB5_8DurationINtNtNtB7_3ops5arith3DivmE3div*
       .text._RNvXs6_NtNtCs*_3std2io5implsRShNtB7_4Read4read*
@@ -287,6 +285,7 @@ SECTIONS {
       .text._RNvXsD_NtNtCs*_4core3str4iterNtB5_20SplitAsciiWhitespaceNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
       .text._RNvXsG_NtNtCs*_3std3ffi6os_strNtB5_5OsStrNtNtCs*_4core3cmp9PartialEq2eq*
       .text._RNvXsL_NtNtCs*_4core5slice3cmpcNtB5_13SliceContains14slice_contains*
+      .text._RNvXsP_NtCs*_5alloc6stringNtB5_6StringINtNtCs*_4core7convert4FromINtNtB7_6borrow3CoweEE4from*
       .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char*
       .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str*
       .text._RNvXs_NtCs*_3std4timeNtB4_7InstantINtNtNtCs*_4core3ops5arith3AddNtNtBN_4time8DurationE3add*
@@ -309,6 +308,7 @@ SECTIONS {
       .text._RNvXse_NtNtNtCs*_4core3fmt3num3impxNtB9_7Display3fmt*
       .text._RNvXsi_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next*
       .text._RNvXsj_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits12double_ended19DoubleEndedIterator9next_back*
+      .text._RNvXsk_NtCs*_4core3fmtcNtB5_7Display3fmt*
       .text._RNvXsl_NtCs*_3std4pathNtB5_10ComponentsNtNtCs*_4core3cmp9PartialEq2eq*
       .text._RNvXsp_NtCs*_3std4pathNtB5_9AncestorsNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next*
       .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt*
@@ -434,8 +434,6 @@ SECTIONS {
       .text._ZN109_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..index..Index$LT$usize$GT$$GT$5index17h*
       .text._ZN109_$LT$annotate_snippets..snippet..Message$u20$as$u20$annotate_snippets..renderer..graphics..MessageOrTitle$GT$15footnote_marker17h*
       .text._ZN109_$LT$rustls..msgs..message..outbound..PrefixedPayload$u20$as$u20$core..convert..AsMut$LT$$u5b$u8$u5d$$GT$$GT$6as_mut17h*
-      .text._ZN109_$LT$serde..private..de..content..ContentRefDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
-      .text._ZN109_$LT$serde..private..de..content..ContentRefDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_str17h*
       .text._ZN109_$LT$serde..private..de..content..ContentRefDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$16deserialize_enum17h*
       .text._ZN109_$LT$serde_saphyr..anchor_store..with_document_scope..DocumentScopeGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN10agent_node2os11certificate11Certificate8from_pem17h*
@@ -534,6 +532,7 @@ SECTIONS {
       .text._ZN10agent_node4host5facts11named_files9read_text17h*
       .text._ZN10agent_node4host5facts12read_machine17h*
       .text._ZN10agent_node4host5facts14kubelet_binary7Scratch9arguments28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN10agent_node4host5facts14kubelet_binary7verdict28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN10agent_node4host5facts14kubelet_binary7verdict28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN10agent_node4host5facts14kubelet_binary8harmless17h*
       .text._ZN10agent_node4host5facts4cpus17h*
@@ -665,6 +664,7 @@ SECTIONS {
       .text._ZN10agent_node5apply7refresh19require_config_file17h*
       .text._ZN10agent_node5apply7refresh23observe_without_kubelet17h*
       .text._ZN10agent_node5apply7refresh7refresh28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN10agent_node5apply7running10why_closed17h*
       .text._ZN10agent_node5apply7running14running_config28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN10agent_node5apply7service12host_trouble28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN10agent_node5apply7service19died_of_its_runtime28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -699,6 +699,7 @@ SECTIONS {
       .text._ZN10agent_node5state5model14applied_config13AppliedConfig4with17h*
       .text._ZN10agent_node5state5model14applied_config13AppliedConfig6target17h*
       .text._ZN10agent_node5state5model14applied_config1_113_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_node..state..model..applied_config..AppliedConfig$GT$11deserialize17h*
+      .text._ZN10agent_node5state5model5state5Notes3add17h*
       .text._ZN10agent_node5state5model5state5Notes6retain17h*
       .text._ZN10agent_node5state5model5state5State15remembered_args17h*
       .text._ZN10agent_node5state5model5state5State16remember_failure17h*
@@ -796,6 +797,7 @@ SECTIONS {
       .text._ZN10agent_node9lifecycle5retry8RetryKey3new17h*
       .text._ZN10agent_node9lifecycle6memory6Memory7applied17h*
       .text._ZN10agent_node9lifecycle6memory6Memory7changed17h*
+      .text._ZN10agent_node9lifecycle6report11worst_first28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN10agent_node9lifecycle6report6report17h*
       .text._ZN10agent_node9lifecycle6report8audience17h*
       .text._ZN10agent_node9lifecycle9next_step18must_stay_cordoned17h*
@@ -823,6 +825,7 @@ SECTIONS {
       .text._ZN10hyper_util6client6legacy6client19PoolClient$LT$B$GT$10poll_ready17h*
       .text._ZN10hyper_util6client6legacy6client19PoolClient$LT$B$GT$16try_send_request17h*
       .text._ZN10hyper_util6client6legacy6client20get_non_default_port17h*
+      .text._ZN10hyper_util6client6legacy6client5Error17with_connect_info17h*
       .text._ZN10hyper_util6client6legacy6client7Builder10pool_timer17h*
       .text._ZN10hyper_util6client6legacy6client7Builder3new17h*
       .text._ZN10hyper_util6client6legacy7connect4http112_$LT$impl$u20$hyper_util..client..legacy..connect..Connection$u20$for$u20$tokio..net..tcp..stream..TcpStream$GT$9connected17h*
@@ -848,6 +851,7 @@ SECTIONS {
       .text._ZN10serde_core6format3Buf6as_str17h*
       .text._ZN10serde_json2de10from_trait17h*
       .text._ZN10serde_json2de12ParserNumber5visit17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$10peek_error17h*
       .text._ZN10serde_json2de21Deserializer$LT$R$GT$11parse_ident17h*
       .text._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17h*
       .text._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h*
@@ -856,6 +860,7 @@ SECTIONS {
       .text._ZN10serde_json2de21Deserializer$LT$R$GT$14f64_from_parts17h*
       .text._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17h*
       .text._ZN10serde_json2de21Deserializer$LT$R$GT$16parse_whitespace17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$17peek_invalid_type17h*
       .text._ZN10serde_json2de21Deserializer$LT$R$GT$18deserialize_number17h*
       .text._ZN10serde_json2de21Deserializer$LT$R$GT$18parse_object_colon17h*
       .text._ZN10serde_json2de21Deserializer$LT$R$GT$3end17h*
@@ -881,6 +886,8 @@ SECTIONS {
       .text._ZN10serde_json4read20parse_unicode_escape17h*
       .text._ZN10serde_json4read9SliceRead14skip_to_escape17h*
       .text._ZN10serde_json4read9SliceRead19skip_to_escape_slow17h*
+      .text._ZN10serde_json5error5Error12fix_position17h*
+      .text._ZN10serde_json5error5Error6syntax17h*
       .text._ZN10serde_json5value2de139_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$$RF$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$15deserialize_any17h*
       .text._ZN10serde_json5value2de82_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$11deserialize17h*
       .text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$15deserialize_i6417h*
@@ -1142,6 +1149,7 @@ SECTIONS {
       .text._ZN12agent_config14machine_config8ignition8contents15EncodedContents5parse17h*
       .text._ZN12agent_config14machine_config8ignition8contents15EncodedContents6expand17h*
       .text._ZN12agent_config14machine_config8ignition9normalise17h*
+      .text._ZN12agent_config4plan10disruption54_$LT$impl$u20$agent_config..plan..facts..HostFacts$GT$17recorded_policies17h*
       .text._ZN12agent_config4plan10next_start5check17h*
       .text._ZN12agent_config4plan10overridden10ours_alone17h*
       .text._ZN12agent_config4plan10overridden14find_pod_limit17h*
@@ -1264,17 +1272,11 @@ SECTIONS {
       .text._ZN12agent_config7kubelet6inputs6Inputs3set17h*
       .text._ZN12agent_config7kubelet6inputs6Inputs4main17h*
       .text._ZN12agent_config7kubelet6inputs6Inputs9own_paths17h*
-      .text._ZN12agent_config7kubelet6sizing10resolution6Sizing3all17h*
-      .text._ZN12agent_config7kubelet6sizing10resolution6Sizing7fill_in17h*
-      .text._ZN12agent_config7kubelet6sizing5types7Checker5infer17h*
-      .text._ZN12agent_config7kubelet6sizing5types7Checker9pass_word17h*
       .text._ZN12agent_config7kubelet6sizing7request16without_requests17h*
       .text._ZN12agent_config7kubelet6sizing7request6unmark17h*
-      .text._ZN12agent_config7kubelet6sizing7request7Request11remove_from17h*
-      .text._ZN12agent_config7kubelet6sizing7request7Request5fault17h*
-      .text._ZN12agent_config7kubelet6sizing7request7Request6set_in17h*
-      .text._ZN12agent_config7kubelet6sizing7request7Request7formula17h*
       .text._ZN12agent_config7kubelet6sizing7request8requests17h*
+      .text._ZN12agent_config7kubelet7outward7Outward3new17h*
+      .text._ZN12agent_config7kubelet7outward7Outward8confirms17h*
       .text._ZN12agent_config7kubelet7problem7Problem7message17h*
       .text._ZN12agent_config7kubelet8cpu_list5parse17h*
       .text._ZN12agent_config7kubelet8document10parse_anew17h*
@@ -1331,7 +1333,6 @@ SECTIONS {
       .text._ZN12agent_config7kubelet8validate8pod_logs10new_folder17h*
       .text._ZN12agent_config7kubelet8validate8pod_logs13is_well_known17h*
       .text._ZN12agent_config7kubelet8validate8spelling4keys28_$u7b$$u7b$closure$u7d$$u7d$17h*
-      .text._ZN12agent_config7kubelet8validate8spelling7closest17h*
       .text._ZN12agent_config7kubelet8validate8spelling8squeezed17h*
       .text._ZN12agent_config7kubelet8validate9relations5check17h*
       .text._ZN12agent_config7kubelet9effective12same_meaning17h*
@@ -1627,8 +1628,6 @@ SECTIONS {
       .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_map17h*
       .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN177_$LT$agent_api..reason.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..reason..Reason$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
-      .text._ZN178_$LT$agent_api..builtin.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..builtin..Taint$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$18visit_borrowed_str17h*
-      .text._ZN178_$LT$agent_api..builtin.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..builtin..Taint$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN178_$LT$agent_api..object.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..object..Manager$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN17prometheus_client7metrics6family23Family$LT$S$C$M$C$C$GT$13get_or_create17h*
       .text._ZN17prometheus_client7metrics9histogram15observe_classic17h*
@@ -1717,7 +1716,6 @@ SECTIONS {
       .text._ZN2h25codec12framed_write24FramedWrite$LT$T$C$B$GT$5flush17h*
       .text._ZN2h25codec18Codec$LT$T$C$B$GT$29set_max_recv_header_list_size17h*
       .text._ZN2h25error5Error6reason17h*
-      .text._ZN2h25error5Error7into_io17h*
       .text._ZN2h25frame4head4Head6encode17h*
       .text._ZN2h25frame7headers11HeaderBlock13into_encoding17h*
       .text._ZN2h25frame7headers11HeaderBlock4load17h*
@@ -1772,6 +1770,7 @@ SECTIONS {
       .text._ZN2h25proto7streams10prioritize10Prioritize9pop_frame17h*
       .text._ZN2h25proto7streams12flow_control11FlowControl10inc_window17h*
       .text._ZN2h25proto7streams12flow_control11FlowControl9send_data17h*
+      .text._ZN2h25proto7streams4recv4Recv11ignore_data17h*
       .text._ZN2h25proto7streams4recv4Recv12handle_error17h*
       .text._ZN2h25proto7streams4recv4Recv16release_capacity17h*
       .text._ZN2h25proto7streams4recv4Recv17clear_recv_buffer17h*
@@ -1828,6 +1827,7 @@ SECTIONS {
       .text._ZN2h25proto7streams7streams20Streams$LT$B$C$P$GT$33set_target_connection_window_size17h*
       .text._ZN2h25proto7streams7streams20Streams$LT$B$C$P$GT$3new17h*
       .text._ZN2h25proto7streams7streams20Streams$LT$B$C$P$GT$8recv_eof17h*
+      .text._ZN2h25proto7streams7streams7Actions15ensure_not_idle17h*
       .text._ZN2h25proto7streams7streams7Actions20ensure_no_conn_error17h*
       .text._ZN2h25proto7streams7streams7Actions33reset_on_recv_stream_err_deferred17h*
       .text._ZN2h25proto9ping_pong8PingPong15take_user_pings17h*
@@ -1842,22 +1842,7 @@ SECTIONS {
       .text._ZN2h26client23Connection$LT$T$C$B$GT$22set_target_window_size17h*
       .text._ZN38_$LT$u32$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
       .text._ZN38_$LT$u64$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
-      .text._ZN3cel6common3ast10SourceInfo10add_offset17h*
       .text._ZN3cel6common5value3Val10as_divider17h*
-      .text._ZN3cel6parser12pratt_parser11PrattParser3new17h*
-      .text._ZN3cel6parser12pratt_parser11PrattParser5parse17h*
-      .text._ZN3cel6parser12pratt_parser17PrattParserWorker10next_token17h*
-      .text._ZN3cel6parser12pratt_parser17PrattParserWorker10parse_expr17h*
-      .text._ZN3cel6parser12pratt_parser17PrattParserWorker10token_text17h*
-      .text._ZN3cel6parser12pratt_parser17PrattParserWorker12parse_member17h*
-      .text._ZN3cel6parser12pratt_parser17PrattParserWorker15normalize_ident17h*
-      .text._ZN3cel6parser12pratt_parser17PrattParserWorker22next_significant_token17h*
-      .text._ZN3cel6parser12pratt_parser17PrattParserWorker24parse_binary_and_ternary17h*
-      .text._ZN3cel6parser12pratt_parser17PrattParserWorker25parse_selector_chain_tail17h*
-      .text._ZN3cel6parser12pratt_parser17PrattParserWorker7next_id17h*
-      .text._ZN3cel6parser12pratt_parser5Lexer13consume_ident17h*
-      .text._ZN3cel6parser12pratt_parser5Lexer3lex17h*
-      .text._ZN3cel6parser6macros5Macro8receiver17h*
       .text._ZN3der3tag11parse_parts17h*
       .text._ZN3der3tag3Tag12peek_matches17h*
       .text._ZN3der3tag3Tag14is_constructed17h*
@@ -1957,7 +1942,6 @@ SECTIONS {
       .text._ZN4core3cmp9PartialEq2ne17h*
       .text._ZN4core3fmt5Write9write_fmt17h*
       .text._ZN4core3mem4drop17h*
-      .text._ZN4core3mem4swap17h*
       .text._ZN4core3mem4take17h*
       .text._ZN4core3ops5range25RangeInclusive$LT$Idx$GT$8contains17h*
       .text._ZN4core3ops8function5FnMut8call_mut17h*
@@ -2474,7 +2458,6 @@ SECTIONS {
       .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert17h*
       .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6remove17h*
       .text._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h*
-      .text._ZN5alloc11collections5btree3map5entry22Entry$LT$K$C$V$C$A$GT$10or_default17h*
       .text._ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$12insert_entry17h*
       .text._ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$6insert17h*
       .text._ZN5alloc11collections5btree3map5entry30OccupiedEntry$LT$K$C$V$C$A$GT$9remove_kv17h*
@@ -2552,6 +2535,7 @@ SECTIONS {
       .text._ZN5alloc5boxed7convert156_$LT$impl$u20$core..convert..From$LT$E$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$4from17h*
       .text._ZN5alloc5boxed7convert85_$LT$impl$u20$core..convert..From$LT$T$GT$$u20$for$u20$alloc..boxed..Box$LT$T$GT$$GT$4from17h*
       .text._ZN5alloc5slice11stable_sort17h*
+      .text._ZN5alloc5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$11sort_by_key28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN5alloc5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$6to_vec17h*
       .text._ZN5alloc5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$7sort_by28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN5alloc5slice99_$LT$impl$u20$core..slice..sort..stable..BufGuard$LT$T$GT$$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$13with_capacity17h*
@@ -2609,10 +2593,9 @@ SECTIONS {
       .text._ZN5hyper4body4chan6Sender10poll_ready17h*
       .text._ZN5hyper4body4chan6Sender13try_send_data17h*
       .text._ZN5hyper4body8incoming8Incoming11new_channel17h*
+      .text._ZN5hyper5error5Error12new_canceled17h*
       .text._ZN5hyper5error5Error3new17h*
       .text._ZN5hyper5error5Error4with17h*
-      .text._ZN5hyper5error5Error6new_h217h*
-      .text._ZN5hyper5error5Error6new_io17h*
       .text._ZN5hyper5proto2h12io12ReadStrategy6record17h*
       .text._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$10can_buffer17h*
       .text._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$3new17h*
@@ -2656,6 +2639,7 @@ SECTIONS {
       .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$10poll_close17h*
       .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$5close17h*
       .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$9poll_recv17h*
+      .text._ZN5hyper6client8dispatch21TrySendError$LT$T$GT$10into_error17h*
       .text._ZN5hyper6client8dispatch7channel17h*
       .text._ZN5hyper6common4time4Time3now17h*
       .text._ZN5hyper6common4time4Time5reset17h*
@@ -2667,6 +2651,7 @@ SECTIONS {
       .text._ZN5hyper7headers24content_length_parse_all17h*
       .text._ZN5hyper7headers29set_content_length_if_missing17h*
       .text._ZN5serde7private2de19flat_map_take_entry17h*
+      .text._ZN5serde7private2de7content24MapDeserializer$LT$E$GT$3end17h*
       .text._ZN5serde7private2de7content24SeqDeserializer$LT$E$GT$3end17h*
       .text._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$14poll_read_pipe17h*
       .text._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$17new_with_interest17h*
@@ -2946,6 +2931,7 @@ SECTIONS {
       .text._ZN67_$LT$kube_client..client..body..Body$u20$as$u20$http_body..Body$GT$10poll_frame17h*
       .text._ZN67_$LT$kube_client..client..body..Body$u20$as$u20$http_body..Body$GT$13is_end_stream17h*
       .text._ZN67_$LT$kube_client..client..body..Body$u20$as$u20$http_body..Body$GT$9size_hint17h*
+      .text._ZN68_$LT$agent_client..error..ApiError$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN68_$LT$alloc..sync..Arc$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default17h*
       .text._ZN68_$LT$bytes..bytes_mut..BytesMut$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN68_$LT$core..option..Option$LT$T$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -2953,6 +2939,7 @@ SECTIONS {
       .text._ZN68_$LT$http..uri..path..PathAndQuery$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN68_$LT$http..uri..path..PathAndQuery$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN68_$LT$jiff..fmt..StdFmtWrite$LT$W$GT$$u20$as$u20$jiff..fmt..Write$GT$9write_str17h*
+      .text._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$13peek_position17h*
       .text._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$4next17h*
       .text._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
       .text._ZN68_$LT$zbus..match_rule..MatchRule$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
@@ -2981,6 +2968,11 @@ SECTIONS {
       .text._ZN6flate23crc3Crc3new17h*
       .text._ZN6flate23crc3Crc6update17h*
       .text._ZN6flate23mem10Decompress3new17h*
+      .text._ZN6memchr4arch6x86_644avx26memchr3One9rfind_raw17h*
+      .text._ZN6memchr4arch6x86_646memchr11memrchr_raw6detect17h*
+      .text._ZN6memchr4arch6x86_646memchr11memrchr_raw9find_avx217h*
+      .text._ZN6memchr4arch6x86_646memchr9count_raw6detect17h*
+      .text._ZN6memchr4arch6x86_646memchr9count_raw9find_avx217h*
       .text._ZN6notify5paths13absolute_path17h*
       .text._ZN6notify5paths13reported_path17h*
       .text._ZN6notify7inotify18add_watch_by_event17h*
@@ -3132,7 +3124,6 @@ SECTIONS {
       .text._ZN6rustls7hash_hs13HandshakeHash7add_raw17h*
       .text._ZN6rustls7hash_hs19HandshakeHashBuffer10start_hash17h*
       .text._ZN6rustls7hash_hs19HandshakeHashBuffer11add_message17h*
-      .text._ZN6strsim12osa_distance17h*
       .text._ZN6subtle9black_box17h*
       .text._ZN6webpki10end_entity13EndEntityCert16verify_signature17h*
       .text._ZN6webpki11signed_data10SignedData8from_der17h*
@@ -3172,6 +3163,7 @@ SECTIONS {
       .text._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN70_$LT$clap_builder..builder..arg..Arg$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN70_$LT$core..option..Option$LT$T$GT$$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
+      .text._ZN70_$LT$granit_parser..error..ErrorKind$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN70_$LT$h2..hpack..encoder..Encoder$u20$as$u20$core..default..Default$GT$7default17h*
       .text._ZN70_$LT$hyper..proto..h1..role..FastWrite$u20$as$u20$core..fmt..Write$GT$9write_fmt17h*
       .text._ZN70_$LT$hyper..proto..h1..role..FastWrite$u20$as$u20$core..fmt..Write$GT$9write_str17h*
@@ -3292,6 +3284,7 @@ SECTIONS {
       .text._ZN77_$LT$zbus..wire..variant..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_seq17h*
       .text._ZN78_$LT$agent_config..kubelet..inputs..Inputs$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
       .text._ZN78_$LT$agent_config..kubelet..origin..Origin$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
+      .text._ZN78_$LT$agent_config..kubelet..problem..Problem$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN78_$LT$agent_config..kubelet..problem..Problem$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN78_$LT$agent_config..kubelet..version..Version$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN78_$LT$const_oid..arcs..RootArcs$u20$as$u20$core..convert..TryFrom$LT$u8$GT$$GT$8try_from17h*
@@ -3347,6 +3340,7 @@ SECTIONS {
       .text._ZN80_$LT$http..header..map..HeaderMap$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default17h*
       .text._ZN80_$LT$httparse..iter..Bytes$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN80_$LT$hyper..proto..h2..SendBuf$LT$B$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$9remaining17h*
+      .text._ZN80_$LT$hyper_util..client..legacy..client..Error$u20$as$u20$core..error..Error$GT$6source17h*
       .text._ZN80_$LT$kubelet_agent..cli..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
       .text._ZN80_$LT$ring..rsa..padding..pkcs1..PKCS1$u20$as$u20$ring..rsa..padding..Padding$GT$10digest_alg17h*
       .text._ZN80_$LT$rustls_pki_types..server_name..ServerName$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -3530,6 +3524,7 @@ SECTIONS {
       .text._ZN89_$LT$kubelet_agent..cli..on_host..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
       .text._ZN89_$LT$rustls..crypto..hash..Output$u20$as$u20$core..convert..AsRef$LT$$u5b$u8$u5d$$GT$$GT$6as_ref17h*
       .text._ZN89_$LT$rustls..tls13..VerifyMessage$u20$as$u20$core..convert..AsRef$LT$$u5b$u8$u5d$$GT$$GT$6as_ref17h*
+      .text._ZN89_$LT$serde_core..de..impls..OptionVisitor$LT$T$GT$$u20$as$u20$serde_core..de..Visitor$GT$10visit_some17h*
       .text._ZN89_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h*
       .text._ZN89_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeStruct$GT$3end17h*
       .text._ZN89_$LT$tokio..io..poll_evented..PollEvented$LT$E$GT$$u20$as$u20$core..ops..deref..Deref$GT$5deref17h*
@@ -3675,6 +3670,7 @@ SECTIONS {
       .text._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN94_$LT$flate2..gz..GzHeader$u20$as$u20$core..convert..From$LT$flate2..gz..GzHeaderParser$GT$$GT$4from17h*
       .text._ZN94_$LT$hyper_util..client..legacy..client..Client$LT$C$C$B$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
+      .text._ZN94_$LT$hyper_util..client..legacy..connect..http..ConnectError$u20$as$u20$core..error..Error$GT$6source17h*
       .text._ZN94_$LT$kubelet_agent..cli..laptop..load..NodeSelection$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
       .text._ZN94_$LT$serde_saphyr..de..live_events..LiveEvents$u20$as$u20$serde_saphyr..de..events..Events$GT$11node_origin17h*
       .text._ZN94_$LT$serde_saphyr..de..live_events..LiveEvents$u20$as$u20$serde_saphyr..de..events..Events$GT$17take_empty_stream17h*
@@ -3759,6 +3755,7 @@ SECTIONS {
       .text._ZN99_$LT$http..header..map..HeaderMap$LT$T$GT$$u20$as$u20$core..iter..traits..collect..IntoIterator$GT$9into_iter17h*
       .text._ZN99_$LT$rustls..conn..ConnectionCommon$LT$T$GT$$u20$as$u20$rustls..conn..connection..PlaintextSink$GT$14write_vectored17h*
       .text._ZN99_$LT$rustls..conn..ConnectionCommon$LT$T$GT$$u20$as$u20$rustls..conn..connection..PlaintextSink$GT$5write17h*
+      .text._ZN99_$LT$serde..private..de..content..MapDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
       .text._ZN99_$LT$tower..buffer..service..Buffer$LT$Req$C$F$GT$$u20$as$u20$tower_service..Service$LT$Req$GT$$GT$4call17h*
       .text._ZN99_$LT$tower..util..map_future..MapFuture$LT$S$C$F$GT$$u20$as$u20$tower_service..Service$LT$R$GT$$GT$10poll_ready17h*
       .text._ZN99_$LT$tower..util..map_future..MapFuture$LT$S$C$F$GT$$u20$as$u20$tower_service..Service$LT$R$GT$$GT$4call17h*
@@ -3806,7 +3803,6 @@ SECTIONS {
       .text._ZN9agent_api7builtin1_88_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..builtin..NodeStatus$GT$11deserialize17h*
       .text._ZN9agent_api7builtin1_93_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..builtin..ConditionStatus$GT$11deserialize17h*
       .text._ZN9agent_api7builtin1_93_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..builtin..DaemonEndpoints$GT$11deserialize17h*
-      .text._ZN9agent_api7builtin5Taint8evicting28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN9agent_api9condition1_84_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$agent_api..condition..Blame$GT$9serialize17h*
       .text._ZN9agent_api9condition1_87_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$agent_api..condition..Severity$GT$9serialize17h*
       .text._ZN9agent_api9condition1_88_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$agent_api..condition..Condition$GT$9serialize17h*
@@ -3841,6 +3837,7 @@ SECTIONS {
       .text._ZN9hashbrown3raw13RawTableInner17new_uninitialized17h*
       .text._ZN9hashbrown3raw13RawTableInner22fallible_with_capacity17h*
       .text._ZN9hashbrown3raw21RawIterRange$LT$T$GT$9next_impl17h*
+      .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$13erase_no_drop17h*
       .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h*
       .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$16with_capacity_in17h*
@@ -3881,6 +3878,7 @@ SECTIONS {
       .text._ZN9kube_core8response1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$kube_core..response..Status$GT$11deserialize17h*
       .text._ZN9kube_core8response6Status12is_forbidden17h*
       .text._ZN9kube_core8response6Status5boxed17h*
+      .text._ZN9kube_core8response6Status7failure17h*
       .text._ZN9untrusted6reader6Reader10read_bytes17h*
       .text._ZN9untrusted6reader6Reader17read_bytes_to_end17h*
       .text._ZN9untrusted6reader6Reader9read_byte17h*
