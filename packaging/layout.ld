@@ -158,6 +158,7 @@ SECTIONS {
       .text._RNvMsr_NtCs*_3std4pathNtB5_7PathBuf14__set_extension*
       .text._RNvMsr_NtCs*_3std4pathNtB5_7PathBuf3pop*
       .text._RNvMsr_NtCs*_3std4pathNtB5_7PathBuf5__push*
+      .text._RNvMsr_NtCs*_4core3numx16from_ascii_radix*
       .text._RNvMsu_NtNtCs*_4core3str7patternNtB5_11StrSearcher3new*
       .text._RNvMsz_NtNtNtCs*_5alloc11collections5btree3mapINtB5_8IntoIterNtNtNtCs*_3std3ffi6os_str8OsStringB17_E10dying_nextB1d_*
       .text._RNvNtCs*_3std2fs24buffer_capacity_required*
@@ -173,6 +174,7 @@ SECTIONS {
       .text._RNvNtCs*_5alloc5boxed14box_new_uninit*
       .text._RNvNtNtCs*_10std_detect6detect5cache21detect_and_initialize*
       .text._RNvNtNtCs*_10std_detect6detect5cache4test*
+      .text._RNvNtNtCs*_17compiler_builtins3int19specialized_div_rem12u128_div_rem*
       .text._RNvNtNtCs*_3std3sys2fs12canonicalize*
       .text._RNvNtNtCs*_3std3sys2fs16symlink_metadata*
       .text._RNvNtNtCs*_3std3sys2fs8metadata*
@@ -184,6 +186,7 @@ SECTIONS {
       .text._RNvNtNtCs*_3std6thread9spawnhook15run_spawn_hooks*
       .text._RNvNtNtCs*_4core3num7flt2dec17digits_to_dec_str*
       .text._RNvNtNtCs*_4core3str5count14do_count_chars*
+      .text._RNvNtNtCs*_4core3str5count23char_count_general_case*
       .text._RNvNtNtCs*_4core3str8converts9from_utf8*
       .text._RNvNtNtCs*_4core4char7methods15encode_utf8_raw*
       .text._RNvNtNtCs*_4core4char7methods25encode_utf8_raw_unchecked*
@@ -223,7 +226,9 @@ SECTIONS {
       .text._RNvNvNtNtNtNtCs*_3std3sys4args4unix3imp15ARGV_INIT_ARRAY12init_wrapper*
       .text._RNvNvNtNtNtNtCs*_4core3num7flt2dec8strategy5grisu16format_exact_opt14possibly_round*
       .text._RNvXNtNtCs*_3std6thread9spawnhookNtB2_10SpawnHooksNtNtNtCs*_4core3ops4drop4Drop4drop*
+      .text._RNvXNtNtCs*_4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator10advance_by*
       .text._RNvXNtNtCs*_4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator4next*
+      .text._RNvXNtNtCs*_4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator5count*
       .text._RNvXNtNtCs*_4core3str6traitseNtNtB6_3cmp3Ord3cmp*
       .text._RNvXNtNtNtCs*_4core3fmt3num3imphNtB6_7Display3fmt*
       .text._RNvXs0_NtCs*_4core4timeNtB5_8DurationNtNtNtB7_3ops5arith9AddAssign10add_assign*
@@ -264,6 +269,7 @@ SECTIONS {
       .text._RNvXs4_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core5clone5Clone5clone*
       .text._RNvXs4_NtNtCs*_4core3net11socket_addrNtB5_10SocketAddrNtNtB9_3fmt7Display3fmt*
       .text._RNvXs5_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE3get*
+      .text._RNvXs5_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE5index*
       .text._RNvXs6_NtCs*_3std4timeNtB5_10SystemTimeINtNtNtCs*_4core3ops5arith3AddNtNtBS_4time8DurationE3add*
       .text._RNvXs6_NtCs*_4core4timeNtB5_8DurationINtNtNtB7_3ops5arith3DivmE3div*
       .text._RNvXs6_NtNtCs*_3std2io5implsRShNtB7_4Read4read*
@@ -322,6 +328,7 @@ SECTIONS {
       .text._RNvXsw_NtNtCs*_5alloc3ffi5c_strNtNtNtCs*_4core3ffi5c_str4CStrNtNtB9_6borrow7ToOwned8to_owned*
       .text._RNvXsz_NtNtCs*_4core3str4iterNtB5_15SplitWhitespaceNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
       .text._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$11collect_str17h*
+      .text._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_i6417h*
       .text._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_map17h*
       .text._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_seq17h*
       .text._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_str17h*
@@ -389,6 +396,7 @@ SECTIONS {
       .text._ZN104_$LT$toml_parser..parser..event..RecursionGuard$u20$as$u20$toml_parser..parser..event..EventReceiver$GT$7key_sep17h*
       .text._ZN104_$LT$zbus..wire..dbus..ser..StructSeqSerializer$LT$W$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h*
       .text._ZN104_$LT$zbus..wire..dbus..ser..StructSeqSerializer$LT$W$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$3end17h*
+      .text._ZN105_$LT$cel..objects..Value$u20$as$u20$core..convert..TryFrom$LT$$RF$dyn$u20$cel..common..value..Val$GT$$GT$8try_from17h*
       .text._ZN105_$LT$hyper_timeout..TimeoutConnector$LT$T$GT$$u20$as$u20$tower_service..Service$LT$http..uri..Uri$GT$$GT$4call28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN105_$LT$regex_automata..meta..strategy..Pre$LT$P$GT$$u20$as$u20$regex_automata..meta..strategy..Strategy$GT$14is_accelerated17h*
       .text._ZN105_$LT$rustls..crypto..ring..tls13..Aes128GcmAead$u20$as$u20$rustls..crypto..cipher..Tls13AeadAlgorithm$GT$7key_len17h*
@@ -434,6 +442,8 @@ SECTIONS {
       .text._ZN109_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..index..Index$LT$usize$GT$$GT$5index17h*
       .text._ZN109_$LT$annotate_snippets..snippet..Message$u20$as$u20$annotate_snippets..renderer..graphics..MessageOrTitle$GT$15footnote_marker17h*
       .text._ZN109_$LT$rustls..msgs..message..outbound..PrefixedPayload$u20$as$u20$core..convert..AsMut$LT$$u5b$u8$u5d$$GT$$GT$6as_mut17h*
+      .text._ZN109_$LT$serde..private..de..content..ContentRefDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
+      .text._ZN109_$LT$serde..private..de..content..ContentRefDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_str17h*
       .text._ZN109_$LT$serde..private..de..content..ContentRefDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$16deserialize_enum17h*
       .text._ZN109_$LT$serde_saphyr..anchor_store..with_document_scope..DocumentScopeGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN10agent_node2os11certificate11Certificate8from_pem17h*
@@ -841,6 +851,7 @@ SECTIONS {
       .text._ZN10serde_core2de5impls84_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$alloc..boxed..Box$LT$T$GT$$GT$11deserialize17h*
       .text._ZN10serde_core2de5impls87_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$11deserialize17h*
       .text._ZN10serde_core2de9MapAccess10next_value17h*
+      .text._ZN10serde_core2de9MapAccess15next_entry_seed17h*
       .text._ZN10serde_core2de9MapAccess8next_key17h*
       .text._ZN10serde_core3ser10Serializer11collect_map17h*
       .text._ZN10serde_core3ser10Serializer11collect_seq17h*
@@ -896,6 +907,7 @@ SECTIONS {
       .text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$16deserialize_bool17h*
       .text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$18deserialize_string17h*
       .text._ZN10serde_json5value2de87_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$$RF$serde_json..value..Value$GT$15deserialize_any17h*
+      .text._ZN10serde_json5value2de87_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$$RF$serde_json..value..Value$GT$15deserialize_i6417h*
       .text._ZN10serde_json5value2de87_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$$RF$serde_json..value..Value$GT$15deserialize_map17h*
       .text._ZN10serde_json5value2de87_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$$RF$serde_json..value..Value$GT$15deserialize_seq17h*
       .text._ZN10serde_json5value2de87_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$$RF$serde_json..value..Value$GT$15deserialize_str17h*
@@ -960,6 +972,7 @@ SECTIONS {
       .text._ZN114_$LT$std..collections..hash..map..HashMap$LT$K$C$V$C$S$C$A$GT$$u20$as$u20$core..ops..index..Index$LT$$RF$Q$GT$$GT$5index17h*
       .text._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
+      .text._ZN115_$LT$core..iter..sources..successors..Successors$LT$T$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN115_$LT$core..ops..range..RangeInclusive$LT$usize$GT$$u20$as$u20$core..slice..index..SliceIndex$LT$$u5b$T$u5d$$GT$$GT$5index17h*
       .text._ZN115_$LT$hyper_rustls..stream..MaybeHttpsStream$LT$T$GT$$u20$as$u20$hyper_util..client..legacy..connect..Connection$GT$9connected17h*
       .text._ZN115_$LT$zbus_utils..signature..child..Child$u20$as$u20$core..convert..From$LT$zbus_utils..signature..Signature$GT$$GT$4from17h*
@@ -979,6 +992,7 @@ SECTIONS {
       .text._ZN118_$LT$hyper_util..client..legacy..client..PoolClient$LT$B$GT$$u20$as$u20$hyper_util..client..legacy..pool..Poolable$GT$7is_open17h*
       .text._ZN118_$LT$hyper_util..client..legacy..client..PoolClient$LT$B$GT$$u20$as$u20$hyper_util..client..legacy..pool..Poolable$GT$7reserve17h*
       .text._ZN118_$LT$rustls..client..client_conn..PostQuantumAndClassical$u20$as$u20$rustls..client..client_conn..KeyShareSelector$GT$17select_key_shares17h*
+      .text._ZN119_$LT$core..result..Result$LT$cel..objects..Value$C$cel..ExecutionError$GT$$u20$as$u20$cel..magic..IntoResolveResult$GT$19into_resolve_result17h*
       .text._ZN119_$LT$winnow..combinator..impls..Value$LT$F$C$I$C$O$C$O2$C$E$GT$$u20$as$u20$winnow..parser..Parser$LT$I$C$O2$C$E$GT$$GT$10parse_next17h*
       .text._ZN11agent_fleet6report1_85_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$agent_fleet..report..Kubelet$GT$9serialize17h*
       .text._ZN11agent_fleet6report1_91_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_fleet..report..RevisionKind$GT$11deserialize17h*
@@ -1272,8 +1286,22 @@ SECTIONS {
       .text._ZN12agent_config7kubelet6inputs6Inputs3set17h*
       .text._ZN12agent_config7kubelet6inputs6Inputs4main17h*
       .text._ZN12agent_config7kubelet6inputs6Inputs9own_paths17h*
+      .text._ZN12agent_config7kubelet6sizing10expression10Expression8evaluate17h*
+      .text._ZN12agent_config7kubelet6sizing10resolution6Sizing3all17h*
+      .text._ZN12agent_config7kubelet6sizing10resolution6Sizing7fill_in17h*
+      .text._ZN12agent_config7kubelet6sizing4size1_98_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$agent_config..kubelet..sizing..size..Size$GT$9serialize17h*
+      .text._ZN12agent_config7kubelet6sizing4size1_99_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_config..kubelet..sizing..size..Size$GT$11deserialize17h*
+      .text._ZN12agent_config7kubelet6sizing4size4Size10snapped_to17h*
+      .text._ZN12agent_config7kubelet6sizing5types7Checker5infer17h*
+      .text._ZN12agent_config7kubelet6sizing5types7Checker9pass_word17h*
       .text._ZN12agent_config7kubelet6sizing7request16without_requests17h*
       .text._ZN12agent_config7kubelet6sizing7request6unmark17h*
+      .text._ZN12agent_config7kubelet6sizing7request7Request11remove_from17h*
+      .text._ZN12agent_config7kubelet6sizing7request7Request5fault17h*
+      .text._ZN12agent_config7kubelet6sizing7request7Request6set_in17h*
+      .text._ZN12agent_config7kubelet6sizing7request7Request7formula17h*
+      .text._ZN12agent_config7kubelet6sizing7request7Request7literal17h*
+      .text._ZN12agent_config7kubelet6sizing7request7Request8share_of17h*
       .text._ZN12agent_config7kubelet6sizing7request8requests17h*
       .text._ZN12agent_config7kubelet7outward7Outward3new17h*
       .text._ZN12agent_config7kubelet7outward7Outward8confirms17h*
@@ -1333,6 +1361,7 @@ SECTIONS {
       .text._ZN12agent_config7kubelet8validate8pod_logs10new_folder17h*
       .text._ZN12agent_config7kubelet8validate8pod_logs13is_well_known17h*
       .text._ZN12agent_config7kubelet8validate8spelling4keys28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN12agent_config7kubelet8validate8spelling7closest17h*
       .text._ZN12agent_config7kubelet8validate8spelling8squeezed17h*
       .text._ZN12agent_config7kubelet8validate9relations5check17h*
       .text._ZN12agent_config7kubelet9effective12same_meaning17h*
@@ -1628,6 +1657,8 @@ SECTIONS {
       .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_map17h*
       .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN177_$LT$agent_api..reason.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..reason..Reason$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+      .text._ZN178_$LT$agent_api..builtin.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..builtin..Taint$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$18visit_borrowed_str17h*
+      .text._ZN178_$LT$agent_api..builtin.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..builtin..Taint$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN178_$LT$agent_api..object.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..object..Manager$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN17prometheus_client7metrics6family23Family$LT$S$C$M$C$C$GT$13get_or_create17h*
       .text._ZN17prometheus_client7metrics9histogram15observe_classic17h*
@@ -1688,10 +1719,13 @@ SECTIONS {
       .text._ZN20signal_hook_registry8register28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN20signal_hook_registry9half_lock17HalfLock$LT$T$GT$11update_seen17h*
       .text._ZN210_$LT$agent_node..state..model..change.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_node..state..model..change..Probation$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+      .text._ZN211_$LT$agent_config..kubelet..sizing..size.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_config..kubelet..sizing..size..Size$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN211_$LT$agent_node..state..model..change.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_node..state..model..change..FileChange$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN218_$LT$agent_config..machine_config..desired.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_config..machine_config..desired..Desired$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN221_$LT$serde_core..de..impls..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$$LP$T0$C$T1$C$T2$C$T3$C$T4$C$T5$RP$$GT$..deserialize..TupleVisitor$LT$T0$C$T1$C$T2$C$T3$C$T4$C$T5$GT$$u20$as$u20$serde_core..de..Visitor$GT$9visit_seq17h*
       .text._ZN224_$LT$agent_node..state..model..applied_config.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_node..state..model..applied_config..Applied$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+      .text._ZN225_$LT$agent_config..kubelet..sizing..resolution.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_config..kubelet..sizing..resolution..Sizing$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+      .text._ZN227_$LT$agent_config..kubelet..sizing..resolution.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_config..kubelet..sizing..resolution..Resolved$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
       .text._ZN22systemd_journal_logger6client13JournalClient12send_payload17h*
       .text._ZN22systemd_journal_logger6fields14put_field_name17h*
       .text._ZN22systemd_journal_logger6fields15put_field_bytes17h*
@@ -1747,15 +1781,11 @@ SECTIONS {
       .text._ZN2h25hpack7encoder18encode_not_indexed17h*
       .text._ZN2h25hpack7encoder7Encoder15update_max_size17h*
       .text._ZN2h25proto10connection22DynConnection$LT$B$GT$10recv_frame17h*
-      .text._ZN2h25proto10connection22DynConnection$LT$B$GT$11go_away_now17h*
-      .text._ZN2h25proto10connection22DynConnection$LT$B$GT$14handle_go_away17h*
       .text._ZN2h25proto10connection22DynConnection$LT$B$GT$19handle_poll2_result17h*
       .text._ZN2h25proto10connection27Connection$LT$T$C$P$C$B$GT$22remote_go_away_if_idle17h*
       .text._ZN2h25proto10connection27Connection$LT$T$C$P$C$B$GT$3new14streams_config17h*
       .text._ZN2h25proto4peer3Dyn13is_local_init17h*
       .text._ZN2h25proto4peer3Dyn20convert_poll_message17h*
-      .text._ZN2h25proto7go_away6GoAway11go_away_now17h*
-      .text._ZN2h25proto7go_away6GoAway7go_away17h*
       .text._ZN2h25proto7streams10prioritize10Prioritize10queue_open17h*
       .text._ZN2h25proto7streams10prioritize10Prioritize11clear_queue17h*
       .text._ZN2h25proto7streams10prioritize10Prioritize11queue_frame17h*
@@ -1817,7 +1847,6 @@ SECTIONS {
       .text._ZN2h25proto7streams7streams18StreamRef$LT$B$GT$16reserve_capacity17h*
       .text._ZN2h25proto7streams7streams18StreamRef$LT$B$GT$8capacity17h*
       .text._ZN2h25proto7streams7streams19DynStreams$LT$B$GT$12handle_error17h*
-      .text._ZN2h25proto7streams7streams19DynStreams$LT$B$GT$17last_processed_id17h*
       .text._ZN2h25proto7streams7streams19DynStreams$LT$B$GT$8recv_eof17h*
       .text._ZN2h25proto7streams7streams20Streams$LT$B$C$P$GT$11has_streams17h*
       .text._ZN2h25proto7streams7streams20Streams$LT$B$C$P$GT$20apply_local_settings17h*
@@ -1840,9 +1869,64 @@ SECTIONS {
       .text._ZN2h26client20SendRequest$LT$B$GT$10poll_ready17h*
       .text._ZN2h26client20SendRequest$LT$B$GT$12send_request17h*
       .text._ZN2h26client23Connection$LT$T$C$B$GT$22set_target_window_size17h*
+      .text._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h*
       .text._ZN38_$LT$u32$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
       .text._ZN38_$LT$u64$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
+      .text._ZN3cel3env3Env11with_stdlib17h*
+      .text._ZN3cel3env3Env12add_overload17h*
+      .text._ZN3cel3env3Env12has_overload17h*
+      .text._ZN3cel3env3Env16declare_overload17h*
+      .text._ZN3cel3env3Env19add_member_overload17h*
+      .text._ZN3cel3env3Env19has_member_overload17h*
+      .text._ZN3cel3env3Env7find_op17h*
+      .text._ZN3cel3env3Env9add_macro17h*
+      .text._ZN3cel6common3ast10SourceInfo10add_offset17h*
+      .text._ZN3cel6common5decls12FunctionDecl12add_overload17h*
+      .text._ZN3cel6common5decls12FunctionDecl3new17h*
+      .text._ZN3cel6common5decls12OverloadDecl8compares17h*
+      .text._ZN3cel6common5decls9Signature13with_receiver17h*
+      .text._ZN3cel6common5types4Type13is_equivalent17h*
+      .text._ZN3cel6common5types4Type16has_same_erasure17h*
+      .text._ZN3cel6common5types4Type8overlaps17h*
       .text._ZN3cel6common5value3Val10as_divider17h*
+      .text._ZN3cel6common5value6CowVal5owned17h*
+      .text._ZN3cel6macros13to_camel_case17h*
+      .text._ZN3cel6parser12pratt_parser11PrattParser3new17h*
+      .text._ZN3cel6parser12pratt_parser11PrattParser5parse17h*
+      .text._ZN3cel6parser12pratt_parser17PrattParserWorker10next_token17h*
+      .text._ZN3cel6parser12pratt_parser17PrattParserWorker10parse_expr17h*
+      .text._ZN3cel6parser12pratt_parser17PrattParserWorker10token_text17h*
+      .text._ZN3cel6parser12pratt_parser17PrattParserWorker12expand_macro17h*
+      .text._ZN3cel6parser12pratt_parser17PrattParserWorker12parse_member17h*
+      .text._ZN3cel6parser12pratt_parser17PrattParserWorker15normalize_ident17h*
+      .text._ZN3cel6parser12pratt_parser17PrattParserWorker15parse_arguments17h*
+      .text._ZN3cel6parser12pratt_parser17PrattParserWorker20global_call_or_macro17h*
+      .text._ZN3cel6parser12pratt_parser17PrattParserWorker22next_significant_token17h*
+      .text._ZN3cel6parser12pratt_parser17PrattParserWorker24parse_binary_and_ternary17h*
+      .text._ZN3cel6parser12pratt_parser17PrattParserWorker25parse_selector_chain_tail17h*
+      .text._ZN3cel6parser12pratt_parser17PrattParserWorker6expect17h*
+      .text._ZN3cel6parser12pratt_parser17PrattParserWorker7next_id17h*
+      .text._ZN3cel6parser12pratt_parser5Lexer13consume_ident17h*
+      .text._ZN3cel6parser12pratt_parser5Lexer14consume_digits17h*
+      .text._ZN3cel6parser12pratt_parser5Lexer19consume_ignore_case17h*
+      .text._ZN3cel6parser12pratt_parser5Lexer23consume_integral_suffix17h*
+      .text._ZN3cel6parser12pratt_parser5Lexer23consume_numeric_literal17h*
+      .text._ZN3cel6parser12pratt_parser5Lexer3lex17h*
+      .text._ZN3cel6parser6macros5Macro8receiver17h*
+      .text._ZN3cel7context7Context10scopes_for17h*
+      .text._ZN3cel7context7Context11resolve_own17h*
+      .text._ZN3cel7context7Context12get_function17h*
+      .text._ZN3cel7context7Context3env17h*
+      .text._ZN3cel7context7Context5frame17h*
+      .text._ZN3cel7context7Context7resolve17h*
+      .text._ZN3cel7context7Context9interrupt17h*
+      .text._ZN3cel7objects10slot_index17h*
+      .text._ZN3cel7objects136_$LT$impl$u20$core..convert..TryFrom$LT$cel..objects..Value$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$cel..common..value..Val$GT$$GT$8try_from17h*
+      .text._ZN3cel7objects5Value10resolve_in17h*
+      .text._ZN3cel7objects5Value7resolve28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN3cel8registry12TypeRegistry13register_type17h*
+      .text._ZN3cel8registry12TypeRegistry8register17h*
+      .text._ZN3cel9container9Container10candidates17h*
       .text._ZN3der3tag11parse_parts17h*
       .text._ZN3der3tag3Tag12peek_matches17h*
       .text._ZN3der3tag3Tag14is_constructed17h*
@@ -1934,6 +2018,7 @@ SECTIONS {
       .text._ZN46_$LT$T$u20$as$u20$serde_core..de..Expected$GT$3fmt17h*
       .text._ZN47_$LT$sha2..Sha256$u20$as$u20$digest..Update$GT$6update28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN48_$LT$A$u20$as$u20$core..slice..cmp..SliceOrd$GT$7compare17h*
+      .text._ZN49_$LT$T$u20$as$u20$cel..common..value..FromVal$GT$8from_val17h*
       .text._ZN49_$LT$u8$u20$as$u20$rustls..msgs..codec..Codec$GT$4read17h*
       .text._ZN4core10intrinsics25typed_swap_nonoverlapping17h*
       .text._ZN4core3cmp10PartialOrd2lt17h*
@@ -1942,6 +2027,7 @@ SECTIONS {
       .text._ZN4core3cmp9PartialEq2ne17h*
       .text._ZN4core3fmt5Write9write_fmt17h*
       .text._ZN4core3mem4drop17h*
+      .text._ZN4core3mem4swap17h*
       .text._ZN4core3mem4take17h*
       .text._ZN4core3ops5range25RangeInclusive$LT$Idx$GT$8contains17h*
       .text._ZN4core3ops8function5FnMut8call_mut17h*
@@ -2431,6 +2517,7 @@ SECTIONS {
       .text._ZN54_$LT$der..tag..Tag$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
       .text._ZN55_$LT$h2..error..Error$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN55_$LT$str$u20$as$u20$serde_json..value..index..Index$GT$10index_into17h*
+      .text._ZN56_$LT$cel..env..Env$u20$as$u20$core..default..Default$GT$7default17h*
       .text._ZN56_$LT$usize$u20$as$u20$core..iter..traits..accum..Sum$GT$3sum17h*
       .text._ZN57_$LT$zbus..error..Error$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN58_$LT$bytes..bytes..Bytes$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -2458,6 +2545,7 @@ SECTIONS {
       .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert17h*
       .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6remove17h*
       .text._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h*
+      .text._ZN5alloc11collections5btree3map5entry22Entry$LT$K$C$V$C$A$GT$10or_default17h*
       .text._ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$12insert_entry17h*
       .text._ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$6insert17h*
       .text._ZN5alloc11collections5btree3map5entry30OccupiedEntry$LT$K$C$V$C$A$GT$9remove_kv17h*
@@ -2888,6 +2976,7 @@ SECTIONS {
       .text._ZN63_$LT$A$u20$as$u20$core..slice..cmp..SlicePartialEq$LT$B$GT$$GT$17equal_same_length17h*
       .text._ZN63_$LT$agent_api..node..OwnNode$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN63_$LT$agent_client..link..Link$u20$as$u20$core..clone..Clone$GT$5clone17h*
+      .text._ZN63_$LT$cel..objects..Value$u20$as$u20$cel..magic..FromContext$GT$12from_context17h*
       .text._ZN63_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$hyper..rt..io..Read$GT$9poll_read17h*
       .text._ZN63_$LT$h2..share..RecvStream$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN63_$LT$serde_json..value..Value$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -2911,6 +3000,7 @@ SECTIONS {
       .text._ZN64_$LT$webpki..x509..Extension$u20$as$u20$webpki..der..FromDer$GT$8from_der17h*
       .text._ZN64_$LT$zcheapstr..str..ArcStr$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN65_$LT$bytes..bytes..Bytes$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17h*
+      .text._ZN65_$LT$cel..common..ast..IdedExpr$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN65_$LT$jiff..timestamp..Timestamp$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN65_$LT$ring..digest..BlockContext$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN65_$LT$serde_json..value..Value$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
@@ -2925,6 +3015,7 @@ SECTIONS {
       .text._ZN67_$LT$T$u20$as$u20$zbus..wire..type..dynamic..DynamicDeserialize$GT$26deserializer_for_signature17h*
       .text._ZN67_$LT$agent_api..reason..NodeState$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
+      .text._ZN67_$LT$cel..common..types..Type$u20$as$u20$alloc..borrow..ToOwned$GT$8to_owned17h*
       .text._ZN67_$LT$http..header..name..HeaderName$u20$as$u20$core..hash..Hash$GT$4hash17h*
       .text._ZN67_$LT$hyper..body..chan..Sender$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN67_$LT$inotify..fd_guard..FdGuard$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
@@ -2944,6 +3035,7 @@ SECTIONS {
       .text._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
       .text._ZN68_$LT$zbus..match_rule..MatchRule$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
       .text._ZN69_$LT$$RF$der..bytes..BytesRef$u20$as$u20$der..decode..DecodeValue$GT$12decode_value17h*
+      .text._ZN69_$LT$F$u20$as$u20$cel..magic..IntoFunction$LT$$LP$C1$C$C2$RP$$GT$$GT$13into_function28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN69_$LT$agent_client..telemetry..logging..Logger$u20$as$u20$log..Log$GT$3log17h*
       .text._ZN69_$LT$agent_client..telemetry..logging..Logger$u20$as$u20$log..Log$GT$7enabled17h*
       .text._ZN69_$LT$agent_config..plan..past..Past$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -3124,6 +3216,7 @@ SECTIONS {
       .text._ZN6rustls7hash_hs13HandshakeHash7add_raw17h*
       .text._ZN6rustls7hash_hs19HandshakeHashBuffer10start_hash17h*
       .text._ZN6rustls7hash_hs19HandshakeHashBuffer11add_message17h*
+      .text._ZN6strsim12osa_distance17h*
       .text._ZN6subtle9black_box17h*
       .text._ZN6webpki10end_entity13EndEntityCert16verify_signature17h*
       .text._ZN6webpki11signed_data10SignedData8from_der17h*
@@ -3199,6 +3292,11 @@ SECTIONS {
       .text._ZN72_$LT$agent_node..host..service..Status$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN72_$LT$alloc..sync..Weak$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN72_$LT$bytes..bytes_mut..BytesMut$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17h*
+      .text._ZN72_$LT$cel..common..types..int..Int$u20$as$u20$cel..common..value..Val$GT$13as_multiplier17h*
+      .text._ZN72_$LT$cel..common..types..int..Int$u20$as$u20$cel..common..value..Val$GT$14clone_as_boxed17h*
+      .text._ZN72_$LT$cel..common..types..int..Int$u20$as$u20$cel..common..value..Val$GT$6as_any17h*
+      .text._ZN72_$LT$cel..common..types..int..Int$u20$as$u20$cel..common..value..Val$GT$8as_adder17h*
+      .text._ZN72_$LT$cel..common..types..int..Int$u20$as$u20$cel..common..value..Val$GT$8get_type17h*
       .text._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
       .text._ZN72_$LT$core..result..Result$LT$T$C$E$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN72_$LT$core..slice..iter..IterMut$LT$Z$GT$$u20$as$u20$zeroize..Zeroize$GT$7zeroize17h*
@@ -3241,6 +3339,7 @@ SECTIONS {
       .text._ZN74_$LT$zbus_utils..signature..child..Child$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN75_$LT$agent_config..plan..facts..HostFacts$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN75_$LT$agent_config..plan..input..NodeInput$u20$as$u20$core..clone..Clone$GT$5clone17h*
+      .text._ZN75_$LT$cel..common..types..int..Int$u20$as$u20$cel..common..traits..Adder$GT$3add17h*
       .text._ZN75_$LT$rustls..crypto..ring..Ring$u20$as$u20$rustls..crypto..SecureRandom$GT$4fill17h*
       .text._ZN75_$LT$zbus..wire..variant..Variant$u20$as$u20$serde_core..ser..Serialize$GT$9serialize17h*
       .text._ZN76_$LT$agent_api..credentials..Credentials$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
@@ -3337,6 +3436,7 @@ SECTIONS {
       .text._ZN80_$LT$agent_config..plan..target..MergedOverlay$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN80_$LT$agent_node..state..model..change..Failure$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN80_$LT$agent_node..state..model..change..Fault$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
+      .text._ZN80_$LT$cel..common..types..int..Int$u20$as$u20$cel..common..traits..Multiplier$GT$3mul17h*
       .text._ZN80_$LT$http..header..map..HeaderMap$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default17h*
       .text._ZN80_$LT$httparse..iter..Bytes$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text._ZN80_$LT$hyper..proto..h2..SendBuf$LT$B$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$9remaining17h*
@@ -3372,6 +3472,7 @@ SECTIONS {
       .text._ZN81_$LT$tokio..sync..mutex..MutexGuard$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN81_$LT$tokio..sync..oneshot..Receiver$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN81_$LT$tokio..task..coop..Coop$LT$F$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
+      .text._ZN82_$LT$agent_config..kubelet..sizing..size..Size$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
       .text._ZN82_$LT$hashbrown..raw..RawIntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
       .text._ZN82_$LT$hyper..common..buf..BufList$LT$T$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$9remaining17h*
       .text._ZN82_$LT$hyper_util..rt..tokio..TokioSleep$u20$as$u20$core..future..future..Future$GT$4poll17h*
@@ -3497,6 +3598,7 @@ SECTIONS {
       .text._ZN87_$LT$tokio..time..timeout..Timeout$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
       .text._ZN87_$LT$zbus..connection..socket_write..Writing$u20$as$u20$zbus..runtime..io..Progress$GT$5wrote17h*
       .text._ZN87_$LT$zruntime..broadcast..Receiver$LT$T$GT$$u20$as$u20$futures_core..stream..Stream$GT$9poll_next17h*
+      .text._ZN88_$LT$agent_config..kubelet..sizing..resolution..Sizing$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN88_$LT$h2..proto..streams..streams..Streams$LT$B$C$P$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
       .text._ZN88_$LT$hyper_rustls..stream..MaybeHttpsStream$LT$T$GT$$u20$as$u20$hyper..rt..io..Write$GT$10poll_flush17h*
       .text._ZN88_$LT$hyper_rustls..stream..MaybeHttpsStream$LT$T$GT$$u20$as$u20$hyper..rt..io..Write$GT$10poll_write17h*
@@ -3803,6 +3905,7 @@ SECTIONS {
       .text._ZN9agent_api7builtin1_88_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..builtin..NodeStatus$GT$11deserialize17h*
       .text._ZN9agent_api7builtin1_93_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..builtin..ConditionStatus$GT$11deserialize17h*
       .text._ZN9agent_api7builtin1_93_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_api..builtin..DaemonEndpoints$GT$11deserialize17h*
+      .text._ZN9agent_api7builtin5Taint8evicting28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN9agent_api9condition1_84_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$agent_api..condition..Blame$GT$9serialize17h*
       .text._ZN9agent_api9condition1_87_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$agent_api..condition..Severity$GT$9serialize17h*
       .text._ZN9agent_api9condition1_88_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$agent_api..condition..Condition$GT$9serialize17h*

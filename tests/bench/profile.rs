@@ -52,6 +52,10 @@ fn work(node: &Node<'_>) {
     node.wait_done(&desire("first", "maxPods: 90"));
     node.wait_done(&desire("reserved", "systemReserved: {memory: 200Mi}\nevictionHard: {nodefs.available: 200Mi}"));
 
+    let formulas =
+        "maxPods: min(80 + 10 * vcpus, 250)\nkubeReserved: {memory: 2 * max_pods + 55}\nsystemReserved: {cpu: 2%}";
+    node.wait_done(&desire("sized", formulas));
+
     let interrupted = desire("interrupted", "maxPods: 91");
     node.lose_the_api_while_applying();
     node.wait_done(&interrupted);
@@ -67,6 +71,7 @@ fn work(node: &Node<'_>) {
     node.wait_reason("RolledBack");
     for (name, lines, complaint) in [
         ("type", "healthzPort: many", "whole number"),
+        ("formula", "maxPods: many", "no variable"),
         ("syntax", "maxPods: [", "not valid YAML"),
         ("twice", "maxPods: 1\nmaxPods: 2", "duplicate key"),
     ] {
