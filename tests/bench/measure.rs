@@ -139,13 +139,6 @@ fn on_a_full_node(table: &mut Table, rounds: u32, pods: u32) {
     add_memory(table, &format!("with {pods} large pods"), &footprint::Memory::of_agent(&node));
 }
 
-/// Of 170 KB, as OpenShift's rendered configs are.
-fn large_config(name: &str, kubelet_conf: &str) -> Value {
-    let filler = (0..45).map(|number| file_entry(&format!("/etc/filler/{number}"), [b'x'; 2700]));
-    let files: Vec<_> = filler.chain([file_entry(KUBELET_CONF, kubelet_conf)]).collect();
-    machine_config_of(name, &files)
-}
-
 fn add_memory(table: &mut Table, when: &str, memory: &footprint::Memory) {
     table.amount(&format!("Agent RSS, {when}"), memory.resident, "MiB", 12.0);
     table.amount("  of that, anonymous", memory.anonymous, "MiB", 2.5);

@@ -37,7 +37,7 @@ fn start_under_callgrind(node: &Node<'_>) {
          /usr/libexec/kubelet-agent run\n"
     );
     node.write("/etc/systemd/system/kubelet-agent.service.d/profile.conf", unit);
-    node.settings("drain.force = true");
+    node.settings("accept_ignored_changes = true\ndrain.force = true");
     node.install_agent();
 }
 
@@ -78,11 +78,18 @@ fn work(node: &Node<'_>) {
         desire(name, lines);
         node.wait_annotations("the refusal", |seen| seen.reason().contains(complaint));
     }
-    node.wait_done(&desire("drained", "cpuManagerPolicy: static\nreservedSystemCPUs: '0'"));
+    node.run_guarded_pod();
+    let drained = desire("drained", "cpuManagerPolicy: static\nreservedSystemCPUs: '0'");
+    node.wait_reason("DrainBlocked");
+    node.lab.delete(BUDGET);
+    node.wait_done(&drained);
 
-    let whole = format!("{}-whole", node.name);
     if node.exists(DROP_IN_DIR) {
-        node.desire(&machine_config(&whole, &kubelet_conf("maxPods: 80")));
-        node.wait_done(&whole);
+        node.desire(&large_config("whole", &kubelet_conf("maxPods: 80")));
+        node.wait_done("whole");
+        node.desire(&large_config("whole-fatal", &kubelet_conf(FATAL_LINES)));
+        node.wait_reason("RolledBack");
+        node.desire(&large_config("whole-invalid", &kubelet_conf("maxPods: many")));
+        node.wait_reason("InvalidConfig");
     }
 }

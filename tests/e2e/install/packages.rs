@@ -1,3 +1,5 @@
+use std::process::Command;
+
 use super::{PACKAGED_BINARY, assert_clean, assert_runs_from, build};
 use crate::support::*;
 
@@ -11,6 +13,19 @@ fn the_deb_and_the_rpm_install_upgrade_and_go_without_restarting_the_kubelet_or_
     life_of(&node, "rpm", "rpm -U --nodeps", "rpm -e --nodeps kubelet-agent", 43);
     // dpkg calls this an upgrade in part, since the settings file has stayed.
     node.sh("dpkg -i /share/*-1_*.deb; systemctl is-active kubelet-agent; systemctl is-enabled kubelet-agent");
+}
+
+#[test]
+fn the_packaged_binary_names_our_functions_and_not_those_of_libraries() {
+    let out = tempfile::tempdir().unwrap();
+    let mut package = Command::new(repository().join("packaging/build"));
+    let packaged = run(package.arg("--binary").arg(binary()).arg("--out").arg(out.path()).arg("binary")).ok();
+    let names = run(Command::new("nm").args(["--just-symbols", "--demangle", packaged.trim()])).ok();
+    let has = |start: &str| names.lines().any(|name| name.starts_with(start));
+    for ours in ["kubelet_agent::cli::main", "<agent_node::daemon::cycle::Cycle>::run::{closure"] {
+        assert!(has(ours), "{ours}");
+    }
+    assert!(!has("core::ptr::drop_in_place"), "many of these have one of our types in their name");
 }
 
 fn life_of(node: &Node<'_>, format: &str, install: &str, remove: &str, max_pods: u32) {

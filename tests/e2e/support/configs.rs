@@ -58,6 +58,13 @@ pub fn machine_config_of(name: &str, files: &[Value]) -> Value {
     })
 }
 
+/// Of 170 KB, as OpenShift's rendered configs are.
+pub fn large_config(name: &str, kubelet_conf: &str) -> Value {
+    let filler = (0..45).map(|number| file_entry(&format!("/etc/filler/{number}"), [b'x'; 2700]));
+    let files: Vec<_> = filler.chain([file_entry(KUBELET_CONF, kubelet_conf)]).collect();
+    machine_config_of(name, &files)
+}
+
 /// A KubeletConfig for the default pool.
 pub fn worker_config(name: &str, fields: &Value) -> Value {
     let pools = json!({"matchLabels": {"pools.operator.machineconfiguration.openshift.io/worker": ""}});
