@@ -7,6 +7,7 @@ mod support;
 
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use support::*;
 
@@ -59,6 +60,8 @@ fn work(node: &Node<'_>) {
     let interrupted = desire("interrupted", "maxPods: 91");
     node.lose_the_api_while_applying();
     node.wait_done(&interrupted);
+    // Longer than the back-off, so that each watch returns while nothing changes.
+    std::thread::sleep(Duration::from_secs(20));
 
     // An API server that has just started may refuse, too.
     node.lab.kubectl(&["delete", "clusterrolebinding", "--selector=app.kubernetes.io/name=kubelet-agent"]);
