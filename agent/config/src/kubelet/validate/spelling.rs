@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::kubelet::fields::{self, EVICTION_SIGNALS, Entry, FIELDS, RawPath, ValueType};
+use crate::kubelet::fields::{self, EVICTION_SIGNALS, Entry, FIELDS, RESERVED_RESOURCES, RawPath, ValueType};
 use crate::kubelet::merge::Object;
 use crate::kubelet::problem::{Problem, ProblemCode};
 use crate::kubelet::version::Version;
@@ -46,9 +46,17 @@ const ELSEWHERE: &[(&str, &str)] = &[
     ("machineConfigPoolSelector", "in a KubeletConfig it is spec.machineConfigPoolSelector, beside kubeletConfig"),
 ];
 
+/// The keys of maps, and the fields that take them.
+const MAP_KEYS: [(&[&str], &str); 2] =
+    [(EVICTION_SIGNALS, "evictionHard or evictionSoft"), (RESERVED_RESOURCES, "systemReserved or kubeReserved")];
+
+fn maps_that_take(key: &str) -> Option<&'static str> {
+    MAP_KEYS.iter().find(|(keys, _)| keys.contains(&key)).map(|(_, maps)| *maps)
+}
+
 /// Whether a key at the top of a file has a place elsewhere. No kubelet takes it for a field.
 pub fn is_out_of_place(key: &str) -> bool {
-    EVICTION_SIGNALS.contains(&key)
+    maps_that_take(key).is_some()
         || gates::find(key).is_some()
         || ELSEWHERE.iter().any(|(known, _)| squeezed(known) == squeezed(key))
 }
@@ -97,10 +105,10 @@ fn strange_key(document: &Object, path: &str) -> Problem {
         return Problem::error(ProblemCode::IgnoredKey, format!("the kubelet would ignore this key: {advice}"))
             .on(RawPath(path));
     }
-    if EVICTION_SIGNALS.contains(&path) {
+    if let Some(maps) = maps_that_take(path) {
         return Problem::error(
             ProblemCode::IgnoredKey,
-            "the kubelet ignores it at this level; indent it under evictionHard or evictionSoft",
+            format!("the kubelet ignores it at this level; indent it under {maps}"),
         )
         .on(RawPath(path));
     }

@@ -122,6 +122,7 @@ fn a_slip_is_answered_with_what_was_meant() {
         ("podLogsDir: /dev/shm/pods", "in memory"),
         ("kubeReserved: {pid: 512}", "put it in quotes"),
         ("nodefs.available: 10%", "under evictionHard"),
+        ("systemReserved:\nmemory: 2Gi", "under systemReserved"),
         ("logLevel: 4", "spec.logLevel"),
         ("nodeLabels: {a: b}", "--node-labels"),
         ("ResolverConfig: /etc/resolv.conf", "did you mean resolvConf?"),

@@ -1,6 +1,7 @@
 //! A file that a user gives us, in any of the forms in which people save one.
 
 mod foreign;
+mod keys;
 mod kind;
 mod kubeadm_patch;
 pub mod manifest;

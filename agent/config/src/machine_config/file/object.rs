@@ -13,6 +13,7 @@ use agent_api::object::{Meta, Object, View};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::keys;
 use super::kind::{kind_of, shown};
 use crate::kubelet::document::tree::Node;
 use crate::kubelet::fields::RawPath;
@@ -20,24 +21,6 @@ use crate::kubelet::problem::{Problem, ProblemCode};
 use crate::kubelet::validate::closest;
 
 const KINDS: [&str; 4] = [kubelet_config::KIND, machine_config::KIND, pool::KIND, rollout_policy::KIND];
-/// Those of Kubernetes' `ObjectMeta`.
-const METADATA_KEYS: [&str; 15] = [
-    "annotations",
-    "creationTimestamp",
-    "deletionGracePeriodSeconds",
-    "deletionTimestamp",
-    "finalizers",
-    "generateName",
-    "generation",
-    "labels",
-    "managedFields",
-    "name",
-    "namespace",
-    "ownerReferences",
-    "resourceVersion",
-    "selfLink",
-    "uid",
-];
 
 /// One object, as it is written.
 pub struct Manifest {
@@ -115,6 +98,7 @@ pub(super) fn read(node: &Node) -> Result<Option<Manifest>, Problem> {
         return Err(Problem::error(ProblemCode::InvalidObject, format!("for a {kind} it must be {wanted}"))
             .on(RawPath("apiVersion")));
     }
+    keys::check_own(node)?;
     let part = |key| node.get(key).map(Node::to_value).unwrap_or_default();
     let (mut metadata, spec) = (part("metadata"), part("spec"));
     if metadata["name"].as_str().is_none_or(str::is_empty) {
@@ -137,7 +121,6 @@ pub(super) fn read(node: &Node) -> Result<Option<Manifest>, Problem> {
     if let Value::Object(fields) = &mut metadata {
         fields.retain(|_, value| !value.is_null());
     }
-    check_metadata_keys(&metadata)?;
     let metadata = typed("metadata", &metadata)?;
     check_labels_and_annotations(&metadata)?;
     if kind == pool::KIND {
@@ -157,16 +140,6 @@ fn typed<T: DeserializeOwned>(part: &str, value: &Value) -> Result<T, Problem> {
 
 fn refusal(field: &str, why: &str) -> Problem {
     Problem::error(ProblemCode::InvalidObject, format!("the API server would refuse it: {why}")).on(RawPath(field))
-}
-
-fn check_metadata_keys(metadata: &Value) -> Result<(), Problem> {
-    let mut keys = metadata.as_object().into_iter().flat_map(|fields| fields.keys());
-    let Some(key) = keys.find(|key| !METADATA_KEYS.contains(&key.as_str())) else { return Ok(()) };
-    let advice = match closest(key, METADATA_KEYS) {
-        Some(meant) => format!("did you mean {meant}?"),
-        None => "remove it, or check its indentation".to_owned(),
-    };
-    Err(refusal(&format!("metadata.{key}"), &format!("metadata has no such key; {advice}")))
 }
 
 fn check_labels_and_annotations(metadata: &Meta) -> Result<(), Problem> {

@@ -4,7 +4,7 @@ use agent_api::crd::API_VERSION;
 use agent_api::text;
 
 use super::kind::{kind_of, shown};
-use super::{foreign, kubeadm_patch};
+use super::{foreign, keys, kubeadm_patch};
 use crate::kubelet::document::tree::{Node, Tree};
 use crate::kubelet::fields::RawPath;
 use crate::kubelet::problem::{Problem, ProblemCode};
@@ -73,7 +73,18 @@ pub(super) fn only_config(trees: &[Tree], merge: bool) -> Result<Found<'_>, Prob
         return Err(Problem::error(ProblemCode::WrongKind, message).at(Some(stray.line)));
     }
     check_group(&config)?;
+    objects.iter().try_for_each(|(_, object)| check_keys(object))?;
     Ok(config)
+}
+
+fn check_keys(object: &Node) -> Result<(), Problem> {
+    match classify(object).map(|(form, _)| form) {
+        Some(Form::MachineConfig | Form::KubeletConfig) => keys::check_own(object),
+        Some(Form::NodeConfig) => keys::check_foreign(object, &["spec", "kubelet", "config"]),
+        Some(Form::KubeadmConfigMap) => keys::check_foreign(object, &["data", "kubelet"]),
+        Some(Form::Configz) => keys::check_foreign(object, &["kubeletconfig"]),
+        Some(Form::KubeletConfiguration | Form::JsonPatch) | None => Ok(()),
+    }
 }
 
 pub(super) fn unwrap_lists<'a>(tree: &'a Tree, node: &'a Node, objects: &mut Vec<(&'a Tree, &'a Node)>) {

@@ -55,6 +55,31 @@ fn faults_of_the_wrapping_object_have_their_line() {
 }
 
 #[test]
+fn fields_at_the_wrong_indentation_are_refused_and_not_left_out() {
+    let machine_config = KUBELET_CONFIG.replace("KubeletConfig", "MachineConfig");
+    let node_config = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  kubelet:\n    config: {}\n";
+    let selector = format!("{KUBELET_CONFIG}  machineConfigPoolSelector:\n    matchLabels:\n      a: b\n");
+    for (file, field) in [
+        (format!("{KUBELET_CONFIG}  logLevel: 2\nkubeletConfig:\n  maxPods: 5"), "kubeletConfig"),
+        (format!("{KUBELET_CONFIG}  kubeletConfig:\nmaxPods: 5"), "maxPods"),
+        (format!("{selector}    kubeletConfig: {{maxPods: 5}}"), "spec.machineConfigPoolSelector"),
+        (format!("{selector}      kubeletConfig: {{maxPods: 5}}"), "spec.machineConfigPoolSelector"),
+        (format!("{machine_config}  fips: false\nconfig: {{}}"), "config"),
+        (format!("{KUBELET_CONFIG}  logLevel: 2\nmetadata:\n  kubeletConfig: {{}}"), "metadata.kubeletConfig"),
+        ("kubeletconfig:\n  port: 10250\nmaxPods: 5".to_owned(), "maxPods"),
+        ("kind: ConfigMap\ndata:\n  kubelet: 'kind: KubeletConfiguration'\n  maxPods: 5".to_owned(), "data.maxPods"),
+        (format!("{node_config}maxPods: 5"), "maxPods"),
+        (format!("{node_config}  maxPods: 5"), "spec.maxPods"),
+        (format!("{node_config}    maxPods: 5"), "spec.kubelet.maxPods"),
+    ] {
+        assert_eq!(read(file.as_bytes(), false).map_err(|problem| problem.field), Err(field.to_owned()), "{file}");
+    }
+    for file in [format!("{node_config}  featureGates: {{}}"), format!("{selector}status: {{}}\n$patch: replace")] {
+        assert_eq!(read(file.as_bytes(), false).err(), None);
+    }
+}
+
+#[test]
 fn bare_fields_are_an_overlay_but_no_complete_file() {
     assert_eq!(read(b"maxPods: 5\n", true), Ok(as_overlay("maxPods: 5\n".into())));
     assert_eq!(read(b"maxPods: 5\n", false).unwrap_err().field, "kind");

@@ -95,6 +95,11 @@ fn check_spec(spec: &Value) -> Result<Vec<Problem>, Problem> {
     let fields = spec.as_object().ok_or_else(|| {
         Problem::error(ProblemCode::InvalidObject, "it is missing; add spec.kubeletConfig").on(RawPath("spec"))
     })?;
+    // A host needs no selector, so there nothing else would notice.
+    if has_kubelet_config(&spec["machineConfigPoolSelector"]) {
+        let message = "it has kubeletConfig inside; indent that as far as machineConfigPoolSelector, and no further";
+        return Err(Problem::error(ProblemCode::InvalidObject, message).on(RawPath("spec.machineConfigPoolSelector")));
+    }
     let strange = |key: &String| {
         let key = text::inert(&text::shorten(key, 100));
         let advice = match closest(&key, SPEC_FIELDS) {
@@ -115,6 +120,14 @@ fn check_spec(spec: &Value) -> Result<Vec<Problem>, Problem> {
     Ok(keys
         .chain(sizing.map(|message| Problem::error(ProblemCode::InvalidObject, message).on(RawPath(AUTO_SIZING))))
         .collect())
+}
+
+fn has_kubelet_config(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => value["kubeletConfig"].is_object() || fields.values().any(has_kubelet_config),
+        Value::Array(items) => items.iter().any(has_kubelet_config),
+        _ => false,
+    }
 }
 
 fn sets_reservations(spec: &Value) -> bool {
