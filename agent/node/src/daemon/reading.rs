@@ -34,7 +34,11 @@ impl<'name> Reading<'name> {
             ConfigEvent::Seen(sighting) if !may_pass(&sighting) => Some(self.interpret(sighting)),
             ConfigEvent::Seen(sighting) if node_is_readable => {
                 self.failures = failures_before.saturating_add(1);
-                (self.failures == TRIES_BEFORE_UNREADABLE).then(|| self.interpret(sighting))
+                let is_denied = matches!(&sighting, WatchEvent::Failed(error) if error.is_denied());
+                // A denial has another remedy than whatever failed before it.
+                let is_news =
+                    self.failures == TRIES_BEFORE_UNREADABLE || is_denied && self.failures > TRIES_BEFORE_UNREADABLE;
+                is_news.then(|| self.interpret(sighting))
             }
             // An outage changes nothing about what we want. The Node's watcher may have been the later one to notice.
             ConfigEvent::Seen(_) => (failures_before >= TRIES_BEFORE_UNREADABLE).then(|| self.last_read.clone()),
@@ -50,8 +54,9 @@ pub(super) fn wanted(name: &str, content: Result<Desired, Reason>) -> Wanted {
     Wanted::Config { name: Some(name.to_owned()), content: Box::new(content) }
 }
 
+/// A denial too may pass: an API server that has just started answers 403 until it has loaded the RBAC.
 fn may_pass(sighting: &WatchEvent) -> bool {
-    matches!(sighting, WatchEvent::Failed(error) if !matches!(error.code(), Some(403 | 404)))
+    matches!(sighting, WatchEvent::Failed(error) if !error.is_absent())
 }
 
 #[cfg(test)]
@@ -64,6 +69,10 @@ mod tests {
 
     fn refused() -> ConfigEvent {
         ConfigEvent::Seen(WatchEvent::Failed(ApiError::Unreachable("connection refused".into())))
+    }
+
+    fn forbidden() -> ConfigEvent {
+        ConfigEvent::Seen(WatchEvent::Failed(ApiError::Refused { code: 403, message: "no".into(), cause: None }))
     }
 
     fn present() -> ConfigEvent {
@@ -84,6 +93,18 @@ mod tests {
         let mut reading = Reading::new("worker-1");
         reading.on(present(), true);
         assert!((0..10).all(|_| reading.on(refused(), false).is_none()));
+    }
+
+    #[test]
+    fn a_refusal_counts_only_once_it_has_outlasted_a_start_of_the_api_server() {
+        let mut reading = Reading::new("worker-1");
+        let read = reading.on(present(), true);
+        assert_eq!([reading.on(forbidden(), true), reading.on(forbidden(), true)], [None, None]);
+        assert_eq!(reading.on(ConfigEvent::Unchanged, true), read);
+
+        fail_until_unreadable(&mut reading);
+        let Some(Wanted::Config { content, .. }) = reading.on(forbidden(), true) else { panic!("nothing is reported") };
+        assert_eq!(content.unwrap_err().code, Code::ConfigNotFound);
     }
 
     #[test]
