@@ -225,6 +225,8 @@ impl Rehearsal<'_> {
         }
         let under_way = self.record.trials.iter().filter(|trial| trial.is_canary && trial.is_under_way());
         forecast.canaries.extend(under_way.map(|trial| trial.node.clone()));
+        // One that waits for its first probe has not been told yet.
+        due.retain(|node| !forecast.canaries.iter().any(|canary| *canary == *node.name));
         let soak = self.settings.soak.unwrap_or(DEFAULT_PROBATION);
         let mut soaked = 0;
         for selector in [selector, None] {

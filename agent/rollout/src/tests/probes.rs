@@ -1,6 +1,7 @@
 //! Probes before and after the change.
 
 use super::*;
+use crate::decision::forecast::{NodeWork, Rehearsal, RolloutForecast};
 use crate::probe::ProbeCheck::{self, Dns, Logs, Start};
 
 impl World {
@@ -25,6 +26,25 @@ impl World {
 fn all_but(broken: &[ProbeCheck]) -> ProbeOutcome {
     let passed = [Start, Dns, Logs].into_iter().filter(|check| !broken.contains(check)).collect();
     ProbeOutcome::Checked { passed, failed: broken.iter().map(|check| (*check, format!("no {check:?}"))).collect() }
+}
+
+#[test]
+fn a_canary_that_waits_for_its_probe_is_forecast_once() {
+    let mut world = World::probing(3);
+    world.step();
+    let (pool, nodes) = world.views();
+    let rehearsal = Rehearsal {
+        pool: &pool,
+        settings: pool.settings.clone().unwrap(),
+        record: pool.record_or_default(),
+        nodes: &Vec::from_iter(&nodes),
+        outlook: &world.outlook,
+        work: &|_| NodeWork::Restart,
+        now: world.now,
+    };
+    let RolloutForecast { canaries, groups, .. } = rehearsal.forecast();
+    assert_eq!(canaries, ["n0"]);
+    assert_eq!(Vec::from_iter(groups.iter().flat_map(|group| &group.nodes)), ["n1", "n2"]);
 }
 
 #[test]
