@@ -26,10 +26,23 @@ const METADATA_KEYS: [&str; 15] = [
     "selfLink",
     "uid",
 ];
+/// A pool or a MachineConfig may have keys of a newer OpenShift, but not these. Each has the place where it belongs.
+const MISPLACED: [(&str, &str); 6] = [
+    ("spec.matchLabels", "its selector"),
+    ("spec.matchExpressions", "its selector"),
+    ("spec.ignition", "spec.config"),
+    ("spec.storage", "spec.config"),
+    ("spec.files", "spec.config.storage"),
+    ("spec.config.files", "spec.config.storage"),
+];
 
 /// For an object of one of our kinds.
 pub(super) fn check_own(object: &Node) -> Result<(), Problem> {
     check_level(object, object, "", &OBJECT_KEYS)?;
+    if let Some((path, home)) = MISPLACED.iter().find(|(path, _)| path.split('.').try_fold(object, Node::get).is_some())
+    {
+        return Err(misplaced(object, (*path).to_owned(), home));
+    }
     object.get("metadata").map_or(Ok(()), |metadata| check_level(object, metadata, "metadata.", &METADATA_KEYS))
 }
 
@@ -42,7 +55,7 @@ fn check_level(object: &Node, level: &Node, prefix: &str, known: &[&str]) -> Res
     Err(refusal(object, format!("{prefix}{}", shown(key)), format!("there is no such key at this level; {advice}")))
 }
 
-/// For another tool's object, which has the kubelet's fields at `home`, and may have any key but those above that.
+/// For another tool's object, which has the kubelet's fields at `home`. On the way there, any other key is the tool's.
 pub(super) fn check_foreign(object: &Node, home: &[&str]) -> Result<(), Problem> {
     let is_a_field = |key: &&str| FIELDS.iter().any(|field| field.path.split('.').next() == Some(key));
     let (mut level, mut prefix) = (object, String::new());
@@ -50,13 +63,16 @@ pub(super) fn check_foreign(object: &Node, home: &[&str]) -> Result<(), Problem>
         // nodeadm has feature gates of its own.
         let is_the_tools = |key: &&str| (prefix.as_str(), *key) == ("spec.", "featureGates");
         if let Some(key) = level.keys().filter(is_a_field).find(|key| !is_the_tools(key)) {
-            let message = format!("nothing reads it at this level; indent it under {}", home.join("."));
-            return Err(refusal(object, format!("{prefix}{key}"), message));
+            return Err(misplaced(object, format!("{prefix}{key}"), &home.join(".")));
         }
         let Some(next) = level.get(step) else { break };
         (level, prefix) = (next, format!("{prefix}{step}."));
     }
     Ok(())
+}
+
+fn misplaced(object: &Node, path: String, home: &str) -> Problem {
+    refusal(object, path, format!("nothing reads it at this level; indent it under {home}"))
 }
 
 fn refusal(object: &Node, path: String, message: String) -> Problem {
