@@ -90,7 +90,7 @@ manifest() {
 }
 has() { shows "$PODS/$NODE-$1" "$2"; }
 create() { api POST "$PODS" "$(manifest "$NODE-$1" "${2:-}")" >/dev/null; }
-runs() { has "$1" '"state":{"running"'; }
+runs() { has "$1" '"name":"c","state":{"running"'; }
 pod() { create "$@" && soon runs "$1"; }
 new_pod() { pod "new$RANDOM" "${1:-}"; }
 failed() { has "$1" '"phase":"Failed"'; }
@@ -167,7 +167,8 @@ inhibits_for_hours() { grep -rE 'InhibitDelayMaxSec=[0-9]{5}' /etc/systemd/login
 DAEMON_SETS=/apis/apps/v1/namespaces/default/daemonsets
 # Filters for `manifest`.
 export WITH_GPU='c.resources.limits["example.com/gpu"] = "1"'
-export WITH_INIT='.spec.initContainers = [c | .name = "init" | .command = ["true"]]'
+# It takes a while, so that a test which does not wait for its end fails every time.
+export WITH_INIT='.spec.initContainers = [c | .name = "init" | .command = ["sleep", "3"]]'
 
 patch() { CONTENT_TYPE=application/merge-patch+json api PATCH "$@" >/dev/null; }
 # label JSON: sets the Node's label `disk`.
