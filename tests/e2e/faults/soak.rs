@@ -161,12 +161,19 @@ fn soak(mut subject: Subject, count: usize, host: Host, mut rng: Rng) -> Vec<(Ch
     let rounds: Vec<_> =
         rounds.map(|(change, fault)| (change, if change == Change::DiesLate { Fault::None } else { fault })).collect();
     let (agent, mut usage) = (subject.node.agent_pid(), Vec::new());
-    let mut bystander = None;
+    let (mut bystander, mut rebooted_in_probation) = (None, false);
     for (number, (change, fault)) in rounds.iter().enumerate() {
         let (name, container) = bystander.take().unwrap_or_else(|| {
             let name = format!("on-{}-{number}", subject.node.name);
             (name.clone(), subject.node.run_pod(&name))
         });
+        // A second reboot in one probation rolls its change back, so a new change starts another probation first.
+        if *fault == Fault::Reboot && rebooted_in_probation {
+            let config = subject.good();
+            subject.apply(&config);
+        }
+        let starts_a_probation = matches!(change, Change::Good | Change::Draining | Change::DiesLate);
+        rebooted_in_probation = *fault == Fault::Reboot || rebooted_in_probation && !starts_a_probation;
         if *change == Change::DiesLate {
             dies_in_probation(&mut subject);
             assert_eq!(subject.node.container_of(&name).as_ref(), Some(&container));
